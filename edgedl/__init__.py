@@ -1,0 +1,55 @@
+"""Quantized inference for ESP32 chips, verified bit for bit against the PC."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from edgedl.errors import AccuracyWarning, DeviceError, Error, InputError
+
+if TYPE_CHECKING:
+    from edgedl.devices import connect
+    from edgedl.model import Model
+    from edgedl.tensor import Tensor, dequantize, quantize, requantize
+    from edgedl.verifier import verify
+    from edgedl.workflow import load, quantize_model
+
+__all__ = [
+    "AccuracyWarning",
+    "DeviceError",
+    "Error",
+    "InputError",
+    "Model",
+    "Tensor",
+    "connect",
+    "dequantize",
+    "load",
+    "quantize",
+    "quantize_model",
+    "requantize",
+    "verify",
+]
+
+# Imported on first use, so that `edgedl --help` does not wait for NumPy and ONNX.
+_HOMES = {
+    "Model": "model",
+    "Tensor": "tensor",
+    "connect": "devices",
+    "dequantize": "tensor",
+    "load": "workflow",
+    "quantize": "tensor",
+    "quantize_model": "workflow",
+    "requantize": "tensor",
+    "verify": "verifier",
+}
+_PUBLIC_MODULES = ("debug", "testing")
+
+
+def __getattr__(name: str) -> object:
+    if name in _PUBLIC_MODULES:
+        return import_module(f"edgedl.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"edgedl.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'edgedl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PUBLIC_MODULES]
