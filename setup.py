@@ -38,11 +38,11 @@ class BuildWithFirmware(build_py):
             shutil.copytree("firmware", packaged, ignore=shutil.ignore_patterns(".*", "*.pyc"))
 
 
-extensions = [
-    extension("_runtime", "firmware/src", "firmware/app", "cython/kernels", "cython/native"),
-]
-if Path("cython/_tensor.pyx").exists():
-    extensions.append(extension("_tensor", "cython/tensor"))
+SOURCE_FOLDERS = {
+    "_runtime": ["firmware/src", "firmware/app", "cython/kernels", "cython/native"],
+    "_tensor": ["cython/tensor"],
+}
+extensions = [extension(pyx.stem, *SOURCE_FOLDERS[pyx.stem]) for pyx in Path("cython").glob("*.pyx")]
 setup(
     ext_modules=cythonize(extensions, build_dir="build/cython", include_path=["cython"]),
     cmdclass={"build_py": BuildWithFirmware},
