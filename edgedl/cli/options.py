@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
+from edgedl.targets import CHIPS
+
 PATH = click.Path(path_type=Path, readable=False)  # the readers say what is wrong with a file
-CHIPS = ("esp32", "esp32s3", "esp32c3", "esp32c6", "esp32p4")
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 plugins = click.option(
@@ -25,6 +26,6 @@ device = click.option(
 )
 target = click.option(
     "--target",
-    type=click.Choice(CHIPS, case_sensitive=False),
+    type=click.Choice(list(CHIPS), case_sensitive=False),
     help="The chip. An .espdl file needs the one that it was made for.",
 )

@@ -1,0 +1,77 @@
+// The layout of an image, which edgedl/compiler/image.py writes. Little-endian throughout.
+#pragma once
+
+#include "edgedl/view.hpp"
+
+namespace edgedl::detail {
+
+// Names this runtime in images and greetings. A test holds it to a digest of the sources.
+constexpr uint32_t runtime_id = 0x00000001;
+constexpr uint32_t image_magic = 0x494c4445;  // "EDLI"
+constexpr uint32_t image_version = 1;
+constexpr int max_rank = 8;
+constexpr int max_elements = 1 << 26;
+
+// Offsets count bytes from the image's start.
+struct Span {
+  uint32_t offset;
+  uint32_t count;
+};
+
+struct TensorRecord {
+  uint32_t offset;  // in the image if it is constant, else in the arena
+  int32_t size;
+  Type type;
+  uint8_t rank;
+  uint8_t constant;
+  int8_t exponent;
+  int32_t shape[max_rank];
+};
+
+struct LayerRecord {
+  char kernel[24];
+  Span operands;  // uint32 tensor numbers: the inputs, the outputs, then the constants
+  uint16_t input_count;
+  uint16_t output_count;
+  Span params;   // int32
+  Span scratch;  // bytes in the arena
+};
+
+struct ImageHeader {
+  uint32_t magic;
+  uint32_t crc;  // of all that follows it
+  uint32_t version;
+  uint32_t runtime;
+  uint32_t image_bytes;
+  uint32_t arena_bytes;
+  uint32_t rounding;
+  Span tensors;  // TensorRecord
+  Span layers;   // LayerRecord
+  Span inputs;   // uint32 tensor numbers
+  Span outputs;  // likewise
+
+  template <typename T>
+  const T* items(Span span) const {
+    return reinterpret_cast<const T*>(reinterpret_cast<const uint8_t*>(this) + span.offset);
+  }
+
+  // The tensor whose number is entry `index` of the list `numbers`.
+  const TensorRecord& tensor(Span numbers, uint32_t index) const {
+    return items<TensorRecord>(tensors)[items<uint32_t>(numbers)[index]];
+  }
+
+  View view(Span numbers, uint32_t index, uint8_t* arena) const {
+    const TensorRecord& record = tensor(numbers, index);
+    const uint8_t* base = record.constant ? reinterpret_cast<const uint8_t*>(this) : arena;
+    return {const_cast<uint8_t*>(base) + record.offset,
+            record.type,
+            record.exponent,
+            record.rank,
+            record.shape,
+            static_cast<int>(record.size)};
+  }
+};
+
+static_assert(sizeof(TensorRecord) == 44 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 60);
+
+}  // namespace edgedl::detail

@@ -1,0 +1,91 @@
+// What a kernel sees of its layer, and what it offers to the runtime.
+#pragma once
+
+#include "edgedl/detail/rounding.hpp"
+#include "edgedl/model.hpp"
+#include "image.hpp"
+
+namespace edgedl::detail {
+
+// Before a kernel's check, the loader has seen to it that each operand is aligned, lies within the
+// image or the arena, has dimensions of 1 or more, and is clear of the scratch. Outputs are in the
+// arena and constants in the image. The scratch is aligned to 16 bytes.
+struct Layer {
+  const ImageHeader& image;
+  const LayerRecord& record;
+  uint8_t* arena;
+  Model::Hook hook;
+  void* hook_context;
+
+  int input_count() const { return record.input_count; }
+  int output_count() const { return record.output_count; }
+  int constant_count() const { return record.operands.count - input_count() - output_count(); }
+  View input(int index = 0) const { return operand(index); }
+  View output(int index = 0) const { return operand(input_count() + index); }
+  View constant(int index) const { return operand(input_count() + output_count() + index); }
+  View operand(int index) const;
+
+  template <typename Params>
+  const Params& params() const {
+    return *image.items<Params>(record.params);
+  }
+
+  // The first thing to check: this many operands, and parameters of this size.
+  bool takes(int inputs, int outputs, int constants, size_t param_bytes) const {
+    return input_count() == inputs && output_count() == outputs && constant_count() == constants &&
+           record.params.count * sizeof(int32_t) == param_bytes;
+  }
+
+  Rounding rounding() const { return static_cast<Rounding>(image.rounding); }
+  void* scratch() const { return arena + record.scratch.offset; }
+  size_t scratch_bytes() const { return record.scratch.count; }
+
+  // Long kernels call this about once a row.
+  void keep_alive() const {
+    if (hook) hook(hook_context);
+  }
+};
+
+// Both return null, or a message. Whatever image passes `check`, `run` stays within the layer's
+// operands and scratch. Only custom operators fail while running.
+struct Kernel {
+  const char* (*check)(const Layer& layer);
+  const char* (*run)(const Layer& layer);
+};
+
+// The kernel of this name in kernels.def, or null.
+const Kernel* find_kernel(const char* name);
+
+constexpr bool is_quantized(Type type) { return type <= Type::int16; }
+
+// Calls `body` with a zero of the C++ type that a quantized `type` stands for.
+template <typename Body>
+auto with_quantized(Type type, Body&& body) {
+  if (type == Type::uint8) return body(uint8_t{});
+  if (type == Type::int8) return body(int8_t{});
+  return body(int16_t{});
+}
+
+// One element of any quantized type, for paths where small code matters more than speed.
+inline int32_t load(const View& view, int index) {
+  return with_quantized(view.type, [&](auto zero) -> int32_t {
+    return static_cast<const decltype(zero)*>(view.data)[index];
+  });
+}
+
+// `value` is within the type's range.
+inline void store(const View& view, int index, int32_t value) {
+  if (view.type == Type::int16) {
+    static_cast<int16_t*>(view.data)[index] = static_cast<int16_t>(value);
+  } else {
+    static_cast<uint8_t*>(view.data)[index] = static_cast<uint8_t>(value);
+  }
+}
+
+}  // namespace edgedl::detail
+
+// For a kernel's check. Only a forged image fails one, so the condition is message enough.
+#define EDGEDL_REQUIRE(condition)                            \
+  do {                                                       \
+    if (!(condition)) return "bad layer: needs " #condition; \
+  } while (false)
