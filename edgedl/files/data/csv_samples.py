@@ -1,0 +1,103 @@
+"""Tells a sheet's values from its labels and row numbers, and cuts them into samples."""
+
+import math
+import re
+
+import numpy as np
+
+from edgedl.errors import InputError
+from edgedl.files.data.csv_text import Sheet, is_number, is_word
+from edgedl.files.data.dataset import are_indices
+from edgedl.graph import Port
+from edgedl.numerics import Array
+from edgedl.ports import sample_shape
+
+_LABEL_NAMES = ("label", "labels", "class", "category", "target")
+_INDEX_NAMES = ("", "unnamed: 0", "index", "id", "time", "timestamp")
+
+
+def sheet_array(sheet: Sheet) -> Array:
+    """All values, without an unnamed index column."""
+    has_index = sheet.header is not None and not sheet.header[0]
+    return sheet.numbers(list(range(has_index, sheet.width)))
+
+
+def sheet_samples(sheet: Sheet, port: Port) -> tuple[Array, Array | None]:
+    """The samples, and each one's label if there is a column for that."""
+    sizes = [size for size in sample_shape(port) if size != 1] or [1]
+    # A row is a whole sample, or a run of its last axes, such as one time step.
+    widths = [math.prod(sizes[axis:]) for axis in range(len(sizes) + 1)]
+    columns = list(range(sheet.width))
+    label = _evident_label(sheet)
+    if label is not None:
+        columns.remove(label)
+    if sheet.header and sheet.header[0] in _INDEX_NAMES and len(columns) > 1:
+        columns.remove(0)
+    if label is None and len(columns) == widths[0] + 1:
+        label = _spare_label(sheet, columns)
+        columns.remove(label)
+    values = sheet.numbers(columns)
+    if len(columns) not in widths or values.size % widths[0]:
+        is_turned = len(sizes) == 2 and list(values.shape) == sizes[::-1]
+        fix = "swap its rows and columns" if is_turned else f"put {widths[0]} values in each row"
+        raise InputError(
+            f"the input '{port.name}' takes samples of the shape {sample_shape(port)}, but the "
+            f"data has {len(values)} rows of {len(columns)} values: {fix}"
+        )
+    samples = values.reshape(-1, *port.shape)
+    return samples, None if label is None else _labels(sheet, label, len(samples))
+
+
+def _evident_label(sheet: Sheet) -> int | None:
+    """The column that the header calls a label, or an outer one that holds only words."""
+    if sheet.width == 1:
+        return None
+    named = [column for column, name in enumerate(sheet.header or []) if name in _LABEL_NAMES]
+    worded = [
+        column
+        for column in (0, sheet.width - 1)
+        if not (sheet.header and sheet.header[column] in _INDEX_NAMES)
+        and is_word(sheet.rows[0][column])
+        and not any(is_number(row[column]) for row in sheet.rows)
+    ]
+    found = named or worded
+    if len(found) > 1:
+        raise InputError(
+            f"columns {found[0] + 1} and {found[1] + 1} could both be the labels: keep one"
+        )
+    return found[0] if found else None
+
+
+def _spare_label(sheet: Sheet, columns: list[int]) -> int:
+    """The label among columns that are one too many: the only outer one of class indices."""
+    outer = [columns[0], columns[-1]]
+    if named := [column for column in outer if sheet.header and sheet.header[column] == "y"]:
+        return named[0]
+    values = sheet.numbers(columns)
+    found = [outer[end] for end in (0, -1) if are_indices(values[:, end])]
+    could_be_index = found == outer[:1] and np.all(np.diff(values[:, 0]) > 0)
+    could_be_decimals = sheet.separator == "," and all(
+        re.fullmatch(r"[-+]?\d+,\d+", ",".join(row)) for row in sheet.rows
+    )
+    if len(found) != 1 or could_be_index or could_be_decimals:
+        raise InputError(
+            f"line {sheet.lines[0]} has {len(columns)} values, one more than a sample, and it is "
+            "not clear which is spare: name that column 'label' or 'index' in a header line"
+        )
+    return found[0]
+
+
+def _labels(sheet: Sheet, column: int, samples: int) -> Array:
+    cells = [row[column] for row in sheet.rows]
+    if all(cell and not is_number(cell) for cell in cells):
+        labels = np.array(cells)
+    else:
+        labels = sheet.numbers([column])
+    by_sample = labels.reshape(samples, -1)
+    changes = np.flatnonzero(by_sample[:, :1] != by_sample)
+    if by_sample.shape[1] > 1 and changes.size:
+        raise InputError(
+            f"line {sheet.lines[changes[0]]}: the label changes within a sample "
+            f"of {by_sample.shape[1]} rows"
+        )
+    return by_sample[:, 0]

@@ -1,0 +1,75 @@
+"""Samples for a model's inputs, with their labels."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgedl.errors import AccuracyWarning, InputError
+from edgedl.numerics import Array
+
+MAX_DATA_BYTES = 1 << 31  # of a file, of an array once unpacked, and of a folder's samples
+MAX_CLASSES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Dataset:
+    inputs: dict[str, Array]  # by port name, shaped (samples, *port.shape)
+    labels: Array | None = None  # each sample's class index
+    classes: list[str] | None = None  # by index, where the data names them
+
+    def __len__(self) -> int:
+        return len(next(iter(self.inputs.values())))
+
+    def head(self, count: int | None) -> Dataset:
+        """The first `count` samples, or all for None."""
+        inputs = {name: array[:count] for name, array in self.inputs.items()}
+        labels = None if self.labels is None else self.labels[:count]
+        return replace(self, inputs=inputs, labels=labels)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts 'take2' before 'take10'."""
+    parts = re.split(r"(\d{1,18})", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def class_indices(labels: Array, names: list[str] | None = None) -> tuple[Array, list[str] | None]:
+    """Indices and class names. `names` may list classes that no sample has."""
+    if labels.dtype.kind != "U":
+        return labels, None
+    classes = sorted(sorted(set(names or labels.tolist())), key=natural_order)
+    if all(re.fullmatch(r"\d{1,4}", name) for name in classes):
+        return labels.astype(np.int64), None
+    if classes != sorted(classes):
+        warnings.warn(
+            f"the classes are numbered in the order {classes}, but Keras and torchvision would "
+            f"use {sorted(classes)}: to be sure, name each class by its output's index",
+            AccuracyWarning,
+            stacklevel=2,
+        )
+    index = {name: number for number, name in enumerate(classes)}
+    return np.array([index[name] for name in labels.tolist()], np.int64), classes
+
+
+def as_labels(targets: Array, samples: int) -> Array | None:
+    """Class names or indices, one a sample. None for other targets, such as a regression's."""
+    if np.atleast_1d(targets).shape[0] != samples and samples > 1:
+        raise InputError(f"there are {samples} samples, but the labels have {targets.shape}")
+    rows = targets.reshape(samples, -1)
+    if rows.dtype.kind in "US":
+        return rows[:, 0].astype(str) if rows.shape[1] == 1 else None
+    if rows.dtype.kind not in "biuf" or not are_indices(rows):
+        return None
+    if rows.shape[1] == 1:
+        return rows[:, 0].astype(np.int64)
+    is_one_hot = np.all(rows.sum(axis=1) == 1)
+    return rows.argmax(axis=1) if is_one_hot else None
+
+
+def are_indices(values: Array) -> bool:
+    values = values.astype(np.float64)
+    return bool(np.all((values >= 0) & (values < MAX_CLASSES) & (values == np.floor(values))))
