@@ -42,7 +42,9 @@ SOURCE_FOLDERS = {
     "_runtime": ["firmware/src", "firmware/app", "cython/kernels", "cython/native"],
     "_tensor": ["cython/tensor"],
 }
-extensions = [extension(pyx.stem, *SOURCE_FOLDERS[pyx.stem]) for pyx in Path("cython").glob("*.pyx")]
+extensions = [
+    extension(pyx.stem, *SOURCE_FOLDERS[pyx.stem]) for pyx in Path("cython").glob("*.pyx")
+]
 setup(
     ext_modules=cythonize(extensions, build_dir="build/cython", include_path=["cython"]),
     cmdclass={"build_py": BuildWithFirmware},

@@ -1,7 +1,7 @@
 // The layout of an image, which edgedl/compiler/image.py writes. Little-endian throughout.
 #pragma once
 
-#include "edgedl/view.hpp"
+#include "edgedl/model.hpp"
 
 namespace edgedl::detail {
 
@@ -73,5 +73,13 @@ struct ImageHeader {
 };
 
 static_assert(sizeof(TensorRecord) == 44 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 60);
+
+inline bool is_aligned(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) % alignment == 0;
+}
+
+// Each returns null or a message. The body may be checked once the header has passed.
+const char* check_header(const void* data, size_t bytes);
+const char* check_body(const ImageHeader& image);
 
 }  // namespace edgedl::detail

@@ -1,0 +1,9 @@
+from edgedl.numerics import Array
+
+RUNTIME_ID: int
+
+class LayerError(Exception): ...
+
+class Program:
+    def __init__(self, image: bytes) -> None: ...
+    def run(self, inputs: list[Array], outputs: list[Array]) -> None: ...

@@ -1,0 +1,90 @@
+"""Writes the bytes that firmware/src/image.hpp reads."""
+
+import struct
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgedl._runtime import RUNTIME_ID
+from edgedl.compiler.planner import ALIGNMENT
+from edgedl.compiler.schedule import Schedule, Step
+from edgedl.graph import Graph, TensorType
+from edgedl.limits import MAX_RANK
+from edgedl.numerics import DTYPES, ROUNDINGS, Array
+
+_MAGIC = b"EDLI"
+_VERSION = 1
+_PREFIX = struct.Struct("<4sI")  # magic, and the CRC of all that follows
+_HEADER = struct.Struct("<13I")
+_TENSOR = struct.Struct(f"<IiBBBb{MAX_RANK}i")
+_LAYER = struct.Struct("<24s2I2H4I")
+
+Span = tuple[int, int]  # offset and count
+
+
+def crc_of(image: bytes) -> int:
+    return int(_PREFIX.unpack_from(image)[1])
+
+
+class ImageWriter:
+    def __init__(self, graph: Graph, schedule: Schedule, offsets: Sequence[int]) -> None:
+        self._graph, self._schedule, self._offsets = graph, schedule, offsets
+        self._body = bytearray(_PREFIX.size + _HEADER.size)
+        self._tensors: dict[bytes, int] = {}
+        self._stored: dict[bytes, int] = {}  # equal constants are stored once
+
+    def write(self, arena_bytes: int) -> bytes:
+        graph = self._graph
+        layers = self._table([self._layer(step) for step in self._schedule.steps])
+        inputs = self._words([self._value(port.value) for port in graph.inputs])
+        outputs = self._words([self._value(port.value) for port in graph.outputs])
+        spans = (*self._table(list(self._tensors)), *layers, *inputs, *outputs)
+        size, rounding = self._append(b"", ALIGNMENT), ROUNDINGS.index(graph.rounding)
+        fields = (_VERSION, RUNTIME_ID, size, arena_bytes, rounding, *spans)
+        _HEADER.pack_into(self._body, _PREFIX.size, *fields)
+        _PREFIX.pack_into(self._body, 0, _MAGIC, zlib.crc32(self._body[_PREFIX.size :]))
+        return bytes(self._body)
+
+    def _layer(self, step: Step) -> bytes:
+        node, call = step.layer.node, step.call
+        operands = [self._value(name) for name in node.inputs + node.outputs]
+        for array in map(np.atleast_1d, call.constants):
+            operands.append(self._constant(TensorType(array.shape, array.dtype.name), array))
+        return _LAYER.pack(
+            call.kernel.encode(),
+            *self._words(operands),
+            len(node.inputs),
+            len(node.outputs),
+            *self._words(call.params),
+            0 if step.scratch is None else self._offsets[step.scratch],
+            call.scratch_bytes,
+        )
+
+    def _value(self, name: str) -> int:
+        kind = self._graph.types[name]
+        if name in self._schedule.constants:
+            return self._constant(kind, self._schedule.constants[name])
+        return self._tensor(kind, self._offsets[self._schedule.buffer_of[name]], constant=False)
+
+    def _constant(self, kind: TensorType, array: Array) -> int:
+        content = array.tobytes()
+        if content not in self._stored:
+            self._stored[content] = self._append(content, ALIGNMENT)
+        return self._tensor(kind, self._stored[content], constant=True)
+
+    def _tensor(self, kind: TensorType, offset: int, constant: bool) -> int:
+        rank, dtype = len(kind.shape), DTYPES.index(kind.dtype)
+        shape = (*kind.shape, *[0] * (MAX_RANK - rank))
+        record = _TENSOR.pack(offset, kind.size, dtype, rank, constant, kind.exponent, *shape)
+        return self._tensors.setdefault(record, len(self._tensors))
+
+    def _words(self, words: Sequence[int]) -> Span:
+        return self._append(struct.pack(f"<{len(words)}i", *words)), len(words)
+
+    def _table(self, records: Sequence[bytes]) -> Span:
+        return self._append(b"".join(records)), len(records)
+
+    def _append(self, content: bytes, alignment: int = 4) -> int:
+        self._body += bytes(-len(self._body) % alignment) + content
+        return len(self._body) - len(content)

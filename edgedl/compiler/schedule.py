@@ -1,0 +1,76 @@
+"""Lowers a graph to kernel calls, and finds how long each value has to live."""
+
+from dataclasses import dataclass, replace
+
+from edgedl.compiler.planner import Buffer
+from edgedl.errors import InputError
+from edgedl.graph import Graph, Layer
+from edgedl.ops import operator_of
+from edgedl.ops.base import Call, Hints
+from edgedl.targets import Isa
+
+
+@dataclass(frozen=True)
+class Step:
+    """One layer of the runtime."""
+
+    layer: Layer
+    call: Call
+    scratch: int | None  # its buffer's index
+
+
+class Schedule:
+    """Inputs are written at step 0, and outputs are read after the last."""
+
+    def __init__(self, graph: Graph, isa: Isa) -> None:
+        self.steps: list[Step] = []
+        self.buffers: list[Buffer] = []
+        self.buffer_of: dict[str, int] = {}  # a reshape shares its input's buffer
+        self.constants = dict(graph.constants)
+        for port in graph.inputs:
+            self.buffer_of[port.value] = self._allot(port.value, graph.types[port.value].nbytes)
+        for node in graph.nodes:
+            hints = Hints(isa, graph.statistics.get(node.inputs[0]))
+            layer = graph.layer(node)
+            try:
+                self._add(layer, operator_of(node).lower(layer, hints))
+            except InputError as error:
+                raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
+        for port in graph.outputs:
+            self._keep_until_now(port.value)
+        for index, step in enumerate(self.steps):
+            self._allow_overlaps(index, step)
+
+    def _allot(self, name: str, size: int) -> int:
+        self.buffers.append(Buffer(name, size, len(self.steps), len(self.steps)))
+        return len(self.buffers) - 1
+
+    def _keep_until_now(self, value: str) -> None:
+        if (index := self.buffer_of.get(value)) is not None:
+            self.buffers[index] = replace(self.buffers[index], last=len(self.steps))
+
+    def _add(self, layer: Layer, call: Call | None) -> None:
+        node = layer.node
+        if call is None:
+            if node.inputs[0] in self.constants:
+                self.constants[node.outputs[0]] = self.constants[node.inputs[0]]
+            else:
+                self.buffer_of[node.outputs[0]] = self.buffer_of[node.inputs[0]]
+            return
+        for value in node.inputs:
+            self._keep_until_now(value)
+        for value, kind in zip(node.outputs, layer.outputs, strict=True):
+            self.buffer_of[value] = self._allot(value, kind.nbytes)
+        size = call.scratch_bytes
+        scratch = self._allot(f"scratch of {node.name}", size) if size else None
+        self.steps.append(Step(layer, call, scratch))
+
+    def _allow_overlaps(self, now: int, step: Step) -> None:
+        """A buffer may be overwritten if it dies here, and each of its uses here allows it."""
+        read = [self.buffer_of.get(value) for value in step.layer.node.inputs]
+        written = self.buffers[self.buffer_of[step.layer.node.outputs[0]]]
+        for buffer in read:
+            uses = [position for position, other in enumerate(read) if other == buffer]
+            allowed = all(use in step.call.overlaps for use in uses)
+            if buffer is not None and allowed and self.buffers[buffer].last == now:
+                written.overlaps[buffer] = max(step.call.overlaps[use] for use in uses)

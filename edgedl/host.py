@@ -1,0 +1,65 @@
+"""Runs images on this machine, with the firmware's own runtime."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from edgedl._runtime import LayerError, Program
+from edgedl.compiler import Image, compile_graph
+from edgedl.errors import InputError
+from edgedl.graph import Graph
+from edgedl.numerics import Array
+from edgedl.targets import Isa
+
+HOST_ISA: Isa = "portable"
+_SAMPLES_PER_CALL = 64  # Ctrl-C is heard between calls
+
+
+class Runner:
+    """Any number of threads may share one: each call borrows an arena."""
+
+    def __init__(self, graph: Graph, image: Image | None = None) -> None:
+        self._graph = graph
+        self._image = image or compile_graph(graph, HOST_ISA)
+        self._idle: list[Program] = []
+
+    def run(self, stored: Mapping[str, Array], threads: int = 1) -> list[Array]:
+        """A batch for each output, from a batch of stored values for each input's value."""
+        graph = self._graph
+        inputs = [np.ascontiguousarray(stored[port.value]) for port in graph.inputs]
+        samples = len(inputs[0])
+        kinds = (graph.types[port.value] for port in graph.outputs)
+        outputs = [np.empty((samples, *kind.shape), kind.dtype) for kind in kinds]
+        share = min(-(-samples // threads), _SAMPLES_PER_CALL)
+
+        def run_share(start: int) -> None:
+            self._run(*([a[start : start + share] for a in side] for side in (inputs, outputs)))
+
+        if threads == 1:
+            for start in range(0, samples, share):
+                run_share(start)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(run_share, range(0, samples, share)))
+        return outputs
+
+    def _run(self, inputs: list[Array], outputs: list[Array]) -> None:
+        try:
+            program = self._borrow()
+            program.run(inputs, outputs)
+        except LayerError as error:
+            message, layer = error.args
+            where = f"layer '{self._image.steps[layer].layer.node.name}': " if layer >= 0 else ""
+            raise InputError(where + message) from None
+        self._idle.append(program)
+
+    def _borrow(self) -> Program:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Program(self._image.data)
+
+
+def run_image(image: Image, graph: Graph, stored: Mapping[str, Array]) -> list[Array]:
+    return Runner(graph, image).run(stored)

@@ -1,0 +1,189 @@
+"""Convolutions and dense layers."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edgedl.graph import Layer, Node, Shape, TensorType
+from edgedl.limits import MAX_ELEMENTS
+from edgedl.numerics import QUANTIZED_DTYPES, Array, shift_round
+from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, require
+from edgedl.ops.conv_layer import Convolution
+from edgedl.ops.conv_weights import default_weight_dtype, round_to_nearest
+
+
+class Weighted(Operator):
+    """Sums of inputs times weights, plus a bias and an optional residual, rounded once.
+
+    The residual is a second input, shaped like the output. Once quantized, the params hold
+    `exponents` [O] for the weights, and the bias is at the input's exponent plus those.
+    """
+
+    clamps = True
+
+    @abstractmethod
+    def output_shape(self, node: Node, shape: Shape) -> Shape: ...
+
+    @abstractmethod
+    def patches(self, node: Node, x: Array) -> Array:
+        """The inputs that each output position reads: [groups, positions, weights per channel]."""
+
+    @abstractmethod
+    def convolution(self, layer: Layer) -> Convolution: ...
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        shape = self.output_shape(node, inputs[0])
+        require(inputs[1:] in ([], [shape]), f"a residual must have the output's shape {shape}")
+        for name in {"bias", "exponents"} & set(node.params):
+            require(node.params[name].shape == shape[-1:], f"needs {name} for {shape[-1]} channels")
+        return [shape]
+
+    def products(self, node: Node, x: Array) -> Array:
+        """The sums of products, in x's element type."""
+        patches, weights = self.patches(node, x), node.params["weights"].astype(x.dtype)
+        by_group = weights.reshape(len(patches), -1, patches.shape[2]).transpose(0, 2, 1)
+        sums = (patches @ by_group).transpose(1, 0, 2)
+        return sums.reshape(len(x), *self.output_shape(node, x.shape[1:]))
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        sums = self.products(node, inputs[0].astype(np.float32, copy=False)) + node.params["bias"]
+        return [clamp_real(node, sum(inputs[1:], sums))]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        conv = self.checked(layer)
+        sums = self.products(layer.node, inputs[0].astype(np.int64)) + conv.bias
+        # A residual finer than the sums lifts them to its own scale.
+        lift = np.maximum(-conv.residual_shifts, 0)
+        if conv.has_residual:
+            sums = (sums << lift) + (inputs[1].astype(np.int64) << (conv.residual_shifts + lift))
+        return [clamp_stored(layer, shift_round(sums, conv.shifts + lift, layer.rounding))]
+
+    def checked(self, layer: Layer) -> Convolution:
+        conv = self.convolution(layer)
+        require(conv.weights.dtype in (np.int8, np.int16), "weights must be int8 or int16")
+        require(conv.fill.dtype == layer.input.dtype, "fill must have the input's type")
+        lift = np.clip(-conv.residual_shifts, 0, 64)
+        fits = (conv.sum_bounds() + 1) * np.exp2(lift) < 2.0**61
+        require(fits.all(), "its sums could overflow 64 bits")
+        return conv
+
+    def quantize(self, layer: Layer) -> Node:
+        return round_to_nearest(layer, default_weight_dtype(layer))
+
+    def multiplies(self, layer: Layer) -> int:
+        return layer.output.size * layer.node.params["weights"][0].size
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        conv = self.checked(layer)
+        shifts = np.stack([conv.shifts, conv.residual_shifts], 1).clip(-127, 127).astype(np.int8)
+        return Call("conv", conv.geometry(), [conv.weights, conv.bias, shifts, conv.fill])
+
+
+class Conv(Weighted):
+    """2-D convolution with groups, strides, dilation and padding.
+
+    x [N,H,W,C]. Attrs: `strides`, `dilations`, `pads` (top, left, bottom, right), `groups`.
+    Params: `weights` [O,KH,KW,C/groups], `bias` [O], and `fill` [C] if the padding is not zero.
+    """
+
+    name = "conv"
+
+    def output_shape(self, node: Node, shape: Shape) -> Shape:
+        weights, groups, pads = node.params["weights"], node.attrs["groups"], node.attrs["pads"]
+        strides, dilations = node.attrs["strides"], node.attrs["dilations"]
+        require(len(shape) == weights.ndim == 4, "its input and weights must have four axes")
+        require((len(strides), len(dilations), len(pads)) == (2, 2, 4), "it must be 2-D")
+        steps = [*strides, *dilations, groups]
+        require(all(1 <= step < 1 << 15 for step in steps), "a stride or group count is absurd")
+        require(all(0 <= pad < 1 << 20 for pad in pads), "its padding is out of range")
+        fits = weights.size and weights.shape[3] * groups == shape[3] and len(weights) % groups == 0
+        require(fits, f"weights {weights.shape} in {groups} groups do not fit the input {shape}")
+        require(node.params.get("fill", np.empty(shape[3])).shape == shape[3:], "fill is misshapen")
+        padded = [shape[1 + axis] + pads[axis] + pads[axis + 2] for axis in (0, 1)]
+        require(padded[0] * padded[1] * shape[3] <= MAX_ELEMENTS, "its padding is too large")
+        height, width = (
+            (size - (taps - 1) * dilation - 1) // stride + 1
+            for size, taps, dilation, stride in zip(
+                padded, weights.shape[1:3], dilations, strides, strict=True
+            )
+        )
+        require(min(height, width) > 0, f"its window is larger than the input {shape}")
+        return (shape[0], height, width, len(weights))
+
+    def patches(self, node: Node, x: Array) -> Array:
+        top, left, bottom, right = node.attrs["pads"]
+        (stride_y, stride_x), (step_y, step_x) = node.attrs["strides"], node.attrs["dilations"]
+        _, taps_y, taps_x, depth = node.params["weights"].shape
+        x = x.reshape(-1, *x.shape[-3:])
+        count, height, width, channels = x.shape
+        padded = np.empty((count, top + height + bottom, left + width + right, channels), x.dtype)
+        padded[:] = node.params.get("fill", 0)
+        padded[:, top : top + height, left : left + width] = x
+        span = ((taps_y - 1) * step_y + 1, (taps_x - 1) * step_x + 1)
+        windows = sliding_window_view(padded, span, axis=(1, 2))
+        windows = windows[:, ::stride_y, ::stride_x, :, ::step_y, ::step_x]
+        grouped = windows.reshape(*windows.shape[:3], -1, depth, taps_y, taps_x)
+        ordered = grouped.transpose(3, 0, 1, 2, 5, 6, 4)
+        return ordered.reshape(channels // depth, -1, taps_y * taps_x * depth)
+
+    def convolution(self, layer: Layer) -> Convolution:
+        attrs = layer.node.attrs
+        strides, dilations, pads = (tuple(attrs[key]) for key in ("strides", "dilations", "pads"))
+        shapes = layer.input.shape, layer.output.shape
+        weights = layer.node.params["weights"]
+        return Convolution(layer, *shapes, weights, strides, dilations, pads, attrs["groups"])
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for dtype in QUANTIZED_DTYPES:
+            for groups, depth, channels in ((1, 3, 5), (4, 1, 4), (2, 2, 6)):
+                x = TensorType((1, *rng.integers(5, 8, 2).tolist(), groups * depth), dtype, -6)
+                params = {
+                    "weights": rng.normal(0, 0.3, (channels, *rng.integers(1, 4, 2), depth)),
+                    "bias": rng.normal(0, 1, channels),
+                }
+                strides, dilations = rng.integers(1, 3, (2, 2)).tolist()
+                pads = rng.integers(0, 3, 4).tolist()
+                window = {"strides": strides, "dilations": dilations, "pads": pads}
+                yield self.case(rng, [x], dtype, -5, params, groups=groups, **window)
+
+
+class Dense(Weighted):
+    """Fully connected layer on the last axis.
+
+    x [...,C]. Params: `weights` [O,C] and `bias` [O].
+    """
+
+    name = "dense"
+
+    def output_shape(self, node: Node, shape: Shape) -> Shape:
+        weights = node.params["weights"]
+        fits = weights.size and weights.shape[1:] == shape[-1:]
+        require(fits, f"weights {weights.shape} do not fit the input {shape}")
+        return (*shape[:-1], len(weights))
+
+    def patches(self, node: Node, x: Array) -> Array:
+        return x.reshape(1, -1, x.shape[-1])
+
+    def convolution(self, layer: Layer) -> Convolution:
+        weights = layer.node.params["weights"]
+        channels, depth = weights.shape
+        rows = layer.input.size // depth
+        shapes = (1, rows, 1, depth), (1, rows, 1, channels)
+        return Convolution(layer, *shapes, weights.reshape(channels, 1, 1, depth))
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for dtype in QUANTIZED_DTYPES:
+            rows, depth, channels = rng.integers(1, [3, 20, 20]).tolist()
+            x = TensorType((rows, depth), dtype, -6)
+            residual = TensorType((rows, channels), dtype, int(rng.integers(-20, -4)))
+            params = {
+                "weights": rng.normal(0, 0.3, (channels, depth)),
+                "bias": rng.normal(0, 1, channels),
+            }
+            yield self.case(rng, [x], dtype, -5, params, min=0.0)
+            yield self.case(rng, [x, residual], dtype, -5, params)
+
+
+OPERATORS = [Conv(), Dense()]

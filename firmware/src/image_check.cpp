@@ -1,0 +1,93 @@
+// Holds every offset in an image to its bounds, since an image may have come over a wire.
+#include "edgedl/detail/crc32.hpp"
+#include "kernel.hpp"
+
+namespace edgedl::detail {
+namespace {
+
+bool fits(uint32_t offset, uint64_t bytes, uint32_t room) { return offset + bytes <= room; }
+
+template <typename T>
+bool holds(const ImageHeader& image, Span span) {
+  return span.offset % alignof(T) == 0 &&
+         fits(span.offset, uint64_t{span.count} * sizeof(T), image.image_bytes);
+}
+
+uint32_t bytes_of(const TensorRecord& tensor) { return tensor.size * size_of(tensor.type); }
+
+bool is_sound(const ImageHeader& image, const TensorRecord& tensor) {
+  if (tensor.type > Type::int64 || tensor.rank < 1 || tensor.rank > max_rank) return false;
+  int64_t size = 1;
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    if (tensor.shape[axis] < 1 || (size *= tensor.shape[axis]) > max_elements) return false;
+  }
+  const uint32_t room = tensor.constant ? image.image_bytes : image.arena_bytes;
+  return size == tensor.size && tensor.offset % alignment == 0 &&
+         fits(tensor.offset, bytes_of(tensor), room);
+}
+
+bool lists_tensors(const ImageHeader& image, Span numbers) {
+  if (!holds<uint32_t>(image, numbers)) return false;
+  for (uint32_t i = 0; i < numbers.count; ++i) {
+    if (image.items<uint32_t>(numbers)[i] >= image.tensors.count) return false;
+  }
+  return true;
+}
+
+bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
+  const uint32_t first_constant = layer.input_count + layer.output_count;
+  const Span scratch = layer.scratch;
+  if (layer.kernel[sizeof layer.kernel - 1] != 0 || !lists_tensors(image, layer.operands) ||
+      first_constant > layer.operands.count || !holds<int32_t>(image, layer.params) ||
+      scratch.offset % alignment != 0 || !fits(scratch.offset, scratch.count, image.arena_bytes)) {
+    return false;
+  }
+  for (uint32_t i = 0; i < layer.operands.count; ++i) {
+    const TensorRecord& tensor = image.tensor(layer.operands, i);
+    if (i >= layer.input_count && (tensor.constant != 0) != (i >= first_constant)) return false;
+    const bool meets_scratch = scratch.count && tensor.offset < scratch.offset + scratch.count &&
+                               scratch.offset < tensor.offset + bytes_of(tensor);
+    if (!tensor.constant && meets_scratch) return false;
+  }
+  return true;
+}
+
+bool is_sound(const ImageHeader& image) {
+  if (image.rounding > 1 || !holds<TensorRecord>(image, image.tensors) ||
+      !holds<LayerRecord>(image, image.layers) || !lists_tensors(image, image.inputs) ||
+      !lists_tensors(image, image.outputs)) {
+    return false;
+  }
+  for (uint32_t i = 0; i < image.tensors.count; ++i) {
+    if (!is_sound(image, image.items<TensorRecord>(image.tensors)[i])) return false;
+  }
+  for (uint32_t i = 0; i < image.inputs.count; ++i) {
+    if (image.tensor(image.inputs, i).constant) return false;
+  }
+  for (uint32_t i = 0; i < image.layers.count; ++i) {
+    if (!is_sound(image, image.items<LayerRecord>(image.layers)[i])) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+const char* check_header(const void* data, size_t bytes) {
+  if (!is_aligned(data)) return "the image must start at a multiple of 16 bytes";
+  const auto* image = static_cast<const ImageHeader*>(data);
+  if (!image || bytes < sizeof *image || image->magic != image_magic) return "this is no image";
+  if (image->version != image_version || image->runtime != runtime_id) {
+    return "the image was compiled for another runtime: export or flash again";
+  }
+  const bool whole = image->image_bytes >= sizeof *image && image->image_bytes <= bytes;
+  return whole ? nullptr : "the image is cut short";
+}
+
+const char* check_body(const ImageHeader& image) {
+  const size_t start = offsetof(ImageHeader, version);
+  const uint8_t* bytes = reinterpret_cast<const uint8_t*>(&image);
+  if (crc32(bytes + start, image.image_bytes - start) != image.crc) return "the image is damaged";
+  return is_sound(image) ? nullptr : "the image is malformed";
+}
+
+}  // namespace edgedl::detail

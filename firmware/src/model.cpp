@@ -1,0 +1,84 @@
+#include "edgedl/model.hpp"
+
+#include "kernel.hpp"
+
+namespace edgedl {
+namespace {
+
+constexpr Status fine = {nullptr, -1};
+constexpr Status not_loaded = {"no model is loaded", -1};
+
+bool in_range(int index, int count) { return index >= 0 && index < count; }
+
+}  // namespace
+
+View detail::Layer::operand(int index) const { return image.view(record.operands, index, arena); }
+
+size_t Model::arena_bytes(const void* image, size_t image_bytes) {
+  if (detail::check_header(image, image_bytes)) return 0;
+  return static_cast<const detail::ImageHeader*>(image)->arena_bytes;
+}
+
+Status Model::load(const void* image, size_t image_bytes, void* arena, size_t arena_bytes) {
+  image_ = nullptr;
+  if (const char* problem = detail::check_header(image, image_bytes)) return {problem, -1};
+  const auto* header = static_cast<const detail::ImageHeader*>(image);
+  if (const char* problem = detail::check_body(*header)) return {problem, -1};
+  if (!arena || arena_bytes < header->arena_bytes) return {"the arena is too small", -1};
+  if (!detail::is_aligned(arena)) return {"the arena must start at a multiple of 16 bytes", -1};
+  image_ = header;
+  arena_ = static_cast<uint8_t*>(arena);
+  for (int index = 0; index < layer_count(); ++index) {
+    const detail::Layer layer = layer_at(index);
+    const detail::Kernel* kernel = detail::find_kernel(layer.record.kernel);
+    if (const char* problem = kernel ? kernel->check(layer) : "this build lacks the kernel") {
+      image_ = nullptr;
+      return {problem, index};
+    }
+  }
+  return fine;
+}
+
+Status Model::run() {
+  Status status = image_ ? fine : not_loaded;
+  for (int index = 0; index < layer_count() && status.ok(); ++index) status = run_layer(index);
+  return status;
+}
+
+Status Model::run_layer(int index) {
+  if (!in_range(index, layer_count())) return image_ ? Status{"no such layer", index} : not_loaded;
+  const detail::Layer layer = layer_at(index);
+  layer.keep_alive();
+  const char* problem = detail::find_kernel(layer.record.kernel)->run(layer);
+  return problem ? Status{problem, index} : fine;
+}
+
+void Model::set_hook(Hook hook, void* context) {
+  hook_ = hook;
+  hook_context_ = context;
+}
+
+int Model::input_count() const { return image_ ? image_->inputs.count : 0; }
+int Model::output_count() const { return image_ ? image_->outputs.count : 0; }
+int Model::layer_count() const { return image_ ? image_->layers.count : 0; }
+
+View Model::input(int index) const {
+  return in_range(index, input_count()) ? image_->view(image_->inputs, index, arena_) : View{};
+}
+
+View Model::output(int index) const {
+  return in_range(index, output_count()) ? image_->view(image_->outputs, index, arena_) : View{};
+}
+
+View Model::layer_output(int layer, int index) const {
+  const bool exists =
+      in_range(layer, layer_count()) && in_range(index, layer_at(layer).output_count());
+  return exists ? layer_at(layer).output(index) : View{};
+}
+
+detail::Layer Model::layer_at(int index) const {
+  const auto& record = image_->items<detail::LayerRecord>(image_->layers)[index];
+  return {*image_, record, arena_, hook_, hook_context_};
+}
+
+}  // namespace edgedl
