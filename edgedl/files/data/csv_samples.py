@@ -6,14 +6,11 @@ import re
 import numpy as np
 
 from edgedl.errors import InputError
-from edgedl.files.data.csv_text import Sheet, is_number, is_word
+from edgedl.files.data.csv_text import INDEX_NAMES, LABEL_NAMES, Sheet, is_number, is_word
 from edgedl.files.data.dataset import are_indices
 from edgedl.graph import Port
 from edgedl.numerics import Array
 from edgedl.ports import sample_shape
-
-_LABEL_NAMES = ("label", "labels", "class", "category", "target")
-_INDEX_NAMES = ("", "unnamed: 0", "index", "id", "time", "timestamp")
 
 
 def sheet_array(sheet: Sheet) -> Array:
@@ -31,8 +28,9 @@ def sheet_samples(sheet: Sheet, port: Port) -> tuple[Array, Array | None]:
     label = _evident_label(sheet)
     if label is not None:
         columns.remove(label)
-    if sheet.header and sheet.header[0] in _INDEX_NAMES and len(columns) > 1:
-        columns.remove(0)
+    if sheet.header and sheet.header[0] in INDEX_NAMES and len(columns) > 1:
+        # Such a column is a value like any other if the model has room for it.
+        columns = columns if sheet.header[0] and len(columns) == widths[0] else columns[1:]
     if label is None and len(columns) == widths[0] + 1:
         label = _spare_label(sheet, columns)
         columns.remove(label)
@@ -52,11 +50,11 @@ def _evident_label(sheet: Sheet) -> int | None:
     """The column that the header calls a label, or an outer one that holds only words."""
     if sheet.width == 1:
         return None
-    named = [column for column, name in enumerate(sheet.header or []) if name in _LABEL_NAMES]
+    named = [column for column, name in enumerate(sheet.header or []) if name in LABEL_NAMES]
     worded = [
         column
         for column in (0, sheet.width - 1)
-        if not (sheet.header and sheet.header[column] in _INDEX_NAMES)
+        if not (sheet.header and sheet.header[column] in INDEX_NAMES)
         and is_word(sheet.rows[0][column])
         and not any(is_number(row[column]) for row in sheet.rows)
     ]

@@ -11,6 +11,9 @@ import numpy as np
 from edgedl.errors import InputError
 from edgedl.numerics import Array
 
+LABEL_NAMES = ("label", "labels", "class", "category", "target")
+INDEX_NAMES = ("", "unnamed: 0", "index", "id", "time", "timestamp")
+
 _SPACES = " \u00a0\u202f"
 _GROUPING = {".": ",'\u2019" + _SPACES, ",": ".'\u2019" + _SPACES}  # by decimal mark
 _NUMBERS = {
@@ -111,10 +114,12 @@ def parse_sheet(content: bytes) -> Sheet:
     for line, row in rows.items():
         if len(row) != width:
             raise InputError(
-                f"line {line} has {len(row)} values, but line {first} has {width} "
+                f"line {first} has {width} cells, but line {line} has {len(row)} "
                 f"(separated by {separator!r})"
             )
-    header = next((row for row in reversed(headings) if len(row) == width), None)
+    fitting = [row for row in headings if len(row) == width]
+    # Units may follow the names, and a title may chance to be as wide.
+    header = max(reversed(fitting), key=_count_known_names, default=None)
     if header is None and headings and len(headings[-1]) > width and separator != " ":
         raise InputError(f"the header has {len(headings[-1])} names, but line {first} has {width}")
     # A table need not start in a sheet's first column.
@@ -124,14 +129,20 @@ def parse_sheet(content: bytes) -> Sheet:
     return Sheet(names, [row[start:] for row in rows.values()], list(rows), separator)
 
 
+def _count_known_names(row: list[str]) -> int:
+    return sum(name.lower() in LABEL_NAMES + INDEX_NAMES for name in row if name)
+
+
 def _separator(lines: list[str]) -> str:
     """Judged by the last row, which cannot be a title. A lone column splits at semicolons."""
     rows = [re.sub(r'"[^"]*"', "_", line).strip() for line in lines if not _is_comment(line)]
-    numeric = [row for row in rows if re.search(r"[\d_]", row)] or [""]
+    numeric = [row for row in rows if re.search(r"[\d_]", row)]
     are_decimals = all(re.fullmatch(r"[-+]?\d+(,\d+)?|[^\d,]*", row) for row in rows)
     if are_decimals and any(re.match(r"-0,|.*,0\d", row) for row in rows):
         return ";"  # nobody writes the integers -0 or 05
-    return next((mark for mark in "\t;|, " if mark in numeric[-1]), ";")
+    # The last row may be cut short, so the rows of bare numbers before it have a say too.
+    judged = numeric[-1:] + [row for row in numeric if re.fullmatch(r"[-+\d.,;\t ]+", row)][-2:]
+    return next((mark for row in judged for mark in "\t;|, " if mark in row), ";")
 
 
 def _is_comment(line: str) -> bool:
@@ -162,7 +173,7 @@ def _is_heading(row: list[str], data: list[str]) -> bool:
     """Whether it is a title or a header. A data row with a slip in it is neither."""
     if not any(map(is_number, row)):
         return any(map(is_word, row))
-    if len(row) < len(data) - 1 and is_word(row[0]) and not is_word(data[0]):
+    if len(row) < len(data) and is_word(row[0]) and not is_word(data[0]):
         return True  # such as "Sample rate, 100"
     # pandas numbers its columns, beside an unnamed index or a named label.
     numbered = [cell for cell in row if is_number(cell)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
 from dataclasses import dataclass, replace
 
@@ -44,6 +45,7 @@ def class_indices(labels: Array, names: list[str] | None = None) -> tuple[Array,
     classes = sorted(sorted(set(names or labels.tolist())), key=natural_order)
     if all(re.fullmatch(r"\d{1,4}", name) for name in classes):
         return labels.astype(np.int64), None
+    _refuse_respellings(classes)
     if classes != sorted(classes):
         warnings.warn(
             f"the classes are numbered in the order {classes}, but Keras and torchvision would "
@@ -53,6 +55,20 @@ def class_indices(labels: Array, names: list[str] | None = None) -> tuple[Array,
         )
     index = {name: number for number, name in enumerate(classes)}
     return np.array([index[name] for name in labels.tolist()], np.int64), classes
+
+
+def _refuse_respellings(classes: list[str]) -> None:
+    """A second spelling of a class would shift the index of every later one."""
+    seen: dict[str, str] = {}
+    for name in classes:
+        plain = unicodedata.normalize("NFKC", name).rstrip(". ")
+        # Letters are classes of their own in either case.
+        first = seen.setdefault(plain.casefold() if len(plain) > 1 else plain, name)
+        if first != name:
+            raise InputError(
+                f"the labels {first!a} and {name!a} could be one class or two: "
+                "spell them alike, or use class indices"
+            )
 
 
 def as_labels(targets: Array, samples: int) -> Array | None:
