@@ -1,0 +1,22 @@
+"""One converter for each ONNX operator, by op_type."""
+
+from edgedl.importers.onnx.converters import elementwise, layers, movement, reductions, resize
+from edgedl.importers.onnx.site import Converter
+
+CONVERTERS: dict[str, Converter] = {
+    **elementwise.CONVERTERS,
+    **layers.CONVERTERS,
+    **movement.CONVERTERS,
+    **reductions.CONVERTERS,
+    **resize.CONVERTERS,
+}
+
+
+def why_unsupported(op_type: str) -> str:
+    if op_type in ("LSTM", "GRU", "RNN"):
+        return "recurrent layers are not supported"
+    if op_type in ("If", "Loop", "Scan", "SequenceMap"):
+        return "control flow is not supported"
+    if any(part in str(op_type) for part in ("uantizeLinear", "QLinear", "Integer")):
+        return "the model is quantized already: give the float model that it was made from"
+    return "this operator is not supported: replace it, or supply it with --plugin"

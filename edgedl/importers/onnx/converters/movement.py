@@ -1,0 +1,154 @@
+"""Operators that only move or pick elements."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from edgedl.builder import check_shape
+from edgedl.importers import emit
+from edgedl.importers.onnx.site import Converter, Result, Site, Value
+from edgedl.ops.base import require
+
+
+def _identity(site: Site) -> Value:
+    return Value(site.moved(), site.shape())
+
+
+def _dropout(site: Site) -> Value:
+    training = site.has(2) and site.constant(2, "training mode").any()
+    require(not training, "it is in training mode: export for inference")
+    return _identity(site)
+
+
+def _reshape(site: Site) -> Value:
+    old, wanted = site.shape(), site.setting("shape", 1) or []
+    copy_zeros = not site.attrs.get("allowzero")
+    shape = [old[axis] if size == 0 and copy_zeros else size for axis, size in enumerate(wanted)]
+    if shape.count(-1) == 1 and all(shape):
+        shape[shape.index(-1)] = math.prod(old) // -math.prod(shape)
+    require(math.prod(shape) == math.prod(old), f"the shape {old} cannot become {tuple(wanted)}")
+    return site.result(site.moved(), shape)
+
+
+def _flatten(site: Site) -> Value:
+    shape, axis = site.shape(), site.attrs.get("axis", 1)
+    axis = axis if axis == len(shape) else site.axis(axis)
+    return site.result(site.moved(), (math.prod(shape[:axis]), math.prod(shape[axis:])))
+
+
+def _squeeze(site: Site) -> Value:
+    shape = site.shape()
+    axes = site.axes(site.setting("axes", 1) or [a for a, size in enumerate(shape) if size == 1])
+    require(all(shape[axis] == 1 for axis in axes), f"the axes {axes} of {shape} are not all 1")
+    return site.result(site.moved(), [size for axis, size in enumerate(shape) if axis not in axes])
+
+
+def _unsqueeze(site: Site) -> Value:
+    shape, axes = list(site.shape()), site.setting("axes", 1) or []
+    for axis in sorted(site.axes(axes, len(shape) + len(axes))):
+        shape.insert(axis, 1)
+    return site.result(site.moved(), shape)
+
+
+def _transpose(site: Site) -> Result:
+    perm = site.axes(site.attrs.get("perm", range(len(site.shape()))[::-1]))
+    return emit.transpose(site.builder, site.name, site.moved(), perm) if perm else _identity(site)
+
+
+def _concat(site: Site) -> str:
+    parts = [site.real(index) for index in range(len(site.inputs)) if all(site.shape(index))]
+    axis = site.axis(site.attrs["axis"])
+    return site.add("concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
+
+
+def _split(site: Site) -> list[Result]:
+    axis = site.axis(site.attrs.get("axis", 0))
+    length = site.shape()[axis]
+    each = -(-length // site.outputs)
+    even = [each] * (site.outputs - 1) + [length - each * (site.outputs - 1)]
+    return [
+        *emit.split(site.builder, site.name, site.moved(), axis, site.setting("split", 1) or even)
+    ]
+
+
+def _slice(site: Site) -> str:
+    starts, ends = site.setting("starts", 1) or [], site.setting("ends", 2) or []
+    axes = site.axes(site.setting("axes", 3) or range(len(starts)))
+    steps = site.setting("steps", 4) or [1] * len(starts)
+    ranges = {}
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        size = site.shape()[axis]
+        # Unlike Python, ONNX takes a start before the front as the front when stepping back too.
+        ranges[axis] = range(size)[max(start, -size) : end : step]
+    return emit.select(site.builder, site.name, site.moved(), ranges)
+
+
+def _gather(site: Site) -> Value:
+    indices, axis = site.constant(1, "indices"), site.axis(site.attrs.get("axis", 0))
+    require(indices.dtype.kind == "i", "its indices are not integers")
+    y = emit.gather(site.builder, site.name, site.moved(), axis, indices)
+    return site.result(y, (*site.shape()[:axis], *indices.shape, *site.shape()[axis + 1 :]))
+
+
+def _pad(site: Site) -> str:
+    shape, mode = site.shape(), site.attrs.get("mode", "constant")
+    pads, axes = (
+        site.setting("pads", 1) or [],
+        site.axes(site.setting("axes", 3) or range(len(shape))),
+    )
+    (value,) = site.setting("value", 2) or [0]
+    require(math.isfinite(value), "it pads with NaN or infinity")
+    before, after, kept = [0] * len(shape), [0] * len(shape), {}
+    for axis, first, last in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        before[axis], after[axis] = max(first, 0), max(last, 0)
+        kept[axis] = range(max(-first, 0), shape[axis] + min(last, 0))  # negative pads crop
+    x = emit.select(site.builder, site.name, site.moved(), kept)
+    sizes = list(zip(site.builder.shape(x), before, after, strict=True))
+    check_shape(tuple(map(sum, sizes)))
+    if mode == "wrap" or (mode == "reflect" and any(max(ends) >= size for size, *ends in sizes)):
+        sources = [np.pad(np.arange(size), ends, mode) for size, *ends in sizes]
+        return emit.resize_nearest(site.builder, site.name, x, dict(enumerate(sources)))
+    if not any(before + after):
+        return x
+    return site.add("pad", x, before=before, after=after, mode=mode, value=float(value))
+
+
+def _expand(site: Site) -> Value:
+    shape = np.broadcast_shapes(site.shape(), tuple(site.setting("shape", 1) or ()))
+    x = emit.with_rank(site.builder, site.name, site.moved(), len(shape))
+    repeats = [new // old for new, old in zip(shape or (1,), site.builder.shape(x), strict=True)]
+    return site.result(emit.tile(site.builder, site.name, x, repeats), shape)
+
+
+def _tile(site: Site) -> str:
+    return emit.tile(site.builder, site.name, site.moved(), site.setting("repeats", 1) or [])
+
+
+def _blocks(rearrange: Callable[..., str], site: Site) -> str:
+    require(len(site.shape()) == 4, f"its input {site.shape()} is not an image")
+    depth_first = {"DCR": False, "CRD": True}[site.attrs.get("mode", "DCR")]
+    x = emit.channels_last(site.builder, site.name, site.moved())
+    y = rearrange(site.builder, site.name, x, site.attrs["blocksize"], depth_first)
+    return emit.channels_first(site.builder, site.name, y)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Identity": _identity,
+    "Dropout": _dropout,
+    "Reshape": _reshape,
+    "Flatten": _flatten,
+    "Squeeze": _squeeze,
+    "Unsqueeze": _unsqueeze,
+    "Transpose": _transpose,
+    "Concat": _concat,
+    "Split": _split,
+    "Slice": _slice,
+    "Gather": _gather,
+    "Pad": _pad,
+    "Expand": _expand,
+    "Tile": _tile,
+    "DepthToSpace": partial(_blocks, emit.depth_to_space),
+    "SpaceToDepth": partial(_blocks, emit.space_to_depth),
+}

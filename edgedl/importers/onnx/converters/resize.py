@@ -1,0 +1,109 @@
+"""Resize: the source coordinate of every output position is worked out here, once."""
+
+import math
+
+import numpy as np
+
+from edgedl.builder import check_shape
+from edgedl.errors import InputError
+from edgedl.importers import emit
+from edgedl.importers.onnx.site import Converter, Site
+from edgedl.numerics import Array
+from edgedl.ops.base import require
+
+_NEAREST = {
+    "round_prefer_floor": lambda position: np.ceil(position - 0.5),
+    "round_prefer_ceil": lambda position: np.floor(position + 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+
+def _resize(site: Site) -> str:
+    mode, shape = site.attrs.get("mode", "nearest"), site.shape()
+    require(mode in ("nearest", "linear"), f"its mode is '{mode}': use nearest or linear")
+    targets = _targets(site)
+    check_shape(tuple(targets[a][0] if a in targets else size for a, size in enumerate(shape)))
+    shrinks = any(scale < 1 for _, scale in targets.values())
+    smoothed = mode == "linear" and shrinks and site.attrs.get("antialias")
+    require(not smoothed, "antialiasing is not supported")
+    sources = {
+        axis: np.clip(_coordinates(site, axis, size, scale), 0, shape[axis] - 1)
+        for axis, (size, scale) in targets.items()
+    }
+    if mode == "linear":
+        moved = {a: s for a, s in sources.items() if not np.array_equal(s, np.arange(shape[a]))}
+        return _linear(site, moved)
+    default = "round_prefer_floor" if site.opset >= 11 else "floor"
+    nearest = _NEAREST[site.attrs.get("nearest_mode", default)]
+    indices = {axis: nearest(source).astype(int) for axis, source in sources.items()}
+    return emit.resize_nearest(site.builder, site.name, site.moved(), indices)
+
+
+def _axes(site: Site) -> list[int]:
+    return site.axes(site.attrs.get("axes", range(len(site.shape()))))
+
+
+def _targets(site: Site) -> dict[int, tuple[int, float]]:
+    """The new size and the scale, by axis."""
+    old = [site.shape()[axis] for axis in _axes(site)]
+    sizes, policy = site.setting("sizes", 3), site.attrs.get("keep_aspect_ratio_policy", "stretch")
+    if sizes:
+        scales = [new / size for new, size in zip(sizes, old, strict=True)]
+        if policy != "stretch":
+            scales = [{"not_larger": min, "not_smaller": max}[policy](scales)] * len(old)
+            sizes = [math.floor(size * scales[0] + 0.5) for size in old]
+    else:
+        scales = site.setting("scales", 2 if site.opset >= 11 else 1) or []
+        sizes = [int(np.float32(scale) * size) for scale, size in zip(scales, old, strict=True)]
+    return dict(zip(_axes(site), zip(sizes, scales, strict=True), strict=True))
+
+
+def _coordinates(site: Site, axis: int, size: int, scale: float) -> Array:
+    """In float32 and in the order of the standard's formulas, so that ties fall as in runtimes."""
+    old, position = site.shape()[axis], np.arange(size, dtype=np.float32)
+    default = "half_pixel" if site.opset >= 11 else "asymmetric"
+    match mode := site.attrs.get("coordinate_transformation_mode", default):
+        case "half_pixel":
+            return (position + 0.5) / scale - 0.5
+        case "pytorch_half_pixel":
+            return (position + 0.5) / scale - 0.5 if size > 1 else position
+        case "half_pixel_symmetric":
+            return old / 2 * (1 - size / (scale * old)) + (position + 0.5) / scale - 0.5
+        case "tf_half_pixel_for_nn":
+            return (position + 0.5) / scale
+        case "asymmetric":
+            return position / scale
+        case "align_corners":
+            return position * (old - 1) / max(size - 1, 1)
+        case "tf_crop_and_resize":
+            start, end = site.weights(1, "region").reshape(2, -1)[:, _axes(site).index(axis)]
+            require(0 <= min(start, end) <= max(start, end) <= 1, "its region leaves the image")
+            if size == 1:
+                return position + (start + end) * (old - 1) / 2
+            return start * (old - 1) + position * (end - start) * (old - 1) / (size - 1)
+    raise InputError(f"the coordinate mode '{mode}' is not supported")
+
+
+def _linear(site: Site, sources: dict[int, Array]) -> str:
+    builder, name, x, shape = site.builder, site.name, site.real(), site.shape()
+
+    def resized(image: str, axes: range) -> str:
+        coordinates = [sources.get(axis, np.arange(shape[axis])) for axis in axes]
+        return emit.resize_linear(builder, name, image, coordinates)
+
+    first, last = range(2, len(shape)), range(1, len(shape) - 1)  # spatial axes, by channels' place
+    if sources and len(shape) in (3, 4) and sources.keys() <= set(first):
+        return emit.channels_first(
+            builder, name, resized(emit.channels_last(builder, name, x), first)
+        )
+    if sources and len(shape) in (3, 4) and sources.keys() <= set(last):
+        return resized(x, last)
+    for axis, source in sources.items():  # any other axes go one at a time
+        before, after = builder.shape(x)[:axis], builder.shape(x)[axis + 1 :]
+        x = site.result(x, (math.prod(before), shape[axis], math.prod(after))).name
+        x = site.result(resized(x, range(axis, axis + 1)), (*before, len(source), *after)).name
+    return x
+
+
+CONVERTERS: dict[str, Converter] = {"Resize": _resize, "Upsample": _resize}

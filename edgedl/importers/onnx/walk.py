@@ -1,0 +1,156 @@
+"""Converts a model node by node, and gathers every reason why it cannot run."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, NodeProto
+
+from edgedl.builder import Builder
+from edgedl.errors import InputError
+from edgedl.graph import Graph, Shape
+from edgedl.importers.onnx import folding
+from edgedl.importers.onnx.converters import CONVERTERS, why_unsupported
+from edgedl.importers.onnx.converters.custom import convert_custom
+from edgedl.importers.onnx.file import STANDARD_DOMAINS, ModelFile
+from edgedl.importers.onnx.functions import plain_nodes
+from edgedl.importers.onnx.inputs import add_inputs
+from edgedl.importers.onnx.site import Operand, Result, Site, Value
+from edgedl.ops.base import Operator, require
+
+# What ONNX's library, NumPy and the converters raise on a node that breaks ONNX's rules.
+_MALFORMED = (
+    *(ArithmeticError, AssertionError, LookupError, RuntimeError, TypeError, ValueError),
+    *(onnx.checker.ValidationError, onnx.defs.SchemaError, onnx.shape_inference.InferenceError),
+)
+
+
+def convert(
+    file: ModelFile, input_shapes: Mapping[str, Shape], custom: Mapping[str, Operator]
+) -> Graph:
+    try:
+        with np.errstate(all="ignore"):  # what is not finite is refused where it is used
+            return _Walk(file, custom).run(input_shapes)
+    except InputError as error:
+        raise InputError(f"{file.path}: {error}") from error
+    except _MALFORMED as error:
+        raise InputError(f"{file.path} is damaged: {error}") from error
+
+
+class _Walk:
+    def __init__(self, file: ModelFile, custom: Mapping[str, Operator]) -> None:
+        self.file, self.custom = file, custom
+        self.builder = Builder()
+        self.operands: dict[str, Operand] = {}
+        self.lost: set[str] = set()  # results of refused nodes, of unknown shape
+        self.problems: list[str] = []
+
+    def run(self, input_shapes: Mapping[str, Shape]) -> Graph:
+        graph = self.file.model.graph
+        outputs = list(dict.fromkeys(info.name for info in graph.output))
+        require(all(isinstance(name, str) for name in outputs), "an output's name is damaged")
+        self.operands.update(add_inputs(self.builder, graph, input_shapes))
+        self.operands.update((t.name, self.file.array(t)) for t in graph.initializer)
+        nodes, read = _needed(plain_nodes(self.file.model, self.custom), outputs)
+        for node in nodes:
+            try:
+                self.visit(node, read)
+            except _MALFORMED as error:
+                self.refuse(node, error)
+        count = f"{len(self.problems)} of its nodes cannot run:"
+        require(not self.problems, "\n  ".join([count, *self.problems]))
+        for name in outputs:
+            require(name in self.operands, f"nothing computes the output '{name}'")
+            site = Site(self.builder, name, self.file.opset, {}, [self.operands[name]], 1)
+            self.builder.output(name, site.moved())
+        return self.builder.graph
+
+    def visit(self, node: NodeProto, read: set[str]) -> None:
+        op = node.op_type
+        if op not in self.custom:
+            known = op in CONVERTERS or op in folding.ALWAYS_CONSTANT or op in folding.FOLDED
+            require(known and node.domain in STANDARD_DOMAINS, why_unsupported(op))
+        if self.lost.intersection(node.input):
+            self.lost.update(filter(None, node.output))
+            return
+        results = self.results(node, self.inputs(node))
+        for index, name in enumerate(node.output[len(results) :], len(results)):
+            require(name not in read, f"its output {index} ('{name}') is not supported")
+        for name, result in zip(node.output, results, strict=False):
+            is_name = isinstance(result, str)
+            self.operands[name] = Value(result, self.builder.shape(result)) if is_name else result
+
+    def inputs(self, node: NodeProto) -> list[Operand | None]:
+        for name in filter(None, node.input):
+            require(name in self.operands, f"nothing before it computes its input '{name}'")
+        return [self.operands[name] if name else None for name in node.input]
+
+    def results(self, node: NodeProto, inputs: list[Operand | None]) -> Sequence[Result | Operand]:
+        op = node.op_type
+        attrs = {attribute.name: self.attribute(attribute) for attribute in node.attribute}
+        name = str(node.output[0] or op)
+        site = Site(self.builder, name, self.file.opset, attrs, inputs, len(node.output))
+        if op in self.custom:
+            return convert_custom(site, op, self.custom[op])
+        self.check(node)
+        if op in folding.ALWAYS_CONSTANT:
+            return [folding.ALWAYS_CONSTANT[op](site)]
+        if op == "CastLike" and isinstance(inputs[1], Value):  # only its type is read
+            inputs[1] = np.zeros(1, self.builder.graph.types[inputs[1].name].dtype)
+        if op in folding.FOLDED and not any(isinstance(operand, Value) for operand in inputs):
+            return folding.fold(self.file, node, inputs)
+        require(op in CONVERTERS, why_unsupported(op))
+        results = CONVERTERS[op](site)
+        return results if isinstance(results, list) else [results]
+
+    def check(self, node: NodeProto) -> None:
+        """The number of inputs and the names and types of attributes."""
+        schema = onnx.defs.get_schema(node.op_type, self.file.opset)
+        fits = schema.min_input <= len(node.input) <= schema.max_input
+        require(fits, f"it cannot have {len(node.input)} inputs")
+        for attribute in node.attribute:
+            rule = schema.attributes.get(attribute.name)
+            fits = rule is not None and int(rule.type) == attribute.type
+            require(fits, f"opset {self.file.opset} has no such attribute '{attribute.name}'")
+
+    def attribute(self, attribute: AttributeProto) -> Any:
+        value = onnx.helper.get_attribute_value(attribute)
+        match attribute.type:
+            case AttributeProto.TENSOR:
+                return self.file.array(value)
+            case AttributeProto.STRING:
+                return value.decode()
+            case AttributeProto.STRINGS:
+                return [text.decode() for text in value]
+            case AttributeProto.INT | AttributeProto.INTS:
+                return value
+            case AttributeProto.FLOAT | AttributeProto.FLOATS:
+                require(not np.isnan(value).any(), f"its attribute '{attribute.name}' is NaN")
+                return value
+        raise InputError(f"its attribute '{attribute.name}' is not numbers or text")
+
+    def refuse(self, node: NodeProto, error: Exception) -> None:
+        reason = str(error).partition("\n")[0]
+        if not isinstance(error, InputError):
+            reason = f"it is malformed ({reason})"
+        self.problems.append(f"'{node.name or node.output[0]}' ({node.op_type}): {reason}")
+        self.lost.update(filter(None, node.output))
+        # With stand-ins for its results, the nodes after it can be checked too.
+        with suppress(*_MALFORMED):
+            types = folding.output_types(self.file, node, self.inputs(node))
+            for name, (shape, _) in zip(node.output, types, strict=True):
+                if shape is not None and any(isinstance(x, Value) for x in self.inputs(node)):
+                    self.operands[name] = Value(self.builder.value(name, shape or (1,)), shape)
+                    self.lost.discard(name)
+
+
+def _needed(nodes: list[NodeProto], outputs: list[str]) -> tuple[list[NodeProto], set[str]]:
+    """The nodes that the outputs depend on, and the values that are read."""
+    read, needed = set(outputs), []
+    for node in reversed(nodes):
+        if read.intersection(node.output):
+            read.update(filter(None, node.input))
+            needed.append(node)
+    return needed[::-1], read

@@ -1,0 +1,49 @@
+"""Relu and Clip become bounds of the layer before them."""
+
+import math
+
+from edgedl.graph import Node
+from edgedl.importers.passes.editor import Editor
+from edgedl.importers.passes.operands import bounds_of, constant_operand, uniform
+from edgedl.ops import operator_of
+
+# Clamping before these gives the same as clamping after them.
+_COMMUTING = {"reshape", "transpose", "slice", "gather", "max_pool", "reduce_max", "reduce_min"}
+
+
+def bound_as_clamp(editor: Editor, node: Node) -> bool:
+    """The minimum or maximum with one number is a clamp."""
+    operands = constant_operand(editor, node) if node.op in ("min", "max") else None
+    if not operands or (bound := uniform(operands[1])) is None:
+        return False
+    first = {"max" if node.op == "min" else "min": bound}
+    editor.rewrite(node, "convert", [operands[0]], _combined(first, bounds_of(node)))
+    return True
+
+
+def fuse_clamp(editor: Editor, node: Node) -> bool:
+    if node.op != "convert":
+        return False
+    between = []
+    layer = editor.private_producer(node.inputs[0])
+    while layer and layer.op in _COMMUTING:
+        between.append(layer)
+        layer = editor.private_producer(layer.inputs[0])
+    if not layer or not operator_of(layer).clamps:
+        return False
+    layer.attrs = layer.attrs | _combined(bounds_of(layer), bounds_of(node))
+    if not between:
+        editor.rewrite(node, layer.op, layer.inputs, layer.attrs, layer.params)
+        return True
+    if not any(other.op in ("slice", "gather") for other in between):
+        for clamped in (layer, *between):
+            editor.copy_statistics(node.outputs[0], clamped.outputs[0])
+    last = between[0]
+    editor.rewrite(node, last.op, last.inputs, last.attrs)
+    return True
+
+
+def _combined(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+    """The bounds of one clamp that does what two do in turn."""
+    low, high = second.get("min", -math.inf), second.get("max", math.inf)
+    return second | {key: min(max(bound, low), high) for key, bound in first.items()}

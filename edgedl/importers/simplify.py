@@ -1,0 +1,55 @@
+"""Rewrites a float graph into fewer layers that compute the same."""
+
+from collections import Counter
+
+import numpy as np
+
+from edgedl.graph import Graph, Node
+from edgedl.importers.passes import affine, clamps, flatten, regions, residual, tables, windows
+from edgedl.importers.passes.editor import apply_rules
+from edgedl.importers.passes.port_layouts import remove_transposes
+from edgedl.ops.base import require
+
+# On each node, the first rule that applies wins.
+_RULES = (
+    windows.whole_image_pool,
+    windows.fold_zero_pad,
+    flatten.fold_transpose,
+    clamps.bound_as_clamp,
+    clamps.fuse_clamp,
+    affine.fold_into_producer,
+    affine.fold_into_reader,
+    affine.divide_as_multiply,
+    regions.recognise_activation,
+    regions.recognise_layer_norm,
+    tables.chain,
+    residual.fuse_residual,
+)
+
+
+def simplify(graph: Graph) -> Graph:
+    """The argument is used up. Each value that remains keeps its name and its statistics."""
+    with np.errstate(all="ignore"):  # what overflows is refused below
+        # A scale becomes a layer of its own only once nothing else can take it in.
+        for rules in ((), _RULES, (*_RULES, affine.scale_as_depthwise), _RULES):
+            apply_rules(graph, rules)
+            graph = remove_transposes(graph)
+    counts: Counter[str] = Counter()
+    for node in graph.nodes:
+        finite = all(np.isfinite(array).all() for array in node.params.values())
+        require(finite, f"the weights that compute '{node.outputs[0]}' are not finite in float32")
+        kind = _kind(node)
+        counts[kind] += 1
+        node.name = f"{kind}_{counts[kind]}"
+    return graph
+
+
+def _kind(node: Node) -> str:
+    """What a user would call the layer."""
+    if node.op == "table" and len(node.attrs["steps"]) == 1:
+        return str(node.attrs["steps"][0][0])
+    if node.op == "convert" and node.attrs:
+        return "relu" if node.attrs == {"min": 0} else "clip"
+    if node.op == "conv" and node.attrs["groups"] > 1 and node.params["weights"].shape[-1] == 1:
+        return "depthwise"
+    return node.op
