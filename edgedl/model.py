@@ -1,0 +1,106 @@
+"""A quantized model: what users run, save and verify."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgedl import ports
+from edgedl.errors import InputError
+from edgedl.files import model_file
+from edgedl.files.disk import PathLike
+from edgedl.graph import Graph, Port, Shape
+from edgedl.host import Runner
+from edgedl.numerics import Array
+from edgedl.plugins import Plugin
+from edgedl.tensor import Tensor, dequantize, quantize
+
+
+@dataclass(frozen=True)
+class PortInfo:
+    """An input or an output. `shape` is one sample's, in the source model's layout."""
+
+    name: str
+    shape: Shape
+    dtype: np.dtype[Any]
+    exponent: int
+
+
+class Model:
+    """Made by `edgedl.quantize_model` and `edgedl.load`. Threads may share one."""
+
+    def __init__(self, graph: Graph, plugins: Sequence[Plugin] = ()) -> None:
+        self._graph = graph
+        self._plugins = tuple(plugins)
+        self._runner = Runner(graph)
+
+    @property
+    def inputs(self) -> list[PortInfo]:
+        return [self._describe(port) for port in self._graph.inputs]
+
+    @property
+    def outputs(self) -> list[PortInfo]:
+        return [self._describe(port) for port in self._graph.outputs]
+
+    def run(self, x: Any, threads: int = 1) -> Any:
+        """Runs a batch, with the very arithmetic of the chip.
+
+        `x` is an array of real values, or a dict of them by input name. The result is float32
+        (indices are int32), or a dict if the model has several outputs. Given the stored
+        integers as `Tensor`s, it returns `Tensor`s.
+        """
+        if not isinstance(threads, int) or threads < 1:
+            raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
+        graph = self._graph
+        given = ports.by_name(graph.inputs, x)
+        as_tensors = any(isinstance(data, Tensor) for data in given.values())
+        stored = self._unwrap(given) if as_tensors else self._quantize(given)
+        results: dict[str, Any] = {}
+        for port, batch in zip(graph.outputs, self._runner.run(stored, threads), strict=True):
+            kind, array = graph.types[port.value], ports.from_chip(port, batch)
+            tensor = Tensor(array, kind.exponent, share=True)
+            real = array if kind.dtype == "int32" or as_tensors else dequantize(tensor)
+            results[port.name] = tensor if as_tensors else real
+        return results if len(results) > 1 else results[graph.outputs[0].name]
+
+    def save(self, path: PathLike) -> None:
+        """Writes an `.edl` file, which serves every chip."""
+        model_file.save(path, self._graph)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{port.name!r}: {port.dtype}{list(port.shape)}" for port in side)
+            for side in (self.inputs, self.outputs)
+        )
+        return f"<edgedl.Model ({inputs}) -> ({outputs}), {len(self._graph.nodes)} layers>"
+
+    def _describe(self, port: Port) -> PortInfo:
+        kind = self._graph.types[port.value]
+        return PortInfo(port.name, port.shape, np.dtype(kind.dtype), kind.exponent)
+
+    def _quantize(self, given: Mapping[str, object]) -> dict[str, Array]:
+        return ports.to_stored(self._graph, given)
+
+    def _unwrap(self, given: Mapping[str, object]) -> dict[str, Array]:
+        arrays = {}
+        for port in self.inputs:
+            tensor = given[port.name]
+            wanted = f"'{port.name}' takes {port.dtype} with exponent {port.exponent}"
+            if not isinstance(tensor, Tensor):
+                raise InputError(f"give every input as a Tensor, or none: {wanted}")
+            if (tensor.dtype, tensor.exponent) != (port.dtype, port.exponent):
+                raise InputError(
+                    f"{wanted}, not {tensor.dtype} with exponent {tensor.exponent}: "
+                    "edgedl.requantize converts it"
+                )
+            arrays[port.name] = tensor.numpy()
+        return ports.to_chip(self._graph, arrays)
+
+
+def graph_of(model: Model) -> Graph:
+    return model._graph
+
+
+def plugins_of(model: Model) -> tuple[Plugin, ...]:
+    return model._plugins
