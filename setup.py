@@ -23,7 +23,7 @@ def extension(name: str, *folders: str) -> Extension:
         sources=[f"cython/{name}.pyx", *files("*.cpp", *folders)],
         depends=files("*.[hd]*", "firmware/include", *folders),
         include_dirs=["firmware/include", "firmware/src", "firmware/app", "cython"],
-        define_macros=[("EDGEDL_HOST", "1"), ("EDGEDL_TRACKER", "1")],
+        define_macros=[("EDGEDL_HOST", "1"), ("EDGEDL_HOST_KERNELS", "1"), ("EDGEDL_TRACKER", "1")],
         extra_compile_args=MSVC_FLAGS if sys.platform == "win32" else GCC_FLAGS,
         language="c++",
     )

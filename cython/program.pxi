@@ -7,6 +7,9 @@ cdef extern from "image.hpp" namespace "edgedl::detail":
     const uint32_t runtime_id
 
 
+include "plugin.pxi"
+
+
 cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
     cdef cppclass View:
         void* data
@@ -22,13 +25,19 @@ cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
         size_t arena_bytes(const void*, size_t)
         Status load(const void*, size_t, void*, size_t)
         Status run()
+        void set_plugins(const edgedl_plugin**)
         int input_count()
         int output_count()
         View input(int)
         View output(int)
 
 
+cdef extern from "cpu.hpp" namespace "edgedl::host":
+    bint has_avx2()
+
+
 RUNTIME_ID = runtime_id
+HAS_AVX2 = has_avx2()
 cdef size_t CACHE_LINE = 64
 
 
@@ -65,13 +74,16 @@ cdef class Program:
     cdef Model model
     cdef vector[uint8_t] image, arena
     cdef vector[View] inputs, outputs
+    cdef vector[const edgedl_plugin*] plugins
 
-    def __cinit__(self, bytes image not None):
+    def __cinit__(self, bytes image not None, plugin_addresses=()):
         cdef size_t size = len(image)
         cdef uint8_t* copy = aligned_room(self.image, size)
         memcpy(copy, <const char*>image, size)
         cdef size_t arena_bytes = Model.arena_bytes(copy, size)
         cdef uint8_t* arena = aligned_room(self.arena, arena_bytes)
+        self.plugins = plugin_list(plugin_addresses)
+        self.model.set_plugins(self.plugins.data())
         raise_unless_ok(self.model.load(copy, size, arena, arena_bytes))
         for index in range(self.model.input_count()):
             self.inputs.push_back(self.model.input(index))
@@ -84,7 +96,8 @@ cdef class Program:
         cdef vector[uint8_t*] sources = rows_of(inputs, self.inputs, samples)
         cdef vector[uint8_t*] targets = rows_of(outputs, self.outputs, samples)
         cdef Status status
-        status.message, status.layer = NULL, -1
+        status.message = NULL
+        status.layer = -1
         with nogil:
             for sample in range(samples):
                 for index in range(sources.size()):

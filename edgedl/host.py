@@ -5,14 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from edgedl._runtime import LayerError, Program
+from edgedl._runtime import HAS_AVX2, LayerError, Program
 from edgedl.compiler import Image, compile_graph
 from edgedl.errors import InputError
 from edgedl.graph import Graph
 from edgedl.numerics import Array
+from edgedl.ops.custom import CustomOperator
 from edgedl.targets import Isa
 
-HOST_ISA: Isa = "portable"
+HOST_ISA: Isa = "avx2" if HAS_AVX2 else "portable"
 _SAMPLES_PER_CALL = 64  # Ctrl-C is heard between calls
 
 
@@ -22,6 +23,10 @@ class Runner:
     def __init__(self, graph: Graph, image: Image | None = None) -> None:
         self._graph = graph
         self._image = image or compile_graph(graph, HOST_ISA)
+        plugins = (node.plugin for node in graph.nodes)
+        self._plugin_addresses = {
+            p.plugin_address for p in plugins if isinstance(p, CustomOperator)
+        }
         self._idle: list[Program] = []
 
     def run(self, stored: Mapping[str, Array], threads: int = 1) -> list[Array]:
@@ -58,7 +63,7 @@ class Runner:
         try:
             return self._idle.pop()
         except IndexError:
-            return Program(self._image.data)
+            return Program(self._image.data, self._plugin_addresses)
 
 
 def run_image(image: Image, graph: Graph, stored: Mapping[str, Array]) -> list[Array]:

@@ -21,8 +21,8 @@ class Call:
     params: Sequence[int] = ()  # int32 each, in the order of the kernel's `Params`
     constants: Sequence[Array] = ()
     scratch_bytes: int = 0
-    # By input index: output 0 may overlap that input, if it starts at least this many bytes
-    # before it.
+    # By input index: output 0 may overlap that input, by starting exactly this many bytes
+    # (rounded up to 16) before it.
     overlaps: dict[int, int] = field(default_factory=dict)
 
 

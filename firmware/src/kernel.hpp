@@ -16,6 +16,7 @@ struct Layer {
   uint8_t* arena;
   Model::Hook hook;
   void* hook_context;
+  const edgedl_plugin* const* plugins;
 
   int input_count() const { return record.input_count; }
   int output_count() const { return record.output_count; }

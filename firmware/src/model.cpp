@@ -78,7 +78,7 @@ View Model::layer_output(int layer, int index) const {
 
 detail::Layer Model::layer_at(int index) const {
   const auto& record = image_->items<detail::LayerRecord>(image_->layers)[index];
-  return {*image_, record, arena_, hook_, hook_context_};
+  return {*image_, record, arena_, hook_, hook_context_, plugins_};
 }
 
 }  // namespace edgedl

@@ -9,6 +9,8 @@
 #define EDGEDL_NODISCARD
 #endif
 
+struct edgedl_plugin;
+
 namespace edgedl {
 
 namespace detail {
@@ -47,6 +49,9 @@ class Model {
   // `hook` is called before each layer, and row by row in long ones: feed a watchdog from it.
   void set_hook(Hook hook, void* context = nullptr);
 
+  // Custom operators for the next load: a list that ends with a null pointer.
+  void set_plugins(const edgedl_plugin* const* plugins) { plugins_ = plugins; }
+
   // Counts are 0 until a load succeeds. An index out of range gives a View without data.
   int input_count() const;
   int output_count() const;
@@ -62,6 +67,7 @@ class Model {
   uint8_t* arena_ = nullptr;
   Hook hook_ = nullptr;
   void* hook_context_ = nullptr;
+  const edgedl_plugin* const* plugins_ = nullptr;
 };
 
 }  // namespace edgedl

@@ -1,0 +1,66 @@
+"""The two ways to get a model: quantize a trained one, or load a quantized one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from edgedl.errors import InputError
+from edgedl.files import container, model_file
+from edgedl.files.disk import PathLike
+from edgedl.graph import Graph, Shape
+from edgedl.model import Model
+from edgedl.plugins import Plugin, bind, load_plugins, operators_by_name
+from edgedl.ports import Data
+from edgedl.targets import chip_named
+from edgedl.validation import check_graph
+
+
+def quantize_model(
+    path: PathLike,
+    calibration: Data | None,
+    bits: int = 8,
+    plugins: Iterable[PathLike] = (),
+    *,
+    input_shapes: Mapping[str, Shape] | None = None,
+    labels: Any = None,
+    progress: Any = None,
+    **options: Any,
+) -> Model:
+    """Quantizes an `.onnx` or `.tflite` file, given real inputs: an array, or a dict by name.
+
+    docs/quantization.md describes the options.
+    """
+    # Imported here, so that loading a quantized model does not wait for ONNX.
+    from edgedl.importers import import_float
+    from edgedl.quantizer import Options, quantize_graph
+
+    settings = Options(bits=bits, **options)
+    loaded = load_plugins(plugins)
+    graph = import_float(path, dict(input_shapes or {}), operators_by_name(loaded))
+    return Model(quantize_graph(graph, calibration, settings, labels, progress), loaded)
+
+
+def load(path: PathLike, plugins: Iterable[PathLike] = (), *, target: str | None = None) -> Model:
+    """Loads an `.edl` file, or one of ESP-DL's `.espdl` files for the chip `target`."""
+    chip = chip_named(target) if target else None
+    loaded = load_plugins(plugins)
+    suffix = Path(path).suffix.lower()
+    if suffix in (".onnx", ".tflite"):
+        raise InputError(f"{path} is not quantized yet: edgedl quantize makes an .edl file of it")
+    if suffix == ".espdl":
+        from edgedl.importers import espdl
+
+        graph = espdl.read(path, chip)
+    else:
+        stored = container.load(path, "model")
+        with container.reading(path):
+            graph = model_file.decode(stored.record, stored.arrays)
+    with container.reading(path):
+        adopt(graph, loaded)
+        return Model(graph, loaded)
+
+
+def adopt(graph: Graph, plugins: Sequence[Plugin]) -> None:
+    """Makes a graph from a file fit for use."""
+    bind(graph, plugins)
+    check_graph(graph)
