@@ -1,0 +1,241 @@
+"""Elementwise operators on two inputs of one rank, which broadcast.
+
+All take the attributes `min` and `max`. Each gives the true result of its stored inputs, rounded
+once and saturated, whatever the three exponents are.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape
+from edgedl.numerics import Array, shift_round
+from edgedl.ops.attributes import expect
+from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, stored_bounds
+from edgedl.ops.layout import broadcast, in_place, strides_of, walk
+from edgedl.ops.sampling import (
+    between,
+    random_clamps,
+    random_output,
+    random_shape,
+    random_type,
+    reach,
+)
+from edgedl.ops.scaling import divide_shift_round, magnitude, output_shift
+
+# In the order of the `binary` kernel's enum.
+_OPERATIONS = ("add", "sub", "min", "max", "mul", "div", "prelu")
+# The 32-bit kernels keep a value and its rounding offset each within this many bits.
+_NARROW_BITS = 30
+
+
+class Binary(Operator):
+    clamps = True
+
+    @abstractmethod
+    def function(self, a: Array, b: Array) -> Array:
+        """On real values."""
+
+    @abstractmethod
+    def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
+        """On stored values as int64: the result before it is saturated."""
+
+    @abstractmethod
+    def wide_params(self, layer: Layer) -> tuple[int, int, int]:
+        """The `binary` kernel's `lift_a`, `lift_b` and `shift`."""
+
+    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+        """If 32 bits are enough: a typed kernel, and its `factor_a`, `factor_b` and `shift`."""
+        return None
+
+    def result_reach(self, a: int, b: int) -> int:
+        """For cases: the power of two that results reach, given those of the inputs."""
+        return max(a, b)
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 2, "min", "max")
+        return [broadcast(*inputs)]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        with np.errstate(all="ignore"):
+            return [clamp_real(node, self.function(*inputs))]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        a, b = (x.astype(np.int64) for x in inputs)
+        return [clamp_stored(layer, self.rounded(layer, a, b))]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        wide = ("binary", _OPERATIONS.index(self.name), *self.wide_params(layer))
+        kernel, *params = self.narrow_params(layer) or wide
+        steps = walk(layer.output.shape, *(strides_of(kind.shape) for kind in layer.inputs))
+        return Call(kernel, [*params, *stored_bounds(layer), *steps], overlaps=in_place(layer))
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        far = between(rng, 18, 45)
+        # How far the exponents of a, b and the output are moved from their natural places.
+        moves = [(0, 0, 0)] * 5 + [(0, -far, 0), (far, 0, 0), (0, 0, between(rng, -12, -4))]
+        for index, (move_a, move_b, move_y) in enumerate(moves):
+            shape = random_shape(rng, index % 5 + 1)
+            a, b = (random_type(rng, _thinned(rng, shape, index)) for _ in range(2))
+            power = self.result_reach(reach(a), reach(b))
+            dtype, exponent = random_output(rng, power)
+            a, b = (
+                replace(a, exponent=a.exponent + move_a),
+                replace(b, exponent=b.exponent + move_b),
+            )
+            yield self.case(rng, [a, b], dtype, exponent + move_y, **random_clamps(rng, power))
+
+
+def _thinned(rng: np.random.Generator, shape: Shape, case_index: int) -> Shape:
+    """In every other case, the shape with some of its axes cut to 1."""
+    return tuple(1 if case_index % 2 == 0 and rng.random() < 0.35 else size for size in shape)
+
+
+class Aligned(Binary):
+    """Both inputs are lifted to a common exponent first."""
+
+    ufunc: ClassVar[np.ufunc]
+
+    def function(self, a: Array, b: Array) -> Array:
+        return self.ufunc(a, b)
+
+    def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
+        lift_a, lift_b, shift = self.wide_params(layer)
+        return shift_round(self.ufunc(a << lift_a, b << lift_b), shift, layer.rounding)
+
+    def wide_params(self, layer: Layer) -> tuple[int, int, int]:
+        a, b = (kind.exponent - layer.output.exponent for kind in layer.inputs)
+        # Exponents far apart move closer, which changes no result: 17 bits below all else, only an
+        # input's sign counts, and 17 bits above all else, anything but 0 saturates.
+        fine = max(min(a, b), min(max(a, b), -1) - 17)
+        coarse = min(max(a, b), max(fine, 0) + 17)
+        gap = coarse - fine
+        return (gap, 0, -fine) if a > b else (0, gap, -fine)
+
+
+class Sum(Aligned):
+    sign_of_b: ClassVar[int]
+
+    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+        *lifts, shift = self.wide_params(layer)
+        factor_a, factor_b = (1 << (lift + max(-shift, 0)) for lift in lifts)
+        largest = factor_a * magnitude(layer.inputs[0]) + factor_b * magnitude(layer.inputs[1])
+        if largest > 1 << _NARROW_BITS or shift > _NARROW_BITS:
+            return None
+        return "add", factor_a, self.sign_of_b * factor_b, max(shift, 0)
+
+
+class Add(Sum):
+    """a + b, with broadcasting."""
+
+    name, ufunc, sign_of_b = "add", np.add, 1
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return all(inputs) or super().never_negative(node, inputs)
+
+
+class Sub(Sum):
+    """a - b, with broadcasting."""
+
+    name, ufunc, sign_of_b = "sub", np.subtract, -1
+
+
+class Min(Aligned):
+    """The lower of a and b, with broadcasting."""
+
+    name, ufunc = "min", np.minimum
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return all(inputs) or super().never_negative(node, inputs)
+
+
+class Max(Aligned):
+    """The higher of a and b, with broadcasting."""
+
+    name, ufunc = "max", np.maximum
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return any(inputs) or super().never_negative(node, inputs)
+
+
+def _product_shift(layer: Layer) -> int:
+    return output_shift(layer) - layer.inputs[1].exponent
+
+
+class Mul(Binary):
+    """a * b, with broadcasting."""
+
+    name = "mul"
+
+    def function(self, a: Array, b: Array) -> Array:
+        return a * b
+
+    def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
+        return shift_round(a * b, _product_shift(layer), layer.rounding)
+
+    def wide_params(self, layer: Layer) -> tuple[int, int, int]:
+        return 0, 0, _product_shift(layer)
+
+    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+        shift = _product_shift(layer)
+        return ("mul", 0, 0, shift) if 0 <= shift <= _NARROW_BITS else None
+
+    def result_reach(self, a: int, b: int) -> int:
+        return a + b - 1
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        is_square = node.inputs[0] == node.inputs[1]
+        return all(inputs) or is_square or super().never_negative(node, inputs)
+
+
+class Div(Binary):
+    """a / b, with broadcasting. Division by 0 saturates towards a's sign, and 0 / 0 is 0."""
+
+    name = "div"
+
+    def function(self, a: Array, b: Array) -> Array:
+        return a / b
+
+    def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
+        *_, shift = self.wide_params(layer)
+        quotient = divide_shift_round(a * np.sign(b), np.maximum(abs(b), 1), shift, layer.rounding)
+        return np.where(b == 0, a << 16, quotient)
+
+    def wide_params(self, layer: Layer) -> tuple[int, int, int]:
+        return 0, 0, output_shift(layer) + layer.inputs[1].exponent
+
+    def result_reach(self, a: int, b: int) -> int:
+        return a - b + 3
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return all(inputs) or super().never_negative(node, inputs)
+
+
+class PRelu(Binary):
+    """x where it is not negative, else x * slope, with broadcasting."""
+
+    name = "prelu"
+
+    def function(self, a: Array, b: Array) -> Array:
+        return np.where(a >= 0, a, a * b)
+
+    def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
+        kept = shift_round(a, output_shift(layer), layer.rounding)
+        return np.where(a >= 0, kept, shift_round(a * b, _product_shift(layer), layer.rounding))
+
+    def wide_params(self, layer: Layer) -> tuple[int, int, int]:
+        return 0, 0, _product_shift(layer)
+
+    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+        lift, shift = -layer.inputs[1].exponent, _product_shift(layer)
+        fits = lift >= 0 and magnitude(layer.input) << lift <= 1 << _NARROW_BITS
+        return ("prelu", 1 << lift, 0, shift) if fits and 0 <= shift <= _NARROW_BITS else None
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return inputs[0] or super().never_negative(node, inputs)
+
+
+OPERATORS = [Add(), Sub(), Mul(), Div(), Min(), Max(), PRelu()]

@@ -1,0 +1,126 @@
+"""Operators that bring values to another type and exponent."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape, TensorType
+from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.ops.attributes import axis_of, expect
+from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, require, stored_bounds
+from edgedl.ops.layout import in_place, lines
+from edgedl.ops.sampling import (
+    between,
+    pick,
+    random_clamps,
+    random_output,
+    random_shape,
+    random_type,
+    reach,
+)
+
+
+def _converted(layer: Layer, kind: TensorType, x: Array) -> Array:
+    """An input's stored values as the output's."""
+    shift = layer.output.exponent - kind.exponent
+    if layer.output.dtype == "float32":
+        low, high = _float_bounds(layer)
+        with np.errstate(over="ignore"):
+            scaled = np.ldexp(x.astype(np.float32), -shift)
+        return np.where(scaled < low, low, np.where(scaled > high, high, scaled))
+    if kind.dtype == "float32":
+        return clamp_stored(layer, quantize_values(x, layer.output.dtype, shift, layer.rounding))
+    return clamp_stored(layer, shift_round(x, shift, layer.rounding))
+
+
+def _float_bounds(layer: Layer) -> Array:
+    bounds = layer.node.attrs.get("min", -np.inf), layer.node.attrs.get("max", np.inf)
+    return quantize_values(bounds, "float32", layer.output.exponent)
+
+
+class Convert(Operator):
+    """Changes type and exponent, float32 included, and clamps: this is Relu and Clip too.
+
+    attrs: `min`, `max`. On the way to an integer, NaN becomes 0 before it is clamped.
+    """
+
+    name = "convert"
+    clamps = True
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "min", "max")
+        return [inputs[0]]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [clamp_real(node, inputs[0])]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        return [_converted(layer, layer.input, inputs[0])]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call | None:
+        if layer.input == layer.output and not layer.node.attrs:
+            return None
+        if layer.output.dtype == "float32":
+            return Call("convert_wide", _float_bounds(layer).view(np.int32).tolist())
+        if {layer.input.dtype, layer.output.dtype} <= {*QUANTIZED_DTYPES}:
+            return Call("convert", stored_bounds(layer), overlaps=in_place(layer))
+        return Call("convert_wide", stored_bounds(layer))
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return inputs[0] or super().never_negative(node, inputs)
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for dtype in QUANTIZED_DTYPES:
+            x = random_type(rng, random_shape(rng), dtype)
+            real = TensorType(x.shape)
+            yield self.case(rng, [x], *random_output(rng, reach(x)), **random_clamps(rng, reach(x)))
+            yield self.case(rng, [x], "float32", 0, **random_clamps(rng, reach(x)))
+            yield self.case(rng, [real], dtype, x.exponent, **random_clamps(rng, reach(x)))
+        for shift in (1, between(rng, -40, -14), between(rng, 14, 40)):
+            yield self.case(rng, [x], pick(rng, QUANTIZED_DTYPES), x.exponent + shift)
+        yield self.case(rng, [real], "float32", 0, min=0.0, max=6.0)
+        yield self.case(rng, [replace(real, dtype="int32")], pick(rng, ["float32", "int16"]), 0)
+
+
+class Concat(Operator):
+    """Joins its inputs along an axis, converting each to the output's type and exponent.
+
+    attrs: `axis`. Inputs that are not quantized must have the output's type already.
+    """
+
+    name = "concat"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, max(len(inputs), 1), "axis")
+        axis = axis_of(node, inputs[0])
+        others = {(len(shape), shape[:axis], shape[axis + 1 :]) for shape in inputs}
+        require(len(others) == 1, f"cannot join the shapes {inputs} along axis {axis}")
+        return [(*inputs[0][:axis], sum(shape[axis] for shape in inputs), *inputs[0][axis + 1 :])]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [np.concatenate(inputs, node.attrs["axis"] + 1, dtype=np.float32)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        parts = [_converted(layer, *part) for part in zip(layer.inputs, inputs, strict=True)]
+        return [np.concatenate(parts, layer.node.attrs["axis"] + 1)]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        outer, _, _ = lines(layer.output.shape, layer.node.attrs["axis"])
+        return Call("concat", [outer])
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return all(inputs)
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for rank in range(1, 6):
+            shape, axis = random_shape(rng, rank), between(rng, 0, rank - 1)
+            parts = [
+                random_type(rng, (*shape[:axis], between(rng, 1, 4), *shape[axis + 1 :]))
+                for _ in range(between(rng, 1, 3))
+            ]
+            like = pick(rng, parts)
+            yield self.case(rng, parts, like.dtype, like.exponent, axis=axis)
+
+
+OPERATORS = [Convert(), Concat()]

@@ -1,0 +1,211 @@
+"""Operators that only move elements, of any type."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape
+from edgedl.limits import MAX_ELEMENTS, MAX_RANK
+from edgedl.numerics import Array, quantize_values
+from edgedl.ops.attributes import axis_of, expect, number, wholes
+from edgedl.ops.base import Call, Hints, Operator, require
+from edgedl.ops.layout import lines, strides_of, walk
+from edgedl.ops.sampling import MOVABLE_DTYPES, between, random_shape, random_type
+
+
+class Movement(Operator):
+    keeps_type = True
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        return self.real(layer.node, inputs)
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for rank, dtype in enumerate(rng.permutation(MOVABLE_DTYPES).tolist(), 1):
+            x = random_type(rng, random_shape(rng, rank), dtype)
+            yield self.case(rng, [x], dtype, x.exponent, **self.random_attrs(rng, x.shape))
+
+    @abstractmethod
+    def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]: ...
+
+
+def _strided_copy(layer: Layer, first: int, strides: list[int]) -> Call | None:
+    steps = walk(layer.output.shape, strides)
+    is_identity = first == 0 and steps == walk([layer.input.size], [1])
+    return None if is_identity else Call("strided_copy", [first, *steps])
+
+
+class Reshape(Movement):
+    """Gives the same elements another shape, at no cost.
+
+    attrs: `shape`.
+    """
+
+    name = "reshape"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "shape")
+        shape = tuple(wholes(node, "shape", None, 1))
+        require(len(shape) <= MAX_RANK, f"'shape' must have at most {MAX_RANK} axes")
+        require(math.prod(shape) == math.prod(inputs[0]), f"cannot reshape {inputs[0]} to {shape}")
+        return [shape]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [inputs[0].reshape(-1, *node.attrs["shape"])]
+
+    def lower(self, layer: Layer, hints: Hints) -> None:
+        return None
+
+    def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]:
+        return {"shape": list(lines(shape, between(rng, 0, len(shape) - 1)))[::-1]}
+
+
+class Transpose(Movement):
+    """Reorders axes.
+
+    attrs: `perm`: the output's axis i is the input's axis perm[i].
+    """
+
+    name = "transpose"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "perm")
+        (shape,) = inputs
+        perm = wholes(node, "perm", len(shape), 0, len(shape) - 1)
+        require(len(set(perm)) == len(perm), f"'perm' {perm} repeats an axis")
+        return [tuple(shape[axis] for axis in perm)]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [inputs[0].transpose(0, *(axis + 1 for axis in node.attrs["perm"]))]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call | None:
+        strides = strides_of(layer.input.shape)
+        return _strided_copy(layer, 0, [strides[axis] for axis in layer.node.attrs["perm"]])
+
+    def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]:
+        return {"perm": rng.permutation(len(shape)).tolist()}
+
+
+class Slice(Movement):
+    """Takes evenly spaced entries along each axis, forwards or backwards.
+
+    attrs: `starts`, `steps` and `shape` (the output's), each with one entry for every axis.
+    """
+
+    name = "slice"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "starts", "steps", "shape")
+        rank = len(inputs[0])
+        starts, shape = wholes(node, "starts", rank, 0), wholes(node, "shape", rank, 1)
+        steps = wholes(node, "steps", rank, -MAX_ELEMENTS)
+        require(all(steps), "a slice's step cannot be 0")
+        for size, start, step, count in zip(inputs[0], starts, steps, shape, strict=True):
+            last = start + (count - 1) * step
+            require(start < size and 0 <= last < size, f"the slice leaves the shape {inputs[0]}")
+        return [tuple(shape)]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        starts, steps, shape = (node.attrs[name] for name in ("starts", "steps", "shape"))
+        to_the_ends = inputs[0][:, *map(slice, starts, [None] * len(starts), steps)]
+        return [to_the_ends[:, *map(slice, shape)]]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call | None:
+        attrs, strides = layer.node.attrs, np.array(strides_of(layer.input.shape), np.int64)
+        first = int(strides @ attrs["starts"])
+        return _strided_copy(layer, first, (strides * attrs["steps"]).tolist())
+
+    def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]:
+        steps = rng.choice([1, 1, 1, 2, 3, -1, -2], len(shape)).tolist()
+        taken = [
+            range(size)[::step][between(rng, 0, size // 4 // abs(step)) :]
+            for size, step in zip(shape, steps, strict=True)
+        ]
+        counts = [max(1, len(entries) - between(rng, 0, 1)) for entries in taken]
+        return {"starts": [entries[0] for entries in taken], "steps": steps, "shape": counts}
+
+
+class Gather(Movement):
+    """Picks entries along one axis, by constant indices.
+
+    attrs: `axis`, and `indices`, a flat list.
+    """
+
+    name = "gather"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "axis", "indices")
+        (shape,) = inputs
+        axis = axis_of(node, shape)
+        indices = wholes(node, "indices", None, 0, shape[axis] - 1)
+        return [(*shape[:axis], len(indices), *shape[axis + 1 :])]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [inputs[0].take(node.attrs["indices"], node.attrs["axis"] + 1)]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        indices = np.array(layer.node.attrs["indices"], np.int32)
+        return Call("gather", lines(layer.input.shape, layer.node.attrs["axis"]), [indices])
+
+    def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]:
+        axis = between(rng, 0, len(shape) - 1)
+        return {"axis": axis, "indices": rng.choice(shape[axis], between(rng, 1, 6)).tolist()}
+
+
+class Pad(Movement):
+    """Adds a border: a constant, a reflection, or copies of the edge.
+
+    attrs: `before` and `after` for every axis; `mode`, "constant" (default), "reflect" or "edge";
+    `value` (default 0), the constant, which is rounded and saturated to the input's type.
+    """
+
+    name = "pad"
+    MODES = ("constant", "reflect", "edge")  # in the order of the kernel's enum
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "before", "after", "mode", "value")
+        before, after = (wholes(node, side, len(inputs[0]), 0) for side in ("before", "after"))
+        require(self._mode(node) in self.MODES, f"'mode' must be one of {', '.join(self.MODES)}")
+        number(node, "value", 0)
+        return [tuple(map(sum, zip(before, inputs[0], after, strict=True)))]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [self._pad(node, inputs[0], number(node, "value", 0))]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        return [self._pad(layer.node, inputs[0], self._stored_value(layer))]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        fill = int.from_bytes(
+            self._stored_value(layer).tobytes().ljust(4, b"\0"), "little", signed=True
+        )
+        before = [*layer.node.attrs["before"], *[0] * MAX_RANK][:MAX_RANK]
+        return Call("pad", [self.MODES.index(self._mode(layer.node)), fill, *before])
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return inputs[0] and number(node, "value", 0) >= 0
+
+    def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]:
+        before, after = rng.choice([0, 0, 1, 6 - len(shape)], (2, len(shape))).tolist()
+        mode = self.MODES[len(shape) % 3]
+        return {"before": before, "after": after, "mode": mode, "value": rng.normal()}
+
+    @staticmethod
+    def _mode(node: Node) -> Any:
+        return node.attrs.get("mode", "constant")
+
+    @staticmethod
+    def _stored_value(layer: Layer) -> Array:
+        value, kind = number(layer.node, "value", 0), layer.output
+        return quantize_values(value, kind.dtype, kind.exponent, layer.rounding)
+
+    def _pad(self, node: Node, x: Array, value: Array | float) -> Array:
+        widths = [(0, 0), *zip(node.attrs["before"], node.attrs["after"], strict=True)]
+        if self._mode(node) == "constant":
+            return np.pad(x, widths, constant_values=value)
+        return np.pad(x, widths, self._mode(node))
+
+
+OPERATORS = [Reshape(), Transpose(), Slice(), Gather(), Pad()]

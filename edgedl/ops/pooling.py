@@ -1,0 +1,189 @@
+"""Pools over the height and width of [N, H, W, C].
+
+attrs: `kernel` [2], `strides` [2] and `dilations` [2] (default 1), `pads` [top, left, bottom,
+right] (default 0), and `ceil_mode`, which adds a last window that overhangs the padding.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape, TensorType
+from edgedl.numerics import QUANTIZED_DTYPES, Array
+from edgedl.ops.attributes import expect, whole, wholes
+from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.sampling import between, random_output, random_type, reach
+from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
+
+_ATTRIBUTES = ("kernel", "strides", "dilations", "pads", "ceil_mode")
+_MAX_TAPS = 1 << 16  # so that a window of int16 sums within int32
+
+
+class Slide(NamedTuple):
+    """A window's way along one axis. All but the last two fields are the kernel's `Slide`."""
+
+    taps: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    size: int
+    windows: int
+
+    def starts(self) -> Array:
+        return np.arange(self.windows) * self.stride - self.before
+
+    def counts(self, with_pads: bool = False) -> Array:
+        """How many of each window's taps lie on the input, or on it and its padding."""
+        low, end = (-self.before, self.size + self.after) if with_pads else (0, self.size)
+        taps_below = [-((self.starts() - edge) // self.dilation) for edge in (low, end)]
+        return np.diff(np.clip(taps_below, 0, self.taps), axis=0)[0]
+
+    def fold(self, x: Array, axis: int, combine: np.ufunc, start: float) -> Array:
+        x = np.moveaxis(x, axis, 0)
+        folded = np.full((self.windows, *x.shape[1:]), start, x.dtype)
+        for tap in range(self.taps):
+            sources = self.starts() + tap * self.dilation
+            inside = (sources >= 0) & (sources < self.size)
+            folded[inside] = combine(folded[inside], x[sources[inside]])
+        return np.moveaxis(folded, 0, axis)
+
+
+def _slides(node: Node, shape: Shape) -> tuple[Slide, Slide]:
+    require(len(shape) == 4, f"{node.op} takes [N, H, W, C], not {shape}")
+    kernel = wholes(node, "kernel", 2, 1, _MAX_TAPS)
+    strides, dilations = (wholes(node, n, 2, 1, _MAX_TAPS, [1, 1]) for n in _ATTRIBUTES[1:3])
+    pads = wholes(node, "pads", 4, 0, _MAX_TAPS, [0] * 4)
+    ceil_mode = whole(node, "ceil_mode", 0, 1, 0)
+    require(kernel[0] * kernel[1] <= _MAX_TAPS, f"a window has at most {_MAX_TAPS:,} elements")
+
+    def along(axis: int) -> Slide:
+        size, stride, before, after = shape[axis + 1], strides[axis], pads[axis], pads[axis + 2]
+        room = before + size + after - (kernel[axis] - 1) * dilations[axis] - 1
+        windows = (room + ceil_mode * (stride - 1)) // stride + 1
+        if ceil_mode and (windows - 1) * stride >= before + size:
+            windows -= 1  # it would start beyond the input
+        require(windows > 0, f"the window {kernel} does not fit the input {shape}")
+        return Slide(kernel[axis], stride, dilations[axis], before, after, size, windows)
+
+    return along(0), along(1)
+
+
+def _pooled_shape(node: Node, shape: Shape) -> Shape:
+    down, across = _slides(node, shape)
+    return shape[0], down.windows, across.windows, shape[3]
+
+
+def _fold_windows(node: Node, x: Array, combine: np.ufunc, start: float) -> Array:
+    down, across = _slides(node, x.shape[1:])
+    return across.fold(down.fold(x, 2, combine, start), 3, combine, start)
+
+
+def _call(kernel: str, layer: Layer, *params: int) -> Call:
+    require_quantized(layer)
+    images, height, width, channels = layer.input.shape
+    down, across = _slides(layer.node, layer.input.shape)
+    # No pixel may be written over what its own window or a later one reads.
+    rows = np.arange(images)[:, None] * height + down.starts().clip(0)
+    first_read = (rows[..., None] * width + across.starts().clip(0)).ravel()
+    still_needed = np.minimum.accumulate(first_read[::-1])[::-1] * layer.input.itemsize
+    written = np.arange(1, first_read.size + 1) * layer.output.itemsize
+    lead = max(0, int(np.max(written - still_needed)) * channels)
+    return Call(kernel, [*down[:-2], *across[:-2], *params], overlaps={0: lead})
+
+
+def _random_windows(rng: np.random.Generator) -> Iterator[tuple[TensorType, dict[str, Any]]]:
+    for dtype in QUANTIZED_DTYPES:
+        x = random_type(
+            rng, (1, between(rng, 2, 5), between(rng, 2, 5), between(rng, 8, 11)), dtype
+        )
+        yield x, {"kernel": [2, 2], "strides": [2, 2]}
+        kernel, strides = rng.integers(1, 4, (2, 2))
+        dilations = rng.integers(1, 3, 2)
+        height, width = ((kernel - 1) * dilations + rng.integers(1, 4, 2)).tolist()
+        attrs = {
+            "kernel": kernel.tolist(),
+            "strides": strides.tolist(),
+            "dilations": dilations.tolist(),
+            "pads": rng.integers(np.tile(kernel, 2)).tolist(),
+            "ceil_mode": between(rng, 0, 1),
+        }
+        yield (
+            random_type(rng, (between(rng, 1, 2), height, width, between(rng, 1, 3)), dtype),
+            attrs,
+        )
+
+
+class MaxPool(Operator):
+    """The highest value in each window. Padding never counts."""
+
+    name = "max_pool"
+    keeps_type = True
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, *_ATTRIBUTES)
+        filled = all(slide.counts().all() for slide in _slides(node, inputs[0]))
+        require(filled, "a window holds nothing but padding")
+        return [_pooled_shape(node, inputs[0])]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [_fold_windows(node, inputs[0], np.maximum, inputs[0].min())]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        return self.real(layer.node, inputs)
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        return _call("max_pool", layer)
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for x, attrs in _random_windows(rng):
+            yield self.case(rng, [x], x.dtype, x.exponent, **attrs)
+
+
+class AveragePool(Operator):
+    """The mean of each window: an exact sum, and one rounded division.
+
+    attrs: also `count_pads` (default 0): whether padding counts as zeros. What overhangs the
+    padding never counts, and a window in which nothing counts gives 0.
+    """
+
+    name = "average_pool"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, *_ATTRIBUTES, "count_pads")
+        self._counts_pads(node)
+        return [_pooled_shape(node, inputs[0])]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        sums, counts = self._sums_and_counts(node, inputs[0].astype(np.float64))
+        return [(sums / counts).astype(np.float32)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        sums, counts = self._sums_and_counts(layer.node, inputs[0].astype(np.int64))
+        means = divide_shift_round(sums, counts, output_shift(layer), layer.rounding)
+        return [clamp_stored(layer, means)]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        return _call("average_pool", layer, int(self._counts_pads(layer.node)))
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return inputs[0]
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for x, attrs in _random_windows(rng):
+            output = random_output(rng, reach(x)) if "pads" in attrs else (x.dtype, x.exponent)
+            yield self.case(rng, [x], *output, count_pads=between(rng, 0, 1), **attrs)
+
+    @staticmethod
+    def _counts_pads(node: Node) -> bool:
+        return bool(whole(node, "count_pads", 0, 1, 0))
+
+    def _sums_and_counts(self, node: Node, x: Array) -> tuple[Array, Array]:
+        down, across = (
+            slide.counts(self._counts_pads(node)) for slide in _slides(node, x.shape[1:])
+        )
+        return _fold_windows(node, x, np.add, 0), np.outer(down, across).clip(1)[..., None]
+
+
+OPERATORS = [MaxPool(), AveragePool()]

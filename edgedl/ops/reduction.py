@@ -1,0 +1,150 @@
+"""Operators that reduce axes to a length of 1. Global pools are among them."""
+
+import math
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape, TensorType
+from edgedl.numerics import QUANTIZED_DTYPES, Array, shift_round
+from edgedl.ops.attributes import axis_of, expect, whole, wholes
+from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.layout import lines, strides_of, walk
+from edgedl.ops.sampling import between, random_output, random_shape, random_type, reach
+from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
+
+# In the order of the `reduce` kernel's enum.
+_OPERATIONS = ("reduce_mean", "reduce_sum", "reduce_max", "reduce_min")
+
+
+def _batch_axes(node: Node) -> tuple[int, ...]:
+    return tuple(axis + 1 for axis in node.attrs["axes"])
+
+
+class Reduction(Operator):
+    """attrs: `axes`."""
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "axes")
+        axes = wholes(node, "axes", None, 0, len(inputs[0]) - 1)
+        require(len(set(axes)) == len(axes), "'axes' repeats an axis")
+        return [tuple(1 if axis in axes else size for axis, size in enumerate(inputs[0]))]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        require_quantized(layer)
+        shape, kept = layer.input.shape, layer.output.shape
+        reduced = [size // left for size, left in zip(shape, kept, strict=True)]
+        walks = [*walk(kept, strides_of(shape)), *walk(reduced, strides_of(shape))]
+        return Call("reduce", [_OPERATIONS.index(self.name), *walks])
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return inputs[0]
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for dtype in QUANTIZED_DTYPES:
+            image = (1, between(rng, 1, 4), between(rng, 2, 4), between(rng, 8, 19))
+            yield self._case(rng, random_type(rng, image, dtype), [1, 2])
+        for rank in range(1, 6):
+            axes = sorted(rng.choice(rank, between(rng, 1, rank), replace=False).tolist())
+            yield self._case(rng, random_type(rng, random_shape(rng, rank)), axes)
+
+    def _case(self, rng: np.random.Generator, x: TensorType, axes: list[int]) -> Layer:
+        growth = 3 if self.name == "reduce_sum" else 0
+        output = (x.dtype, x.exponent) if self.keeps_type else random_output(rng, reach(x) + growth)
+        return self.case(rng, [x], *output, axes=axes)
+
+
+class ReduceMean(Reduction):
+    """The mean over some axes: an exact sum, and one rounded division."""
+
+    name = "reduce_mean"
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [inputs[0].mean(_batch_axes(node), np.float64, keepdims=True).astype(np.float32)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        sums = inputs[0].sum(_batch_axes(layer.node), np.int64, keepdims=True)
+        count = math.prod(layer.input.shape[axis] for axis in layer.node.attrs["axes"])
+        means = divide_shift_round(sums, count, output_shift(layer), layer.rounding)
+        return [clamp_stored(layer, means)]
+
+
+class ReduceSum(Reduction):
+    """The sum over some axes, exact until it is rounded."""
+
+    name = "reduce_sum"
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [inputs[0].sum(_batch_axes(node), np.float64, keepdims=True).astype(np.float32)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        sums = inputs[0].sum(_batch_axes(layer.node), np.int64, keepdims=True)
+        return [clamp_stored(layer, shift_round(sums, output_shift(layer), layer.rounding))]
+
+
+class Extreme(Reduction):
+    keeps_type = True
+    ufunc: ClassVar[np.ufunc]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [self.ufunc.reduce(inputs[0], _batch_axes(node), keepdims=True)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        return self.real(layer.node, inputs)
+
+
+class ReduceMax(Extreme):
+    """The highest value over some axes."""
+
+    name, ufunc = "reduce_max", np.maximum
+
+
+class ReduceMin(Extreme):
+    """The lowest value over some axes."""
+
+    name, ufunc = "reduce_min", np.minimum
+
+
+class ArgMax(Operator):
+    """The index of the highest value along an axis, as int32.
+
+    attrs: `axis`, and `last` (default 0): whether the last of equal values wins, or the first.
+    """
+
+    name = "argmax"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "axis", "last")
+        axis = axis_of(node, inputs[0])
+        whole(node, "last", 0, 1, 0)
+        return [(*inputs[0][:axis], 1, *inputs[0][axis + 1 :])]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        x, axis = inputs[0], node.attrs["axis"] + 1
+        if node.attrs.get("last"):
+            indices = x.shape[axis] - 1 - np.flip(x, axis).argmax(axis, keepdims=True)
+        else:
+            indices = x.argmax(axis, keepdims=True)
+        return [indices.astype(np.int32)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        return self.real(layer.node, inputs)
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        attrs = layer.node.attrs
+        return Call("argmax", [*lines(layer.input.shape, attrs["axis"]), attrs.get("last", 0)])
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return True
+
+    def output_dtype(self, node: Node, index: int) -> str:
+        return "int32"
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for rank in range(1, 6):
+            x = random_type(rng, random_shape(rng, rank))
+            yield self.case(rng, [x], "int32", 0, axis=between(rng, 0, rank - 1), last=rank % 2)
+
+
+OPERATORS = [ReduceMean(), ReduceSum(), ReduceMax(), ReduceMin(), ArgMax()]

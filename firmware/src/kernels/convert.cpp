@@ -1,0 +1,26 @@
+// Converts between quantized types and exponents, and clamps.
+#include "requantize.hpp"
+#include "walk.hpp"
+
+namespace edgedl::detail {
+namespace {
+
+const char* check(const Layer& layer) {
+  EDGEDL_REQUIRE(layer.takes(1, 1, 0, sizeof(Bounds)));
+  EDGEDL_REQUIRE(maps_quantized(layer) && layer.input().size == layer.output().size);
+  return nullptr;
+}
+
+const char* run(const Layer& layer) {
+  const View x = layer.input(), y = layer.output();
+  in_pieces(layer, y.size, [&](int first, int count) {
+    requantize(x, first, y, first, count, layer.params<Bounds>(), layer.rounding());
+  });
+  return nullptr;
+}
+
+}  // namespace
+
+extern const Kernel convert_kernel{check, run};
+
+}  // namespace edgedl::detail

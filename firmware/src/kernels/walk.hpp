@@ -1,0 +1,107 @@
+// How kernels step through dense tensors. edgedl/ops/layout.py is the other side.
+#pragma once
+
+#include "kernel.hpp"
+
+namespace edgedl::detail {
+
+// Calls body(first, count) on pieces of 0..size, and keeps the watchdog fed between them.
+template <typename Body>
+void in_pieces(const Layer& layer, int size, Body&& body) {
+  constexpr int piece = 4096;
+  for (int first = 0; first < size; first += piece) {
+    body(first, size - first < piece ? size - first : piece);
+    layer.keep_alive();
+  }
+}
+
+// Multiplies `product` by a size from an image, if that is positive and the result not too large.
+inline bool grow(int& product, int32_t size) {
+  if (size < 1 || size > max_elements / product) return false;
+  product *= size;
+  return true;
+}
+
+// Nested loops, with the strides of two operands in elements. The last axis is called a row.
+struct Walk {
+  struct Axis {
+    int32_t size;
+    int32_t strides[2];
+  };
+  int32_t rank;
+  Axis axes[max_rank];
+
+  const Axis& row() const { return axes[rank - 1]; }
+
+  // How many steps it takes, or 0 if it is malformed.
+  int size() const {
+    if (rank < 1 || rank > max_rank) return 0;
+    int product = 1;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (!grow(product, axes[axis].size)) return 0;
+    }
+    return product;
+  }
+
+  // The furthest that a well-formed walk takes an operand, forwards (1) or backwards (-1).
+  int64_t reach(int operand, int direction) const {
+    int64_t total = 0;
+    for (int axis = 0; axis < rank; ++axis) {
+      const int64_t stride = int64_t{axes[axis].strides[operand]} * direction;
+      if (stride > max_elements) return stride;  // too far, even if it is never taken
+      if (stride > 0) total += stride * (axes[axis].size - 1);
+    }
+    return total;
+  }
+
+  // Whether an operand that starts at `first` stays within 0..end.
+  bool stays_within(int operand, int64_t first, int64_t end) const {
+    return first >= reach(operand, -1) && first + reach(operand, 1) < end;
+  }
+
+  // Calls body(offset of operand 0, offset of operand 1) at the start of each row.
+  template <typename Body>
+  void for_each_row(Body&& body) const {
+    int index[max_rank] = {};
+    int a = 0, b = 0;
+    for (;;) {
+      body(a, b);
+      int axis = rank - 2;
+      for (; axis >= 0 && index[axis] == axes[axis].size - 1; --axis) {
+        a -= index[axis] * axes[axis].strides[0];
+        b -= index[axis] * axes[axis].strides[1];
+        index[axis] = 0;
+      }
+      if (axis < 0) return;
+      ++index[axis];
+      a += axes[axis].strides[0];
+      b += axes[axis].strides[1];
+    }
+  }
+};
+
+// A tensor seen as [outer, length, inner], for work along its middle axis.
+struct Lines {
+  int32_t outer;
+  int32_t length;
+  int32_t inner;
+
+  bool cover(const View& view) const {
+    int product = 1;
+    return grow(product, outer) && grow(product, length) && grow(product, inner) &&
+           product == view.size;
+  }
+
+  // Calls body(index of the line's first element). Its elements lie `inner` apart.
+  template <typename Body>
+  void for_each(const Layer& layer, Body&& body) const {
+    for (int block = 0; block < outer; ++block) {
+      for (int line = 0; line < inner; ++line) {
+        body(block * length * inner + line);
+        layer.keep_alive();
+      }
+    }
+  }
+};
+
+}  // namespace edgedl::detail
