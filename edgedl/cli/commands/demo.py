@@ -1,0 +1,49 @@
+import contextlib
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from edgedl import demo
+from edgedl.cli import options
+from edgedl.cli.output import say
+from edgedl.errors import InputError
+from edgedl.extras import has_extra
+
+
+@click.command("demo")
+@click.option("--device", metavar="D", help="Where to verify.  [default: emu, if it is installed]")
+@click.option("-o", "--output", type=options.PATH, help="A new folder that keeps the demo's files.")
+@click.pass_context
+def command(context: click.Context, device: str | None, output: Path | None) -> None:
+    """Quantize, evaluate, verify and profile a small bundled model."""
+    if device is None:
+        device = "emu" if has_extra("emu") else "native"
+        if device == "native":
+            say('Using the native device. For the emulator, run pip install ".[emu]" in a clone.')
+    model, calibration, samples = demo.MODEL.name, demo.CALIBRATION.name, demo.EVALUATION.name
+    steps = [
+        ["quantize", model, "--calib", calibration, "-o", "shapes.edl"],
+        ["eval", "shapes.edl", "--data", samples, "--reference", model],
+        ["verify", "shapes.edl", "--device", device, "--data", samples],
+        ["profile", "shapes.edl", "--device", device, "--data", samples],
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = _new_folder(output) if output else Path(scratch)
+        for file in (demo.MODEL, demo.CALIBRATION, demo.EVALUATION):
+            shutil.copyfile(file, folder / file.name)
+        with contextlib.chdir(folder):
+            for step in steps:
+                click.secho(f"\n$ edgedl {shlex.join(step)}", bold=True)
+                if code := context.find_root().command.main(step, standalone_mode=False):
+                    context.exit(code)
+
+
+def _new_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"cannot make the new folder {folder}: {error.strerror}") from error
+    return folder

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgedl.cli import options
+from edgedl.cli.output import print_json, print_table, say
+
+
+@click.command("inspect")
+@click.argument("file", type=options.PATH)
+@options.target
+@options.plugins
+@options.as_json
+def command(file: Path, target: str | None, plugins: tuple[Path, ...], as_json: bool) -> None:
+    """Show a model's layers, exponents, flash and RAM, without a device.
+
+    FILE may also be a tensor or a vector file.
+    """
+    report = _describe(file, target, plugins)
+    if as_json:
+        print_json(report)
+    elif report["kind"] == "model":
+        _print_model(report)
+    else:
+        say(", ".join(f"{key}: {value}" for key, value in report.items()))
+
+
+def _describe(file: Path, target: str | None, plugins: tuple[Path, ...]) -> dict[str, Any]:
+    from edgedl.files import container, tensor_file
+    from edgedl.inspection import describe_model
+    from edgedl.model import graph_of
+    from edgedl.targets import chip_named
+    from edgedl.workflow import load
+
+    stored = container.load(file) if file.suffix.lower() == ".edl" else None
+    if stored and stored.kind == "tensor":
+        tensor = tensor_file.load(file)
+        layout = {"shape": tensor.shape, "dtype": tensor.dtype.name, "exponent": tensor.exponent}
+        return {"kind": "tensor", **layout}
+    if stored and stored.kind == "vectors":
+        with container.reading(file):
+            return {"kind": "vectors", "cases": len(stored.record["cases"])}
+    return describe_model(graph_of(load(file, plugins, target=target)), chip_named(target))
+
+
+def _print_model(report: dict[str, Any]) -> None:
+    for side in ("input", "output"):
+        for port in report[f"{side}s"]:
+            line = f"{side} {port['name']}: {port['dtype']} {list(port['shape'])}"
+            line += f", exponent {port['exponent']}"
+            if port["chip_shape"] != port["shape"]:
+                line += f", stored on the chip as {list(port['chip_shape'])}"
+            if port["mean"] or port["std"]:
+                line += f", raw (mean {port['mean']} and std {port['std']} are folded in)"
+            say(line)
+    say()
+    columns = ("name", "op", "kernel", "shape", "dtype", "exponent", "multiplies", "flash_bytes")
+    print_table(
+        ("layer", "operator", "kernel", "output", "type", "exponent", "multiplies", "flash"),
+        ([layer[column] for column in columns] for layer in report["layers"]),
+    )
+    say(
+        f"\nOn the {report['target']}: {report['image_bytes']:,} bytes of flash for the image, "
+        f"{report['arena_bytes']:,} bytes of RAM, {report['multiplies']:,} multiplies."
+    )
