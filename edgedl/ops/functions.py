@@ -1,0 +1,105 @@
+"""The functions of one value that a table can hold, and chains of them."""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from edgedl.numerics import Array
+from edgedl.ops.attributes import is_finite
+from edgedl.ops.base import require
+
+Steps = list[list[Any]]  # each a function's name, then its arguments
+
+_erf = np.vectorize(math.erf, [np.float64])
+
+
+def _sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+FUNCTIONS: dict[str, Callable[..., Array]] = {
+    "abs": lambda x: np.abs(x),
+    "affine": lambda x, scale, offset: x * scale + offset,
+    "clip": lambda x, low, high: x if low is None and high is None else np.clip(x, low, high),
+    "elu": lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x),
+    "erf": lambda x: _erf(x),
+    "exp": lambda x: np.exp(x),
+    "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,
+    "gelu_tanh": lambda x: (
+        x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))) / 2
+    ),
+    "hard_sigmoid": lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1),
+    "hard_swish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "leaky_relu": lambda x, alpha: np.where(x < 0, alpha * x, x),
+    "log": lambda x: np.log(x),
+    "neg": lambda x: -x,
+    "pow": lambda x, power: np.power(x, float(power)),
+    "reciprocal": lambda x: 1 / x,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "sigmoid": _sigmoid,
+    "silu": lambda x: x * _sigmoid(x),
+    "softplus": lambda x: np.logaddexp(0, x),
+    "sqrt": lambda x: np.sqrt(x),
+    "square": lambda x: x * x,
+    "tanh": lambda x: np.tanh(x),
+}
+_NEVER_NEGATIVE = {"abs", "exp", "hard_sigmoid", "rsqrt", "sigmoid", "softplus", "sqrt", "square"}
+_KEEP_POSITIVES = {
+    "elu",
+    "erf",
+    "gelu",
+    "gelu_tanh",
+    "hard_swish",
+    "leaky_relu",
+    "pow",
+    "reciprocal",
+    "silu",
+    "tanh",
+}
+
+
+def argument_count(name: str) -> int:
+    return len(inspect.signature(FUNCTIONS[name]).parameters) - 1
+
+
+def check_steps(steps: Any) -> None:
+    require(
+        isinstance(steps, list | tuple) and all(isinstance(s, list | tuple) and s for s in steps),
+        "'steps' must list functions, each as a list of its name and its arguments",
+    )
+    for name, *arguments in steps:
+        require(isinstance(name, str) and name in FUNCTIONS, f"there is no function {name!r}")
+        count = argument_count(name)
+        usable = [
+            is_finite(a) or (name == "clip" and a in (None, -math.inf, math.inf)) for a in arguments
+        ]
+        require(usable == [True] * count, f"the function {name} takes {count} finite number(s)")
+
+
+def evaluate(steps: Steps, x: Array, within_domains: bool = False) -> Array:
+    """In float64. `within_domains` feeds logarithms and roots 0 in place of what is negative."""
+    x = x.astype(np.float64)
+    with np.errstate(all="ignore"):
+        for name, *arguments in steps:
+            is_root = name in ("sqrt", "rsqrt") or (name == "pow" and arguments[0] % 1)
+            if within_domains and (is_root or name == "log"):
+                x = np.where(x > 0, x, 0.0)
+            x = FUNCTIONS[name](x, *arguments)
+    return x
+
+
+def stays_non_negative(steps: Steps, so_far: bool) -> bool:
+    """Whether the chain's result cannot be negative, given the same of its input."""
+    for name, *arguments in steps:
+        if name == "affine":
+            so_far = so_far and min(arguments) >= 0
+        elif name == "clip":
+            low, high = arguments
+            so_far = (so_far or (low is not None and low >= 0)) and (high is None or high >= 0)
+        else:
+            even_power = name == "pow" and arguments[0] % 2 == 0
+            so_far = name in _NEVER_NEGATIVE or even_power or (so_far and name in _KEEP_POSITIVES)
+    return so_far

@@ -1,0 +1,59 @@
+"""The product of two computed matrices. `dense` serves where one is a layer's weights."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape
+from edgedl.numerics import Array, shift_round
+from edgedl.ops.attributes import expect
+from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.layout import broadcast, strides_of, walk
+from edgedl.ops.sampling import between, pick, random_output, random_type, reach
+from edgedl.ops.scaling import output_shift
+
+
+class MatMul(Operator):
+    """[..., M, K] times [..., K, N], with broadcasting: an exact sum of products, rounded once."""
+
+    name = "matmul"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 2)
+        a, b = inputs
+        require(len(a) == len(b) >= 2 and a[-1] == b[-2], f"cannot multiply {a} by {b}")
+        return [(*broadcast(a[:-2], b[:-2]), a[-2], b[-1])]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return [np.matmul(*inputs, dtype=np.float32)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        sums = np.matmul(*inputs, dtype=np.int64)
+        shift = output_shift(layer) - layer.inputs[1].exponent
+        return [clamp_stored(layer, shift_round(sums, shift, layer.rounding))]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        a, b = (kind.shape for kind in layer.inputs)
+        # One step for each of the output's rows: b stays put while a goes down its own.
+        rows = walk(layer.output.shape[:-1], strides_of(a)[:-1], [*strides_of(b)[:-2], 0])
+        return Call("matmul", [*b[-2:], *rows])
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return all(inputs)
+
+    def multiplies(self, layer: Layer) -> int:
+        return layer.output.size * layer.input.shape[-1]
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for index in range(8):
+            rank = 2 + index % 4
+            m, k, n = between(rng, 1, 3), between(rng, 1, 7), between(rng, 1, 19 if rank < 4 else 3)
+            stack = [between(rng, 1, 3 if rank < 5 else 2) for _ in range(rank - 2)]
+            a, b = (
+                random_type(rng, (*(pick(rng, [1, size, size]) for size in stack), *matrix))
+                for matrix in ((m, k), (k, n))
+            )
+            yield self.case(rng, [a, b], *random_output(rng, reach(a) + reach(b)))
+
+
+OPERATORS = [MatMul()]

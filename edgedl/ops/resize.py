@@ -1,0 +1,87 @@
+"""Linear interpolation of images. The nearest-neighbour kind is a gather for each axis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape
+from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.ops.attributes import expect, is_finite
+from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.sampling import between, random_type
+from edgedl.ops.scaling import require_quantized
+
+_AXES = {"rows": 1, "columns": 2}
+# By the element's bytes: the fraction bits of a coordinate. 8-bit sums stay within int32.
+_WEIGHT_BITS = {1: 11, 2: 20}
+
+
+def _split(coordinates: list[float]) -> tuple[Array, Array]:
+    """Each one's whole part and fraction."""
+    whole, fraction = np.divmod(np.array(coordinates, np.float64), 1)
+    return whole.astype(np.int32), fraction
+
+
+def _stored_taps(layer: Layer, name: str) -> tuple[Array, Array]:
+    whole, fraction = _split(layer.node.attrs[name])
+    return whole, quantize_values(fraction, "int32", -_WEIGHT_BITS[layer.input.itemsize])
+
+
+def _blend(x: Array, axis: int, whole: Array, weight: Array, one: int) -> Array:
+    x = np.moveaxis(x, axis + 1, -1)
+    following = np.minimum(whole + 1, x.shape[-1] - 1)
+    return np.moveaxis(x[..., whole] * (one - weight) + x[..., following] * weight, -1, axis + 1)
+
+
+class Resize(Operator):
+    """Bilinear interpolation of [N, H, W, C] at given coordinates.
+
+    attrs: `rows` and `columns`: for each of the output's, its coordinate in the input. Coordinates
+    are rounded to 11 fraction bits (20 for int16), and the exact blend is rounded once.
+    """
+
+    name = "resize"
+    keeps_type = True
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, *_AXES)
+        (shape,) = inputs
+        require(len(shape) == 4, f"resize takes [N, H, W, C], not {shape}")
+        for name, axis in _AXES.items():
+            places, last = node.attrs.get(name), shape[axis] - 1
+            require(
+                isinstance(places, list | tuple)
+                and places
+                and all(is_finite(place) and 0 <= place <= last for place in places),
+                f"'{name}' must list coordinates from 0 to {last}",
+            )
+        return [(shape[0], len(node.attrs["rows"]), len(node.attrs["columns"]), shape[3])]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        (x,) = inputs
+        for name, axis in _AXES.items():
+            x = _blend(x, axis, *_split(node.attrs[name]), 1)
+        return [x.astype(np.float32)]
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        require_quantized(layer)
+        x, bits = inputs[0].astype(np.int64), _WEIGHT_BITS[layer.input.itemsize]
+        for name, axis in _AXES.items():
+            x = _blend(x, axis, *_stored_taps(layer, name), 1 << bits)
+        return [clamp_stored(layer, shift_round(x, 2 * bits, layer.rounding))]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        require_quantized(layer)
+        return Call("resize", constants=[np.stack(_stored_taps(layer, name), 1) for name in _AXES])
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for dtype in QUANTIZED_DTYPES:
+            shape = (between(rng, 1, 2), between(rng, 1, 3), between(rng, 1, 3), between(rng, 1, 3))
+            x, sizes = random_type(rng, shape, dtype), {n: shape[a] for n, a in _AXES.items()}
+            halves = {n: [i / 2 for i in range(2 * size - 1)] for n, size in sizes.items()}
+            anywhere = {n: rng.uniform(0, size - 1, 3).tolist() for n, size in sizes.items()}
+            for attrs in (halves, anywhere):
+                yield self.case(rng, [x], dtype, x.exponent, None, **attrs)
+
+
+OPERATORS = [Resize()]

@@ -1,0 +1,180 @@
+"""Any function of one value, looked up."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from edgedl.graph import Layer, Node, Shape, TensorType
+from edgedl.numerics import (
+    QUANTIZED_DTYPES,
+    Array,
+    covering_exponent,
+    dequantize_values,
+    integer_range,
+    quantize_values,
+    round_real,
+    shift_round,
+)
+from edgedl.ops.attributes import expect, parameter
+from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.functions import (
+    FUNCTIONS,
+    argument_count,
+    check_steps,
+    evaluate,
+    stays_non_negative,
+)
+from edgedl.ops.layout import in_place
+from edgedl.ops.sampling import between, pick, random_shape, random_type
+
+_INPUTS = 1 << 16  # of int16
+_MAX_SHIFT = 15  # so that interpolation stays within int32
+_MAX_BYTES = 8192
+# In the output's last bits: how far the line between two entries may be from the function.
+_TOLERANCE = {1: 0.125, 2: 0.75}
+
+
+def _fraction_bits(output: TensorType) -> int:
+    """Interpolated entries are int16, which leaves an 8-bit output this many bits to spare."""
+    return 7 if output.itemsize == 1 else 0
+
+
+def _fit(wanted: Array, tolerance: float) -> dict[str, Array]:
+    """The smallest table whose lines stay within `tolerance` of 65,537 values, or of most."""
+    entries = round_real(wanted, "half_up")
+    positions = np.arange(_INPUTS)
+    errors = np.array(
+        [
+            np.interp(positions, np.arange(0, _INPUTS + 1, 1 << shift), entries[:: 1 << shift])
+            for shift in range(_MAX_SHIFT + 1)
+        ]
+    )
+    errors = np.abs(errors - wanted[:-1]).reshape(_MAX_SHIFT + 1, 256, -1).max(axis=2)
+
+    def widest_shifts(bits: int) -> Array:
+        """For each of 2^bits segments."""
+        worst = errors[: 17 - bits].reshape(-1, 1 << bits, 256 >> bits).max(axis=2)
+        return len(worst) - 1 - np.argmax(worst[::-1] <= tolerance, axis=0)
+
+    def table_bytes(shifts: Array) -> int:
+        return int(2 * _starts(shifts)[-1] + 4 * len(shifts))
+
+    shifts = min(map(widest_shifts, range(9)), key=table_bytes)
+    while table_bytes(shifts) > _MAX_BYTES:
+        tolerance *= 1.5
+        shifts = min(map(widest_shifts, range(9)), key=table_bytes)
+    steps = np.repeat(1 << shifts, np.diff(_starts(shifts)))
+    return {
+        "table": entries[np.cumsum([0, *steps])].astype(np.int16),
+        "shifts": shifts.astype(np.uint8),
+    }
+
+
+def _starts(shifts: Array) -> Array:
+    """The index of each segment's first entry, and then that of the table's last."""
+    return np.cumsum([0, *(_INPUTS // len(shifts) >> shifts)])
+
+
+def _interpolated_table(node: Node) -> tuple[Array, Array]:
+    """The entries and the shifts."""
+    table = parameter(node, "table", "int16")
+    even = np.array([17 - (table.size - 1).bit_length()])
+    shifts = (
+        parameter(node, "shifts", "uint8").astype(np.int64) if "shifts" in node.params else even
+    )
+    require(
+        shifts.shape in [(1 << bits,) for bits in range(9)]
+        and 0 <= shifts.min() <= shifts.max() <= min(_MAX_SHIFT, 17 - len(shifts).bit_length())
+        and table.shape == (_starts(shifts)[-1] + 1,),
+        "the table's entries must divide the inputs into steps of 1 to 2^15, each a power of two",
+    )
+    return table, shifts
+
+
+def _direct_table(layer: Layer) -> Array:
+    return parameter(layer.node, "table", layer.output.dtype, (256,))
+
+
+class Table(Operator):
+    """Any chain of functions of one value, such as Sigmoid, Gelu or Log, from a table.
+
+    attrs: `steps`, lists of a name from `functions.py` and its arguments, applied in order. It is
+    empty if the table came ready-made. In a table, logarithms and roots take what is negative as
+    0, infinities saturate, and any other NaN is 0.
+    params, for an 8-bit input: `table`, 256 entries of the output's type, from the lowest input up.
+    params, for int16: `table`, int16 entries from -32768 up to 32768, between which the kernel
+    interpolates. They have 7 fraction bits if the output has 8 bits. `shifts`, uint8, cuts the
+    inputs into 1, 2, 4 ... 256 equal segments, and spaces each one's entries 2^shift apart: close
+    at a kink, wide on a straight. Without `shifts` they are evenly spaced.
+    """
+
+    name = "table"
+
+    def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, 1, "steps")
+        check_steps(node.attrs.get("steps"))
+        return [inputs[0]]
+
+    def real(self, node: Node, inputs: list[Array]) -> list[Array]:
+        with np.errstate(over="ignore"):
+            return [evaluate(node.attrs["steps"], inputs[0]).astype(np.float32)]
+
+    def quantize(self, layer: Layer) -> Node:
+        x, y = layer.input, layer.output
+        low, high = integer_range(x.dtype)
+        points = np.ldexp(np.arange(low, high + 2, dtype=np.float64), x.exponent)
+        values = evaluate(layer.node.attrs["steps"], points, within_domains=True)
+        with np.errstate(over="ignore"):
+            if x.itemsize == 1:
+                params = {
+                    "table": quantize_values(values[:-1], y.dtype, y.exponent, layer.rounding)
+                }
+            else:
+                wanted = np.nan_to_num(np.ldexp(values, -y.exponent)).clip(*integer_range(y.dtype))
+                scale = 1 << _fraction_bits(y)
+                params = _fit(wanted * scale, _TOLERANCE[y.itemsize] * scale)
+        return replace(layer.node, params=params)
+
+    def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
+        position = inputs[0].astype(np.int64) - integer_range(layer.input.dtype)[0]
+        if layer.input.itemsize == 1:
+            return [_direct_table(layer)[position]]
+        table, shifts = _interpolated_table(layer.node)
+        segment, offset = np.divmod(position, _INPUTS // len(shifts))
+        shift = shifts[segment]
+        step, part = np.divmod(offset, 1 << shift)
+        left = _starts(shifts)[segment] + step
+        line = table[left] * ((1 << shift) - part) + table[left + 1] * part
+        shift = shift + _fraction_bits(layer.output)
+        return [clamp_stored(layer, shift_round(line, shift, layer.rounding))]
+
+    def lower(self, layer: Layer, hints: Hints) -> Call:
+        if layer.input.itemsize == 1:
+            return Call("lookup", constants=[_direct_table(layer)], overlaps=in_place(layer))
+        table, shifts = _interpolated_table(layer.node)
+        segments = (_starts(shifts)[:-1] << 4 | shifts).astype(np.int32)
+        segment_bits = 17 - len(shifts).bit_length()
+        return Call("interpolate", [segment_bits], [table, segments], overlaps=in_place(layer))
+
+    def never_negative(self, node: Node, inputs: list[bool]) -> bool:
+        return stays_non_negative(node.attrs["steps"], inputs[0])
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        for dtypes in product(QUANTIZED_DTYPES, repeat=2):
+            x, dtype = random_type(rng, random_shape(rng), dtypes[0]), dtypes[1]
+            steps = [
+                [name, *np.sort(rng.uniform(0.1, 2, argument_count(name))).tolist()]
+                for name in [pick(rng, list(FUNCTIONS)) for _ in range(between(rng, 1, 2))]
+            ]
+            points = dequantize_values(np.linspace(*integer_range(x.dtype), 50), x.exponent)
+            values = np.abs(evaluate(steps, points, within_domains=True))
+            typical = np.quantile(np.nan_to_num(values).clip(2**-4, 2**12), 0.9)
+            # An output that spans few steps keeps an interpolated table, and so the case, small.
+            spare_bits = between(rng, 3, 5) if dtypes == ("int16", "int16") else 0
+            exponent = int(covering_exponent(typical, dtype)) + spare_bits
+            yield self.case(rng, [x], dtype, exponent, steps=steps)
+
+
+OPERATORS = [Table()]

@@ -1,0 +1,39 @@
+// A function of an 8-bit value. The constant holds its 256 results, from the lowest input up.
+#include "scaling.hpp"
+#include "walk.hpp"
+
+namespace edgedl::detail {
+namespace {
+
+const char* check(const Layer& layer) {
+  EDGEDL_REQUIRE(layer.takes(1, 1, 1, 0) && maps_quantized(layer));
+  const View x = layer.input(), y = layer.output(), table = layer.constant(0);
+  EDGEDL_REQUIRE(size_of(x.type) == 1 && x.size == y.size);
+  EDGEDL_REQUIRE(table.type == y.type && table.size == 256);
+  return nullptr;
+}
+
+template <typename X, typename Y>
+void look_up(const Layer& layer) {
+  const X* x = static_cast<const X*>(layer.input().data);
+  const Y* at_zero =
+      static_cast<const Y*>(layer.constant(0).data) - (std::numeric_limits<X>::min)();
+  Y* y = static_cast<Y*>(layer.output().data);
+  in_pieces(layer, layer.output().size, [=](int first, int count) {
+    for (int i = first; i < first + count; ++i) y[i] = at_zero[x[i]];
+  });
+}
+
+const char* run(const Layer& layer) {
+  with_width(layer.output().type, [&](auto zero) {
+    using Y = decltype(zero);
+    layer.input().type == Type::int8 ? look_up<int8_t, Y>(layer) : look_up<uint8_t, Y>(layer);
+  });
+  return nullptr;
+}
+
+}  // namespace
+
+extern const Kernel lookup_kernel{check, run};
+
+}  // namespace edgedl::detail
