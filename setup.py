@@ -10,7 +10,7 @@ from setuptools.command.build_py import build_py
 
 MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
 # Hidden symbols give each extension its own failure handler and tracker.
-GCC_FLAGS = ["-std=c++17", "-O2", "-g0", "-ffp-contract=off", "-fvisibility=hidden"]
+GCC_FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fvisibility=hidden"]
 
 
 def files(pattern: str, *folders: str) -> list[str]:
