@@ -1,0 +1,57 @@
+"""Puts `convert` nodes where an operator demands a type that its operand does not have."""
+
+from edgedl.builder import Builder
+from edgedl.graph import Graph
+from edgedl.ops import operator_of
+from edgedl.quantizer.rewriting import editable_copy
+
+
+def tied_values(graph: Graph) -> dict[str, str]:
+    """For each value, the first of those that have to share its type and exponent."""
+    root = {name: name for name in graph.types}
+    for node in graph.nodes:
+        if operator_of(node).keeps_type:
+            root.update(dict.fromkeys(node.outputs, root[node.inputs[0]]))
+    return root
+
+
+def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
+    """The new graph, and the element type of each value that is not to be quantized."""
+    graph = editable_copy(graph)
+    fixed = _fixed_at_source(graph)
+    builder = Builder(graph)
+    nodes, graph.nodes = graph.nodes, []
+    converted: dict[tuple[str, str | None], str] = {}
+    for node in nodes:
+        operator = operator_of(node)
+        takes_any_type = operator.keeps_type or node.op == "convert"
+        for index, value in enumerate(node.inputs):
+            wanted = operator.input_dtype(node, index)
+            if takes_any_type or wanted == fixed.get(value):
+                continue
+            if (value, wanted) not in converted:
+                name = builder.add("convert", f"{value}/{wanted or 'quantized'}", [value])
+                converted[value, wanted] = name
+                if wanted:
+                    fixed[name] = wanted
+            node.inputs[index] = converted[value, wanted]
+        graph.nodes.append(node)
+        kept = fixed.get(node.inputs[0]) if operator.keeps_type else None
+        for index, value in enumerate(node.outputs):
+            if dtype := operator.output_dtype(node, index) or kept:
+                fixed[value] = dtype
+    return graph, fixed
+
+
+def _fixed_at_source(graph: Graph) -> dict[str, str]:
+    """Inputs and constants come in the type that their readers demand, so nothing is lost."""
+    root = tied_values(graph)
+    sources = {*graph.constants, *(port.value for port in graph.inputs)}
+    kinds = {name: graph.types[name].dtype for name in sources}
+    fixed = {name: dtype for name, dtype in kinds.items() if dtype != "float32"}
+    for node in graph.nodes:
+        for index, value in enumerate(node.inputs):
+            wanted = operator_of(node).input_dtype(node, index)
+            if wanted and root[value] in sources:
+                fixed.setdefault(root[value], wanted)
+    return fixed

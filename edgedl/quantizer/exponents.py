@@ -1,0 +1,113 @@
+"""Gives each value its 8-bit and its 16-bit type."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgedl.graph import Graph, TensorType
+from edgedl.limits import MAX_EXPONENT
+from edgedl.numerics import Array, covering_exponent, integer_range
+from edgedl.ops import operator_of
+from edgedl.quantizer.ranges import Range
+
+# Unseen samples go further than calibration did, and what saturates hurts more than its squared
+# error says: it is the strongest features, and always to one side.
+_GROWTH = 1.1
+_SATURATION_WEIGHT = 4
+_AVERAGING = ("average_pool", "reduce_mean")
+_BOUNDED_FUNCTIONS = ("sigmoid", "tanh", "hard_sigmoid", "erf")  # all within 1
+
+
+@dataclass(frozen=True)
+class Choices:
+    narrow: TensorType
+    wide: TensorType
+
+
+def choose_types(
+    graph: Graph, ranges: dict[str, Range], groups: dict[str, list[str]], headroom: float
+) -> dict[str, Choices]:
+    """By the first value of each group. 16-bit types hold `headroom` times what was seen."""
+    unsigned, bounds = _never_negative(graph, ranges), _bounds(graph)
+    inputs = {port.value for port in graph.inputs}
+    choices = {}
+    for root, values in groups.items():
+        seen, shape = ranges[root], graph.types[root].shape
+        needed = _padding(graph, values)
+        narrow = "uint8" if unsigned.issuperset(values) and needed.min() >= 0 else "int8"
+        least = float(np.abs(needed).max())
+        magnitude = max(seen.magnitude, least) or 1.0
+        bound = max(bounds.get(root, np.inf), least)
+        # Inputs often lie on a grid with hard ends, such as pixels.
+        growth = 1 if root in inputs else _GROWTH
+        exponent = _by_error(seen, narrow, least, magnitude, growth, bound)
+        choices[root] = Choices(
+            TensorType(shape, narrow, exponent),
+            TensorType(shape, "int16", _holding(min(magnitude * headroom, bound), "int16")),
+        )
+    return choices
+
+
+def _holding(magnitude: float, dtype: str) -> int:
+    """The covering exponent, except that a power of two, such as 1.0, may lose its last step."""
+    top = integer_range(dtype)[1]
+    exponent = covering_exponent(magnitude * top / (top + 1), dtype)
+    return int(np.clip(exponent, -MAX_EXPONENT, MAX_EXPONENT))
+
+
+def _by_error(
+    seen: Range, dtype: str, least: float, magnitude: float, growth: float, bound: float
+) -> int:
+    """The exponent with the least squared error, and the coarsest among equals."""
+    low, high = integer_range(dtype)
+
+    def error(exponent: int) -> float:
+        step = 2.0**exponent
+
+        def saturation(values: Array) -> Array:
+            grown = np.clip(values * growth, -bound, bound)
+            return (grown - np.clip(grown, low * step, high * step)) ** 2
+
+        draws = seen.draws.astype(np.float64)
+        rounding = np.mean((draws - np.round(draws / step) * step) ** 2)
+        # The draws may miss the rare extremes, which therefore count by themselves.
+        extremes = np.sum(saturation(np.concatenate([seen.low, seen.high]))) / seen.elements
+        return float(rounding + _SATURATION_WEIGHT * max(np.mean(saturation(draws)), extremes))
+
+    coarsest = _holding(min(2 * magnitude, bound), dtype)
+    finest = max(coarsest - 4, _holding(least, dtype))
+    return min(range(coarsest, min(finest, coarsest) - 1, -1), key=error)
+
+
+def _padding(graph: Graph, values: list[str]) -> Array:
+    """What the values' readers pad them with, which their type has to hold as well."""
+    readers = [node for name in values for node in graph.consumers(name) if node.inputs[0] == name]
+    fills = [node.params["fill"] for node in readers if "fill" in node.params]
+    constants = [node.attrs.get("value", 0) for node in readers if node.op == "pad"]
+    return np.concatenate([[0.0], constants, *fills])
+
+
+def _never_negative(graph: Graph, ranges: dict[str, Range]) -> set[str]:
+    """Calibration is trusted for the inputs alone. For the rest, the operators have to prove it."""
+    sources = [*graph.constants, *(port.value for port in graph.inputs)]
+    unsigned = {name for name in sources if ranges[name].low.min() >= 0}
+    for node in graph.nodes:
+        if operator_of(node).never_negative(node, [name in unsigned for name in node.inputs]):
+            unsigned.update(node.outputs)
+    return unsigned
+
+
+def _bounds(graph: Graph) -> dict[str, float]:
+    """Magnitudes that no input can make a value pass, so that it needs no headroom."""
+    bounds = {name: float(np.abs(array).max()) or 1.0 for name, array in graph.constants.items()}
+    for node in graph.nodes:
+        attrs, output = node.attrs, node.outputs[0]
+        last_step = attrs["steps"][-1][0] if node.op == "table" and attrs["steps"] else None
+        passes_on = operator_of(node).keeps_type or node.op in _AVERAGING
+        if node.op == "softmax" or last_step in _BOUNDED_FUNCTIONS:
+            bounds[output] = 1.0
+        elif "min" in attrs and "max" in attrs:
+            bounds[output] = max(abs(attrs["min"]), abs(attrs["max"])) or 1.0
+        elif passes_on and node.inputs[0] in bounds and not attrs.get("value"):
+            bounds[output] = bounds[node.inputs[0]]
+    return bounds

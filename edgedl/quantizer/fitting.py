@@ -1,0 +1,112 @@
+"""Quantizes layer after layer, each on the outputs of the quantized layers before it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgedl.errors import InputError
+from edgedl.graph import Graph, Layer, Node
+from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values
+from edgedl.ops import operator_of
+from edgedl.ops.base import clamp_real
+from edgedl.ops.conv_weights import round_to_nearest
+from edgedl.quantizer.progress import Progress, track
+from edgedl.quantizer.rewriting import has_weights
+from edgedl.quantizer.samples import chunks, count
+from edgedl.quantizer.study import Study, Widths
+from edgedl.quantizer.weights import fit_layer, products, real_values
+from edgedl.reference import Batches
+
+
+@dataclass(frozen=True)
+class Fit:
+    graph: Graph
+    # By output value, on the samples: what the float and the quantized model give.
+    expected: dict[str, Array]
+    actual: dict[str, Array]
+
+
+def round_without_data(study: Study, widths: Widths) -> Graph:
+    graph = _typed_graph(study, widths)
+    graph.nodes = [_round_node(graph.layer(node), widths) for node in study.folded.nodes]
+    return graph
+
+
+def fit(
+    study: Study, widths: Widths, batches: Batches, held_out: int, progress: Progress | None
+) -> Fit:
+    """The last `held_out` samples only ride along, to be measured."""
+    source, graph, total = study.source, _typed_graph(study, widths), count(batches)
+    real = {**_broadcast(source.constants, total), **batches}
+    stored = _broadcast(graph.constants, total) | _stored(graph, batches)
+    last_reader = {name: node for node in source.nodes for name in node.inputs}
+    pairs = list(zip(source.nodes, study.folded.nodes, strict=True))
+    for node, folded in track(pairs, "rounding weights", progress):
+        layer = graph.layer(folded)
+        real_inputs, inputs = ([side[name] for name in node.inputs] for side in (real, stored))
+        if has_weights(node):
+            (output,) = node.outputs
+            sums = sum(real_inputs[1:], products(node, real_inputs[0]) + node.params["bias"])
+            real[output] = clamp_real(node, sums)
+            wanted, dtype = study.to_folded(output, sums), _weight_dtype(node, widths)
+            quantized, stored[output] = fit_layer(layer, dtype, inputs, wanted, total - held_out)
+        else:
+            quantized = _round_node(layer, widths)
+            real.update(zip(node.outputs, operator_of(node).real(node, real_inputs), strict=True))
+            results = _run_exact(replace(layer, node=quantized), inputs)
+            stored.update(zip(node.outputs, results, strict=True))
+        graph.nodes.append(quantized)
+        for name in set(node.inputs):
+            if last_reader[name] is node and not graph.is_output(name):
+                del real[name], stored[name]
+    outputs = [port.value for port in graph.outputs]
+    actual = {name: real_values(stored[name], graph.types[name].exponent) for name in outputs}
+    return Fit(graph, {name: real[name] for name in outputs}, actual)
+
+
+def _typed_graph(study: Study, widths: Widths) -> Graph:
+    """The quantized graph, but for its nodes."""
+    source, types = study.source, study.types(widths)
+    statistics = {
+        name: study.ranges[name].statistics(kind.exponent)
+        for name, kind in types.items()
+        if kind.dtype in QUANTIZED_DTYPES and name not in source.constants
+    }
+    graph = replace(source, nodes=[], types=types, statistics=statistics, scales=study.scales)
+    graph.constants = _stored(graph, source.constants)
+    return graph
+
+
+def _stored(graph: Graph, arrays: Batches) -> dict[str, Array]:
+    kinds = graph.types
+    return {
+        name: quantize_values(array, kinds[name].dtype, kinds[name].exponent, graph.rounding)
+        for name, array in arrays.items()
+    }
+
+
+def _broadcast(constants: dict[str, Array], samples: int) -> dict[str, Array]:
+    return {name: np.broadcast_to(a, (samples, *a.shape)) for name, a in constants.items()}
+
+
+def _weight_dtype(node: Node, widths: Widths) -> str:
+    return "int16" if node.name in widths.weights else "int8"
+
+
+def _round_node(layer: Layer, widths: Widths) -> Node:
+    node = layer.node
+    if has_weights(node):
+        return round_to_nearest(layer, _weight_dtype(node, widths))
+    try:
+        return operator_of(node).quantize(layer)
+    except InputError as error:
+        raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
+
+
+def _run_exact(layer: Layer, inputs: list[Array]) -> list[Array]:
+    size = max(kind.size for kind in layer.inputs + layer.outputs)
+    parts = [
+        operator_of(layer.node).exact(layer, [batch[part] for batch in inputs])
+        for part in chunks(len(inputs[0]), size)
+    ]
+    return [np.concatenate(results) for results in zip(*parts, strict=True)]

@@ -1,0 +1,121 @@
+"""Stretches each channel to fill its type, by scales that the weights around it absorb.
+
+ReLU, pooling and the like commute with a positive scale. So where only such operators lie
+between layers with weights, one side can divide a channel by any number and the other multiply.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from edgedl.graph import Graph, Node
+from edgedl.numerics import Array, covering_exponent
+from edgedl.quantizer.ranges import Range
+from edgedl.quantizer.rewriting import along_weights, has_weights
+
+_COMMUTING = {
+    *("add", "sub", "min", "max", "convert", "concat", "max_pool", "average_pool", "resize"),
+    *("reduce_mean", "reduce_sum", "reduce_max", "reduce_min"),
+    *("reshape", "transpose", "slice", "gather", "pad"),
+}
+_CLAMPS = ("min", "max")
+_LARGEST_STRETCH = 16  # a channel that calibration hardly woke may wake later
+TUNE = {"power": 0.7, "dw": 0.9, "margin": 1.0, "tail": 0.5}
+
+
+def choose_scales(graph: Graph, ranges: dict[str, Range]) -> dict[str, Array]:
+    """The source's value is the folded one times these, along the last axis."""
+    scales = {}
+    for region in _regions(graph):
+        period = _scale_period(graph, region)
+        reach = _reach(graph, region, ranges, period)
+        if reach.max() > 0:
+            top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")  # uint8's is 254 half steps
+            scales |= {v: np.resize(reach / top, graph.types[v].shape[-1]) for v in region}
+    return {name: array.astype(np.float32) for name, array in scales.items()}
+
+
+def fold_scales(node: Node, scales: dict[str, Array]) -> Node:
+    """The float node that reads and writes folded values."""
+    attrs, params = dict(node.attrs), dict(node.params)
+    reads, writes = scales.get(node.inputs[0]), scales.get(node.outputs[0])
+    if has_weights(node) and reads is not None:
+        params["weights"] = params["weights"] * along_weights(node, reads)
+        if "fill" in params:
+            params["fill"] = params["fill"] / reads
+    if has_weights(node) and writes is not None:
+        params["weights"] = (params["weights"].T / writes).T
+        params["bias"] = params["bias"] / writes
+    if writes is not None:
+        # Right for the widest channel. The others saturate at their reach, which is lower.
+        attrs |= {key: attrs[key] / float(writes.max()) for key in _CLAMPS if key in attrs}
+    return replace(node, attrs=attrs, params=params)
+
+
+def _regions(graph: Graph) -> list[list[str]]:
+    """Sets of values that have to share their scales, and may have any."""
+    region = {name: [name] for name in graph.types}
+    pinned = {*graph.constants, *(port.value for port in graph.inputs + graph.outputs)}
+    for node in graph.nodes:
+        linked = node.outputs + (node.inputs[1:] if has_weights(node) else node.inputs)
+        if not _commutes(node):
+            pinned.update(linked)
+            continue
+        for name in linked[1:]:
+            if region[name] is not region[linked[0]]:
+                joined = region[name] + region[linked[0]]
+                region.update(dict.fromkeys(joined, joined))
+    regions = [values for name, values in region.items() if name == values[0]]
+    return [values for values in regions if pinned.isdisjoint(values)]
+
+
+def _commutes(node: Node) -> bool:
+    attrs = node.attrs
+    if node.op == "table":
+        return bool(attrs["steps"]) and all(step[0] == "leaky_relu" for step in attrs["steps"])
+    keeps_zero = attrs.get("min", 0) <= 0 <= attrs.get("max", 0) and not attrs.get("value")
+    return keeps_zero and (has_weights(node) or node.op in _COMMUTING)
+
+
+def _writers(graph: Graph, region: list[str]) -> list[Node]:
+    return [node for name in region if (node := graph.producer(name))]
+
+
+def _scale_period(graph: Graph, region: list[str]) -> int:
+    """After how many elements the scales repeat: the channels, unless something moves those."""
+    if any(_moves_channels(graph, node) for node in _writers(graph, region)):
+        return 1
+    return math.gcd(*(graph.types[name].shape[-1] for name in region))
+
+
+def _moves_channels(graph: Graph, node: Node) -> bool:
+    attrs, last = node.attrs, len(graph.types[node.inputs[0]].shape) - 1
+    match node.op:
+        case "transpose":
+            return bool(attrs["perm"][-1] != last)
+        case "slice":
+            return (attrs["starts"][-1], attrs["steps"][-1]) != (0, 1)
+        case "pad":
+            return bool(attrs["before"][-1] or attrs["after"][-1])
+        case "gather":
+            return bool(attrs["axis"] == last)
+    return False  # a reduction or a broadcast along them leaves one channel, and so one scale
+
+
+def _reach(graph: Graph, region: list[str], ranges: dict[str, Range], period: int) -> Array:
+    """For each channel, the magnitude that its type should just hold."""
+    writers = _writers(graph, region)
+    reach = np.zeros(period)
+    for node in filter(has_weights, writers):
+        peaks = ranges[node.outputs[0]].peaks
+        # Where a few samples stand out, unseen ones will go further still.
+        likely = peaks[-1] + TUNE["tail"] * (peaks[-1] - peaks[0])
+        reach = np.maximum(reach, likely.reshape(-1, period).max(0) * TUNE["margin"])
+    widest = reach.max()
+    readers = [node for name in region for node in graph.consumers(name) if has_weights(node)]
+    depthwise = all(node.params["weights"].shape[-1] == 1 for node in readers)
+    power = TUNE["dw"] if depthwise else TUNE["power"]
+    reach = np.maximum(reach**power * widest ** (1 - power), widest / _LARGEST_STRETCH)
+    bounds = [abs(node.attrs[key]) for node in writers for key in _CLAMPS if node.attrs.get(key)]
+    return np.minimum(reach, min(bounds, default=np.inf))

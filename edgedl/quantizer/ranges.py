@@ -1,0 +1,123 @@
+"""Streams the calibration data through the float graph, and keeps a summary of each value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgedl.errors import InputError
+from edgedl.graph import Graph, Statistics
+from edgedl.numerics import Array
+from edgedl.quantizer import samples
+from edgedl.quantizer.progress import Progress, track
+from edgedl.reference import Batches, trace_real
+
+_DRAWS = 8192
+_PEAKS = 8
+
+
+@dataclass(frozen=True)
+class Range:
+    """Channels run along the last axis."""
+
+    low: Array  # [channels]
+    high: Array
+    peaks: Array  # [few, channels]: the largest magnitudes, one a sample at most, in rising order
+    draws: Array  # elements picked at random
+    draw_channels: Array
+    elements: int  # how many were seen
+
+    @classmethod
+    def of(cls, batch: Array, draws: int, rng: np.random.Generator) -> Range:
+        channels = batch.shape[-1]
+        by_sample = batch.reshape(len(batch), -1, channels)
+        low, high = (side.astype(np.float64) for side in _extremes(by_sample))
+        peaks = np.sort(np.maximum(-low, high), axis=0)[-_PEAKS:]
+        picks = np.arange(batch.size) if batch.size <= draws else rng.integers(0, batch.size, draws)
+        return cls(low.min(0), high.max(0), peaks, batch.flat[picks], picks % channels, batch.size)
+
+    @classmethod
+    def spanning(cls, statistics: Statistics, channels: int) -> Range:
+        """Stands for a value of which only the two ends are known."""
+        values = np.linspace(statistics.low, statistics.high, 1000)
+        low, high = np.full(channels, values[0]), np.full(channels, values[-1])
+        peaks = np.maximum(-low, high)[None]
+        return cls(low, high, peaks, values, np.zeros(len(values), int), len(values) * channels)
+
+    @property
+    def magnitude(self) -> float:
+        return float(self.peaks.max())
+
+    def merged(self, other: Range) -> Range:
+        return Range(
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            np.sort(np.concatenate([self.peaks, other.peaks]), axis=0)[-_PEAKS:],
+            np.concatenate([self.draws, other.draws]),
+            np.concatenate([self.draw_channels, other.draw_channels]),
+            self.elements + other.elements,
+        )
+
+    def divided(self, scales: Array) -> Range:
+        low, high, peaks = self.low / scales, self.high / scales, self.peaks / scales
+        draws = self.draws / scales[self.draw_channels]
+        return replace(self, low=low, high=high, peaks=peaks, draws=draws)
+
+    def statistics(self, exponent: int) -> Statistics:
+        magnitudes = np.abs(self.draws.astype(np.float64))
+        zero_share = float(np.mean(magnitudes < 2.0 ** (exponent - 1)))
+        low, high = float(self.low.min()), float(self.high.max())
+        return Statistics(low, high, float(magnitudes.mean()), zero_share)
+
+
+def _extremes(by_sample: Array) -> tuple[Array, Array]:
+    """Along axis 1. NumPy reduces long rows far faster than those of a few channels."""
+    count, rows, channels = by_sample.shape
+    joined = int(np.gcd(rows, 64))
+    long_rows, short = by_sample.reshape(count, -1, joined * channels), (count, joined, channels)
+    return long_rows.min(1).reshape(short).min(1), long_rows.max(1).reshape(short).max(1)
+
+
+def observe(graph: Graph, batches: Batches, progress: Progress | None) -> dict[str, Range]:
+    rng, total = np.random.default_rng(0), samples.count(batches)
+    ranges = {name: Range.of(a[None], _DRAWS, rng) for name, a in graph.constants.items()}
+    for chunk in track(samples.chunks(total, samples.largest_size(graph)), "calibrating", progress):
+        draws = _DRAWS * chunk.stop // total - _DRAWS * chunk.start // total
+        for name, batch in trace_finite(graph, batches, chunk):
+            seen = Range.of(batch, draws, rng)
+            ranges[name] = ranges[name].merged(seen) if name in ranges else seen
+    return ranges
+
+
+def trace_finite(graph: Graph, batches: Batches, chunk: slice) -> Iterator[tuple[str, Array]]:
+    """The float graph's values for some samples, stopping at the first that is no number."""
+    with np.errstate(all="ignore"):
+        for name, batch in trace_real(graph, samples.select(graph, batches, chunk)):
+            if not np.isfinite(batch).all():
+                sample = chunk.start + np.argwhere(~np.isfinite(batch))[0, 0]
+                node = graph.producer(name)
+                raise InputError(
+                    f"on sample {sample}, the float model's layer '{node.name if node else name}' "
+                    "gives NaN or infinity, as a logarithm, root or division does outside its "
+                    "domain: is the data prepared as it was in training?"
+                )
+            yield name, batch
+
+
+def recorded(graph: Graph) -> dict[str, Range]:
+    """The ranges that came with the model. Seeded noise finds those that it leaves out."""
+    known = graph.statistics
+    if not all(port.value in known for port in graph.inputs):
+        raise InputError(
+            "calibration data is needed (--calib): only an int8 .tflite file, without mean and "
+            "std, carries its own ranges"
+        )
+    rng = np.random.default_rng(0)
+    shapes = {port.value: (8, *graph.types[port.value].shape) for port in graph.inputs}
+    noise = {v: rng.uniform(known[v].low, known[v].high, shape) for v, shape in shapes.items()}
+    ranges = observe(graph, noise, None)
+    for name in known.keys() & ranges.keys():
+        ranges[name] = Range.spanning(known[name], graph.types[name].shape[-1])
+    return ranges

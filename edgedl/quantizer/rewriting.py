@@ -1,0 +1,37 @@
+"""What the steps that edit a graph share."""
+
+from dataclasses import replace
+
+from edgedl.graph import Graph, Node
+from edgedl.numerics import Array
+from edgedl.ops import operator_of
+from edgedl.ops.conv import Weighted
+
+
+def editable_copy(graph: Graph) -> Graph:
+    """Arrays and plugins are shared, since nothing changes them in place."""
+    nodes = [
+        replace(node, inputs=list(node.inputs), attrs=dict(node.attrs), params=dict(node.params))
+        for node in graph.nodes
+    ]
+    return replace(
+        graph,
+        inputs=list(graph.inputs),
+        outputs=list(graph.outputs),
+        nodes=nodes,
+        types=dict(graph.types),
+        constants=dict(graph.constants),
+        statistics=dict(graph.statistics),
+    )
+
+
+def has_weights(node: Node) -> bool:
+    return isinstance(operator_of(node), Weighted)
+
+
+def along_weights(node: Node, per_input_channel: Array) -> Array:
+    """For each weight, the number of the input channel that it multiplies. It broadcasts."""
+    weights = node.params["weights"]
+    by_group = per_input_channel.reshape(-1, weights.shape[-1])
+    by_output = by_group.repeat(len(weights) // len(by_group), axis=0)
+    return by_output.reshape(len(weights), *[1] * (weights.ndim - 2), -1)

@@ -1,0 +1,117 @@
+"""Fits one layer's integer weights and bias to what the float model computes there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgedl.graph import Layer, Node
+from edgedl.numerics import Array, dequantize_values, quantize_values
+from edgedl.ops import operator_of
+from edgedl.ops.base import stored_bounds
+from edgedl.ops.conv import Weighted
+from edgedl.ops.conv_weights import lowest_exponents, round_to_nearest, with_weights
+from edgedl.quantizer.rounding import refit, round_compensating
+from edgedl.quantizer.samples import chunks
+
+_DEEPEST = 2048  # weights to a channel: the covariance has the square of this many entries
+_ROWS_PER_WEIGHT = 400  # more positions than this add nothing to a covariance
+
+
+def fit_layer(
+    layer: Layer, dtype: str, stored: list[Array], wanted: Array, fitted: int
+) -> tuple[Node, Array]:
+    """The quantized node, and its stored outputs.
+
+    `stored` is what the quantized layers before it give, and `wanted` the float model's sums
+    before any clamp. Only the first `fitted` samples steer the result.
+    """
+    x, *residual = (
+        real_values(batch, kind.exponent) for batch, kind in zip(stored, layer.inputs, strict=True)
+    )
+    if residual:
+        wanted = wanted - residual[0]
+    layer = replace(layer, node=_with_stored_fill(layer))
+    if dtype == "int8" and layer.node.params["weights"][0].size <= _DEEPEST:
+        weights, exponents = _round_on_data(layer, dtype, x[:fitted], wanted[:fitted])
+    else:
+        nearest = round_to_nearest(layer, dtype).params
+        weights, exponents = nearest["weights"], nearest["exponents"]
+    rounded = _with_params(layer.node, weights=dequantize_values(weights.T, exponents).T)
+    sums = products(rounded, x)
+    # The bias restores each channel's mean, whichever errors have moved it.
+    bias = _channel_means(wanted[:fitted] - sums[:fitted])
+    node = with_weights(layer, weights, exponents, bias)
+    sums += dequantize_values(node.params["bias"], exponents + layer.input.exponent)
+    steps = sum(residual, sums) * np.float32(2.0**-layer.output.exponent)
+    return node, np.clip(np.rint(steps), *stored_bounds(layer)).astype(layer.output.dtype)
+
+
+def real_values(stored: Array, exponent: int) -> Array:
+    return np.multiply(stored, np.float32(2.0**exponent), dtype=np.float32)
+
+
+def products(node: Node, x: Array) -> Array:
+    parts = chunks(len(x), x[0].size)
+    return np.concatenate([_weighted(node).products(node, x[part]) for part in parts])
+
+
+def _weighted(node: Node) -> Weighted:
+    operator = operator_of(node)
+    assert isinstance(operator, Weighted)
+    return operator
+
+
+def _with_params(node: Node, **params: Array) -> Node:
+    return replace(node, params=node.params | params)
+
+
+def _with_stored_fill(layer: Layer) -> Node:
+    if "fill" not in layer.node.params:
+        return layer.node
+    fill = quantize_values(layer.node.params["fill"], layer.input.dtype, layer.input.exponent)
+    return _with_params(layer.node, fill=real_values(fill, layer.input.exponent))
+
+
+def _channel_means(batch: Array) -> Array:
+    return batch.mean(0, dtype=np.float64).reshape(-1, batch.shape[-1]).mean(0)
+
+
+def _round_on_data(layer: Layer, dtype: str, x: Array, wanted: Array) -> tuple[Array, Array]:
+    shape = layer.node.params["weights"].shape
+    covariance, error_covariance, rows = _covariances(layer.node, x, wanted)
+    groups, depth, _ = covariance.shape
+    weights = layer.node.params["weights"].astype(np.float64).reshape(groups, -1, depth)
+    weights = refit(weights, covariance, error_covariance, rows)
+    lowest = lowest_exponents(layer, dtype).reshape(groups, -1)
+    stored, exponents = round_compensating(weights, covariance, rows, lowest, dtype)
+    return stored.reshape(shape), exponents.ravel()
+
+
+def _covariances(node: Node, x: Array, wanted: Array) -> tuple[Array, Array, int]:
+    """Of the inputs with themselves and with the error, and how many positions went into them.
+
+    Means are left out, since the bias takes care of those.
+    """
+    weights = node.params["weights"].astype(np.float32)
+    depth, positions = weights[0].size, wanted[0].size // len(weights)
+    stride = max(len(x) * positions // (_ROWS_PER_WEIGHT * depth), 1)
+    rng = np.random.default_rng(0)
+    rows, origin = 0, None
+    totals, moments = np.zeros(()), np.zeros(())
+    for part in chunks(len(x), x[0].size):
+        patches = _weighted(node).patches(node, x[part])
+        groups, count, _ = patches.shape
+        picks = np.sort(rng.permutation(count)[: -(-count // stride)])
+        patches = patches[:, picks]
+        sums = wanted[part].reshape(count, groups, -1)[picks].transpose(1, 0, 2)
+        errors = sums - patches @ weights.reshape(groups, -1, depth).transpose(0, 2, 1)
+        table = np.concatenate([patches, errors], axis=2)
+        if origin is None:  # near the mean, so that float32 products lose nothing to it
+            origin = table.mean(1, keepdims=True)
+        table -= origin
+        rows += len(picks)
+        totals = totals + table.sum(1, dtype=np.float64)
+        moments = moments + (table[:, :, :depth].transpose(0, 2, 1) @ table).astype(np.float64)
+    means = totals / rows
+    covariance = moments / rows - means[:, :depth, None] * means[:, None, :]
+    return covariance[:, :, :depth], covariance[:, :, depth:], rows

@@ -1,0 +1,95 @@
+"""Decides what has 16 bits: what the user asked for, and what is cheap and measurably helps."""
+
+import difflib
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from edgedl.errors import InputError
+from edgedl.quantizer.budget import Budget
+from edgedl.quantizer.options import Options
+from edgedl.quantizer.progress import Progress, track
+from edgedl.quantizer.rewriting import has_weights
+from edgedl.quantizer.sensitivity import Sensitivity
+from edgedl.quantizer.study import Study, Widths
+
+_WORTHWHILE_SHARE = 0.02  # of the error that rounding all values makes
+_MOST_MEASURED = 48  # each measurement may rerun the whole graph
+
+
+def widenable(study: Study) -> dict[str, Widths]:
+    """What widening each input, constant and layer means: its output, and its weights."""
+    graph = study.source
+
+    def roots(values: list[str]) -> frozenset[str]:
+        return frozenset(study.root[name] for name in values) & frozenset(study.groups)
+
+    parts = {name: Widths(roots([name])) for name in graph.constants if name in study.groups}
+    parts |= {port.name: Widths(roots([port.value])) for port in graph.inputs}
+    for node in graph.nodes:
+        own = Widths(roots(node.outputs), frozenset([node.name] if has_weights(node) else []))
+        parts[node.name] = parts.get(node.name, Widths()) | own
+    return parts
+
+
+def requested(study: Study, options: Options) -> tuple[Widths, Widths]:
+    """What has to have 16 bits, and what has to have 8. The more particular option wins."""
+    parts, graph = widenable(study), study.source
+    wishes = [(part, 16) for part in parts.values() if options.bits == 16]
+    wishes += [(parts[port.name], 8) for port in graph.inputs if _is_raw_bytes(study, port.value)]
+    if options.io_bits:
+        ends = frozenset(study.root[port.value] for port in graph.inputs + graph.outputs)
+        wishes.append((Widths(ends), options.io_bits))
+    for pattern, bits in options.layers.items():
+        wishes += [(parts[name], bits) for name in _matches(str(pattern), list(parts))]
+    wide, narrow = Widths(), Widths()
+    for part, bits in wishes:
+        wide, narrow = (wide | part, narrow - part) if bits == 16 else (wide - part, narrow | part)
+    return wide, narrow
+
+
+def _is_raw_bytes(study: Study, value: str) -> bool:
+    """Firmware can then hand over a camera's buffer as it is."""
+    if value not in study.groups or not any(
+        p.value == value and p.std for p in study.source.inputs
+    ):
+        return False
+    kind, draws = study.choices[value].narrow, study.ranges[value].draws
+    return (kind.dtype, kind.exponent) == ("uint8", 0) and bool(np.all(draws == np.round(draws)))
+
+
+def _matches(pattern: str, names: list[str]) -> list[str]:
+    found = [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
+    if not found:
+        closest = difflib.get_close_matches(pattern, names, cutoff=0)
+        raise InputError(f"no layer or input is called '{pattern}'; the closest are {closest}")
+    return found
+
+
+def add_cheap_widths(
+    study: Study,
+    wide: Widths,
+    narrow: Widths,
+    sensitivity: Sensitivity | None,
+    progress: Progress | None,
+) -> Widths:
+    """Spends the budget where it buys the most. Without data, that is taken to be the ends."""
+    graph, budget = study.source, Budget(study)
+    still_narrow = [root for root in study.groups if root not in wide.values]
+    free = [root for root in still_narrow if root not in narrow.values and budget.affords(root)]
+    outputs = {study.root[port.value] for port in graph.outputs}
+    inner = sorted((root for root in free if root not in outputs), key=budget.instructions)
+    if sensitivity is None:
+        inner = [root for root in inner if study.choices[root].narrow.dtype == "int8"]
+    elif inner:
+        threshold = _WORTHWHILE_SHARE * sensitivity.noise(still_narrow)
+        measured = track(inner[:_MOST_MEASURED], "choosing widths", progress)
+        gains = {root: sensitivity.noise([root]) for root in measured}
+        inner = [root for root, gain in gains.items() if gain > threshold]
+        inner.sort(key=lambda root: -gains[root] / budget.instructions(root))
+    chosen = set()
+    for root in [root for root in free if root in outputs] + inner:
+        if budget.affords(root):
+            budget.spend(root)
+            chosen.add(root)
+    return wide | Widths(frozenset(chosen))
