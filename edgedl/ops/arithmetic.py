@@ -13,7 +13,7 @@ import numpy as np
 
 from edgedl.graph import Layer, Node, Shape
 from edgedl.numerics import Array, shift_round
-from edgedl.ops.attributes import expect
+from edgedl.ops.attributes import clamps_keep_sign, expect
 from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, stored_bounds
 from edgedl.ops.layout import broadcast, in_place, strides_of, walk
 from edgedl.ops.sampling import (
@@ -24,7 +24,7 @@ from edgedl.ops.sampling import (
     random_type,
     reach,
 )
-from edgedl.ops.scaling import divide_shift_round, magnitude, output_shift
+from edgedl.ops.scaling import divide_shift_round, magnitude, output_shift, require_quantized
 
 # In the order of the `binary` kernel's enum.
 _OPERATIONS = ("add", "sub", "min", "max", "mul", "div", "prelu")
@@ -68,6 +68,7 @@ class Binary(Operator):
         return [clamp_stored(layer, self.rounded(layer, a, b))]
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
+        require_quantized(layer)
         wide = ("binary", _OPERATIONS.index(self.name), *self.wide_params(layer))
         kernel, *params = self.narrow_params(layer) or wide
         steps = walk(layer.output.shape, *(strides_of(kind.shape) for kind in layer.inputs))
@@ -134,7 +135,7 @@ class Add(Sum):
     name, ufunc, sign_of_b = "add", np.add, 1
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
-        return all(inputs) or super().never_negative(node, inputs)
+        return clamps_keep_sign(node, all(inputs))
 
 
 class Sub(Sum):
@@ -149,7 +150,7 @@ class Min(Aligned):
     name, ufunc = "min", np.minimum
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
-        return all(inputs) or super().never_negative(node, inputs)
+        return clamps_keep_sign(node, all(inputs))
 
 
 class Max(Aligned):
@@ -158,7 +159,7 @@ class Max(Aligned):
     name, ufunc = "max", np.maximum
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
-        return any(inputs) or super().never_negative(node, inputs)
+        return clamps_keep_sign(node, any(inputs))
 
 
 def _product_shift(layer: Layer) -> int:
@@ -188,7 +189,7 @@ class Mul(Binary):
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         is_square = node.inputs[0] == node.inputs[1]
-        return all(inputs) or is_square or super().never_negative(node, inputs)
+        return clamps_keep_sign(node, all(inputs) or is_square)
 
 
 class Div(Binary):
@@ -211,7 +212,7 @@ class Div(Binary):
         return a - b + 3
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
-        return all(inputs) or super().never_negative(node, inputs)
+        return clamps_keep_sign(node, all(inputs))
 
 
 class PRelu(Binary):
@@ -235,7 +236,7 @@ class PRelu(Binary):
         return ("prelu", 1 << lift, 0, shift) if fits and 0 <= shift <= _NARROW_BITS else None
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
-        return inputs[0] or super().never_negative(node, inputs)
+        return clamps_keep_sign(node, inputs[0])
 
 
 OPERATORS = [Add(), Sub(), Mul(), Div(), Min(), Max(), PRelu()]

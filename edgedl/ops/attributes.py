@@ -25,6 +25,11 @@ def expect(node: Node, inputs: list[Shape], count: int, *attributes: str) -> Non
     )
 
 
+def clamps_keep_sign(node: Node, non_negative: bool) -> bool:
+    """Whether a result cannot be negative after `min` and `max`, given the same before them."""
+    return (non_negative and node.attrs.get("max", 0) >= 0) or node.attrs.get("min", -1) >= 0
+
+
 def is_finite(value: Any) -> bool:
     """Whether it is a number within float32's range."""
     return isinstance(value, int | float) and abs(value) <= _LARGEST_FLOAT32

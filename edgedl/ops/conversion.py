@@ -7,7 +7,7 @@ import numpy as np
 
 from edgedl.graph import Layer, Node, Shape, TensorType
 from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
-from edgedl.ops.attributes import axis_of, expect
+from edgedl.ops.attributes import axis_of, clamps_keep_sign, expect
 from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, require, stored_bounds
 from edgedl.ops.layout import in_place, lines
 from edgedl.ops.sampling import (
@@ -19,6 +19,7 @@ from edgedl.ops.sampling import (
     random_type,
     reach,
 )
+from edgedl.ops.scaling import require_quantized
 
 
 def _converted(layer: Layer, kind: TensorType, x: Array) -> Array:
@@ -68,7 +69,7 @@ class Convert(Operator):
         return Call("convert_wide", stored_bounds(layer))
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
-        return inputs[0] or super().never_negative(node, inputs)
+        return clamps_keep_sign(node, inputs[0])
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:
@@ -106,6 +107,8 @@ class Concat(Operator):
         return [np.concatenate(parts, layer.node.attrs["axis"] + 1)]
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
+        if len({(kind.dtype, kind.exponent) for kind in layer.inputs + layer.outputs}) > 1:
+            require_quantized(layer)
         outer, _, _ = lines(layer.output.shape, layer.node.attrs["axis"])
         return Call("concat", [outer])
 

@@ -13,7 +13,7 @@ from edgedl.ops.attributes import axis_of, expect, number, parameter
 from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
 from edgedl.ops.layout import in_place
 from edgedl.ops.sampling import between, pick, random_output, random_shape, random_type
-from edgedl.ops.scaling import magnitude
+from edgedl.ops.scaling import magnitude, require_quantized
 
 _MAX_LENGTH = 1 << 16  # so that length^2 * variance stays within int64
 _SCORE_BITS = 22  # fraction bits of a normalised value, which is within 2^8
@@ -109,6 +109,7 @@ class LayerNorm(Operator):
         return [clamp_stored(layer, y).reshape(inputs[0].shape)]
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
+        require_quantized(layer)
         scale, bias, shift = _affine(layer)
         lift, epsilon = _variance_units(layer)
         params = [lift, *divmod(epsilon, 1 << 31), shift]

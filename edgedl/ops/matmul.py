@@ -10,7 +10,7 @@ from edgedl.ops.attributes import expect
 from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
 from edgedl.ops.layout import broadcast, strides_of, walk
 from edgedl.ops.sampling import between, pick, random_output, random_type, reach
-from edgedl.ops.scaling import output_shift
+from edgedl.ops.scaling import output_shift, require_quantized
 
 
 class MatMul(Operator):
@@ -33,6 +33,7 @@ class MatMul(Operator):
         return [clamp_stored(layer, shift_round(sums, shift, layer.rounding))]
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
+        require_quantized(layer)
         a, b = (kind.shape for kind in layer.inputs)
         # One step for each of the output's rows: b stays put while a goes down its own.
         rows = walk(layer.output.shape[:-1], strides_of(a)[:-1], [*strides_of(b)[:-2], 0])

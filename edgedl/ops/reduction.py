@@ -132,6 +132,8 @@ class ArgMax(Operator):
         return self.real(layer.node, inputs)
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
+        fits = layer.input.dtype in QUANTIZED_DTYPES and layer.output.dtype == "int32"
+        require(fits, "argmax takes uint8, int8 or int16, and gives int32")
         attrs = layer.node.attrs
         return Call("argmax", [*lines(layer.input.shape, attrs["axis"]), attrs.get("last", 0)])
 

@@ -17,7 +17,7 @@ from edgedl.ops.attributes import axis_of, expect, parameter
 from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
 from edgedl.ops.layout import in_place, lines
 from edgedl.ops.sampling import between, random_output, random_shape, random_type
-from edgedl.ops.scaling import output_shift
+from edgedl.ops.scaling import output_shift, require_quantized
 
 _BITS = 30
 _ONE = 1 << _BITS
@@ -46,6 +46,7 @@ class Exponential(Operator):
         return replace(layer.node, params={"powers": powers})
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
+        require_quantized(layer)
         outer, length, inner = lines(layer.input.shape, layer.node.attrs["axis"])
         in_order = inner == 1 or layer.input.itemsize == layer.output.itemsize
         overlaps = in_place(layer) if in_order else {}

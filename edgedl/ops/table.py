@@ -28,12 +28,14 @@ from edgedl.ops.functions import (
 )
 from edgedl.ops.layout import in_place
 from edgedl.ops.sampling import between, pick, random_shape, random_type
+from edgedl.ops.scaling import require_quantized
 
 _INPUTS = 1 << 16  # of int16
 _MAX_SHIFT = 15  # so that interpolation stays within int32
 _MAX_BYTES = 8192
-# In the output's last bits: how far the line between two entries may be from the function.
-_TOLERANCE = {1: 0.125, 2: 0.75}
+# By the output's bytes: how many last bits an interpolated result may be from the function. It
+# widens only where the table would outgrow _MAX_BYTES.
+_TOLERANCE = {1: 0.6, 2: 1.0}
 
 
 def _fraction_bits(output: TensorType) -> int:
@@ -41,17 +43,19 @@ def _fraction_bits(output: TensorType) -> int:
     return 7 if output.itemsize == 1 else 0
 
 
-def _fit(wanted: Array, tolerance: float) -> dict[str, Array]:
-    """The smallest table whose lines stay within `tolerance` of 65,537 values, or of most."""
-    entries = round_real(wanted, "half_up")
-    positions = np.arange(_INPUTS)
-    errors = np.array(
-        [
-            np.interp(positions, np.arange(0, _INPUTS + 1, 1 << shift), entries[:: 1 << shift])
-            for shift in range(_MAX_SHIFT + 1)
-        ]
-    )
-    errors = np.abs(errors - wanted[:-1]).reshape(_MAX_SHIFT + 1, 256, -1).max(axis=2)
+def _errors(wanted: Array, entries: Array, shift: int, layer: Layer) -> Array:
+    """The worst error in each of 256 runs of inputs, if entries lie 2^shift apart."""
+    step = 1 << shift
+    line = np.interp(np.arange(_INPUTS), np.arange(0, _INPUTS + 1, step), entries[::step])
+    results = round_real(np.ldexp(line, -_fraction_bits(layer.output)), layer.rounding)
+    return np.abs(results - wanted[:-1]).reshape(256, -1).max(1)
+
+
+def _fit(wanted: Array, layer: Layer) -> dict[str, Array]:
+    """The smallest table that keeps to the tolerance, for results wanted at 65,537 inputs."""
+    entries = round_real(np.ldexp(wanted, _fraction_bits(layer.output)), "half_up")
+    errors = np.array([_errors(wanted, entries, shift, layer) for shift in range(_MAX_SHIFT + 1)])
+    tolerance = _TOLERANCE[layer.output.itemsize]
 
     def widest_shifts(bits: int) -> Array:
         """For each of 2^bits segments."""
@@ -133,8 +137,7 @@ class Table(Operator):
                 }
             else:
                 wanted = np.nan_to_num(np.ldexp(values, -y.exponent)).clip(*integer_range(y.dtype))
-                scale = 1 << _fraction_bits(y)
-                params = _fit(wanted * scale, _TOLERANCE[y.itemsize] * scale)
+                params = _fit(wanted, layer)
         return replace(layer.node, params=params)
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
@@ -151,6 +154,7 @@ class Table(Operator):
         return [clamp_stored(layer, shift_round(line, shift, layer.rounding))]
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
+        require_quantized(layer)
         if layer.input.itemsize == 1:
             return Call("lookup", constants=[_direct_table(layer)], overlaps=in_place(layer))
         table, shifts = _interpolated_table(layer.node)
@@ -164,10 +168,9 @@ class Table(Operator):
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtypes in product(QUANTIZED_DTYPES, repeat=2):
             x, dtype = random_type(rng, random_shape(rng), dtypes[0]), dtypes[1]
-            steps = [
-                [name, *np.sort(rng.uniform(0.1, 2, argument_count(name))).tolist()]
-                for name in [pick(rng, list(FUNCTIONS)) for _ in range(between(rng, 1, 2))]
-            ]
+            name = pick(rng, list(FUNCTIONS))
+            steps = [[name, *np.sort(rng.uniform(0.1, 2, argument_count(name))).tolist()]]
+            steps += [["affine", rng.normal(), rng.normal()]] * between(rng, 0, 1)
             points = dequantize_values(np.linspace(*integer_range(x.dtype), 50), x.exponent)
             values = np.abs(evaluate(steps, points, within_domains=True))
             typical = np.quantile(np.nan_to_num(values).clip(2**-4, 2**12), 0.9)
