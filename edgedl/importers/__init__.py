@@ -8,13 +8,13 @@ from edgedl.errors import InputError
 from edgedl.files.disk import PathLike
 from edgedl.graph import Graph, Shape
 from edgedl.importers.simplify import simplify
-from edgedl.ops.base import Operator
+from edgedl.ops.custom import CustomOperator
 
 
 def import_float(
     path: PathLike,
     input_shapes: Mapping[str, Shape] | None = None,
-    custom: Mapping[str, Operator] | None = None,
+    custom: Mapping[str, CustomOperator] | None = None,
 ) -> Graph:
     """The simplified float graph of a model file. `custom` holds operators by ONNX op_type."""
     # A format's reader is imported on use, since each brings a large library.

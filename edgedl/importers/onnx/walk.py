@@ -18,7 +18,8 @@ from edgedl.importers.onnx.file import STANDARD_DOMAINS, ModelFile
 from edgedl.importers.onnx.functions import plain_nodes
 from edgedl.importers.onnx.inputs import add_inputs
 from edgedl.importers.onnx.site import Operand, Result, Site, Value
-from edgedl.ops.base import Operator, require
+from edgedl.ops.base import require
+from edgedl.ops.custom import CustomOperator
 
 # What ONNX's library, NumPy and the converters raise on a node that breaks ONNX's rules.
 _MALFORMED = (
@@ -28,7 +29,7 @@ _MALFORMED = (
 
 
 def convert(
-    file: ModelFile, input_shapes: Mapping[str, Shape], custom: Mapping[str, Operator]
+    file: ModelFile, input_shapes: Mapping[str, Shape], custom: Mapping[str, CustomOperator]
 ) -> Graph:
     try:
         with np.errstate(all="ignore"):  # what is not finite is refused where it is used
@@ -40,7 +41,7 @@ def convert(
 
 
 class _Walk:
-    def __init__(self, file: ModelFile, custom: Mapping[str, Operator]) -> None:
+    def __init__(self, file: ModelFile, custom: Mapping[str, CustomOperator]) -> None:
         self.file, self.custom = file, custom
         self.builder = Builder()
         self.operands: dict[str, Operand] = {}
@@ -93,7 +94,7 @@ class _Walk:
         name = str(node.output[0] or op)
         site = Site(self.builder, name, self.file.opset, attrs, inputs, len(node.output))
         if op in self.custom:
-            return convert_custom(site, op, self.custom[op])
+            return convert_custom(site, self.custom[op])
         self.check(node)
         if op in folding.ALWAYS_CONSTANT:
             return [folding.ALWAYS_CONSTANT[op](site)]

@@ -1,19 +1,23 @@
 """Nodes that a plugin's operator computes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edgedl.graph import Node
 from edgedl.importers.onnx.site import Site, Value
-from edgedl.ops.base import Operator, require
+from edgedl.ops.base import require
+from edgedl.ops.custom import CustomOperator
 
 
-def convert_custom(site: Site, op_type: str, operator: Operator) -> list[str]:
-    attributes = {key: np.asarray(value).tolist() for key, value in site.attrs.items()}
-    attrs = {"operator": op_type, "attributes": attributes}
-    node = Node("custom", site.name, [], [], attrs, plugin=operator)
+def convert_custom(site: Site, operator: CustomOperator) -> list[str]:
+    inputs: list[str] = []
     for index in filter(site.has, range(len(site.inputs))):
-        wants_integers = operator.input_dtype(node, len(node.inputs)) == "int32"
-        node.inputs.append(_integers(site, index) if wants_integers else _reals(site, index))
+        dtype = operator.input_dtype(Node(operator.name, site.name, inputs, []), len(inputs))
+        inputs.append(_indices(site, index) if dtype == "int32" else _reals(site, index))
+    attributes = {key: np.asarray(value).tolist() for key, value in site.attrs.items()}
+    shapes = [site.builder.shape(value) for value in inputs]
+    node = operator.make_node(site.name, inputs, shapes, attributes, site.outputs)
     return site.builder.append(node)
 
 
@@ -24,11 +28,15 @@ def _reals(site: Site, index: int) -> str:
     return value
 
 
-def _integers(site: Site, index: int) -> str:
-    operand = site.operand(index)
-    problem = f"the plugin takes int32 as input {index}, but the model gives other numbers"
-    if isinstance(operand, Value):
-        require(site.builder.graph.types[operand.name].dtype == "int32", problem)
-        return operand.name
-    require(np.array_equal(operand, operand.astype(np.int32)), problem)
-    return site.builder.constant(f"{site.name}/constant", operand, "int32")
+def _indices(site: Site, index: int) -> str:
+    """Exporters give indices as floats too. An input of the model that holds them becomes int32."""
+    operand, graph = site.operand(index), site.builder.graph
+    problem = f"the plugin takes int32 indices as input {index}, but the model gives other numbers"
+    if not isinstance(operand, Value):
+        require(np.array_equal(operand, operand.astype(np.int32)), problem)
+        return site.builder.constant(f"{site.name}/constant", operand, "int32")
+    value = operand.name
+    if any(port.value == value for port in graph.inputs) and not graph.consumers(value):
+        graph.types[value] = replace(graph.types[value], dtype="int32")
+    require(graph.types[value].dtype == "int32", problem)
+    return value
