@@ -2,3 +2,4 @@
 """The firmware's runtime and verifier app, compiled for the host."""
 
 include "program.pxi"
+include "app.pxi"

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+struct edgedl_plugin;
+
 namespace edgedl::app {
 
 enum class Counter : uint8_t { instructions, cycles, nanoseconds };
@@ -17,6 +19,7 @@ struct Identity {
   uint32_t counts_per_second;
   const uint8_t* embedded_image;  // aligned to 16 bytes, or null
   size_t embedded_image_bytes;
+  const edgedl_plugin* const* plugins = nullptr;  // ends with a null pointer, or is one
 };
 
 class Port {

@@ -1,0 +1,99 @@
+"""Builds firmware file by file, through the cache."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from edgedl.cache import cached, fingerprint
+from edgedl.errors import DeviceError
+from edgedl.plugins import Plugin, linked_sources
+from edgedl.text import printable
+
+_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
+_FLAGS = ("-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-DEDGEDL_TRACKER=1")
+_CPP_FLAGS = ("-std=c++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics")
+_SHOWN_LINES = 30
+
+
+def app_sources(firmware: Path) -> list[Path]:
+    """All but the port. The app comes first, since it takes longest to compile."""
+    return [path for part in ("app", "src") for path in sorted((firmware / part).rglob("*.cpp"))]
+
+
+def _plugin_sources(plugins: Sequence[Plugin]) -> list[Path]:
+    def stored(name: str, text: bytes) -> Path:
+        def write(path: Path) -> None:
+            path.write_bytes(text)
+
+        return cached(f"source-{fingerprint([text])}-{name}", write)
+
+    return [stored(name, text) for name, text in linked_sources(plugins).items()]
+
+
+def _with_headers(source: Path, folders: Sequence[Path]) -> list[bytes]:
+    """The contents of a source, and of all that it includes from beside it or from the folders."""
+    paths, contents = [source.resolve()], []
+    for path in paths:
+        contents.append(path.read_bytes())
+        for name in _INCLUDE.findall(contents[-1]):
+            for folder in (path.parent, *folders):
+                header = folder / os.fsdecode(name)
+                if header.is_file() and (header := header.resolve()) not in paths:
+                    paths.append(header)
+    return contents
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    version: str
+    compiler: Sequence[str]  # a command that tells C from C++ by the file's suffix
+    linker: Sequence[str]
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def build_bare_metal(
+        self, firmware: Path, sources: Iterable[Path], memory: Path, plugins: Sequence[Plugin] = ()
+    ) -> Path:
+        """The app for a machine whose port is in `sources`, and whose linker script is `memory`."""
+        support = firmware / "ports" / "bare_metal"
+        common = [*app_sources(firmware), *sorted(support.glob("*.cpp")), *_plugin_sources(plugins)]
+        return self.build(firmware, [*common, *sources], [memory, support / "sections.ld"])
+
+    def build(self, firmware: Path, sources: Iterable[Path], scripts: Sequence[Path] = ()) -> Path:
+        """The linked program. `scripts` are its linker scripts."""
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            objects = list(pool.map(lambda source: self._compile(firmware, source), sources))
+        layout = b"".join(script.read_bytes() for script in scripts)
+
+        def link(program: Path) -> None:
+            script = program.with_suffix(".ld")
+            script.write_bytes(layout)
+            options = ["-T", script] if scripts else []
+            self._run("link the firmware", [*self.linker, *options, *objects, "-o", program])
+
+        key = fingerprint([*self.linker, layout, *(path.name for path in objects)])
+        return cached(f"firmware-{key}.elf", link)
+
+    def _compile(self, firmware: Path, source: Path) -> Path:
+        folders = [firmware / "include", firmware / "src"]
+        # The app's own speed is never measured.
+        level = "-Os" if source.parent == firmware / "app" else "-O2"
+        command = [*self.compiler, level, *_FLAGS, *(() if source.suffix == ".c" else _CPP_FLAGS)]
+        key = fingerprint([self.version, *command, *_with_headers(source, folders)])
+        command += [f"-I{folder}" for folder in folders]
+        return cached(
+            f"object-{key}.o",
+            lambda path: self._run(f"compile {source}", [*command, "-c", source, "-o", path]),
+        )
+
+    def _run(self, purpose: str, command: Sequence[str | Path]) -> None:
+        result = subprocess.run(
+            command, capture_output=True, env={**os.environ, **self.environment}
+        )
+        if result.returncode:
+            lines = (result.stderr + result.stdout).decode(errors="replace").splitlines()
+            shown = printable("\n".join(lines[:_SHOWN_LINES]))
+            raise DeviceError(f"could not {purpose}:\n{shown}")
