@@ -78,7 +78,7 @@ class Device:
         self._link.request(Command.RESET)
 
     def use_plugins(self, plugins: Sequence[Plugin]) -> None:
-        """Restarts `native` or `emu` if it lacks any of them. A board has what it was flashed with."""
+        """Restarts `native` or `emu` if it lacks one. A board has what it was flashed with."""
 
     # ---- Tensors
 

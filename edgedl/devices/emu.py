@@ -55,7 +55,7 @@ class EmuDevice(LocalDevice):
 
     def _start(self, plugins: Sequence[Plugin]) -> Transport:
         port = self._firmware / "ports" / "emu"
-        sources = [port / "port.cpp", *self._extra_sources]
+        sources = [*sorted(port.glob("*.cpp")), *self._extra_sources]
         program = zig_toolchain().build_bare_metal(
             self._firmware, sources, port / "memory.ld", plugins
         )
