@@ -1,7 +1,15 @@
-"""Places buffers in one arena. It knows sizes and lifetimes, and nothing of networks."""
+"""Places buffers in one arena. It knows sizes, lifetimes and overlap rules, and no networks.
 
-from collections.abc import Sequence
+Finding the smallest arena is NP-hard. So the planner places the buffers one by one, each where the
+arena grows least, tries that in a few orders, and keeps the best result.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgedl.numerics import Array
 
 ALIGNMENT = 16
 
@@ -12,7 +20,8 @@ class Buffer:
     size: int
     first: int  # the step that writes it
     last: int  # the last step that reads it
-    # By buffer index: it may overlap that one, if it starts at least this many bytes before it.
+    # By buffer index: it may overlap that one, if it starts exactly this many bytes before it.
+    # Such a lead is a multiple of the alignment.
     overlaps: dict[int, int] = field(default_factory=dict)
 
 
@@ -21,13 +30,103 @@ def aligned(size: int) -> int:
 
 
 def plan(buffers: Sequence[Buffer]) -> list[int]:
-    """An offset for each buffer: the largest go first, each into the lowest gap."""
-    offsets: dict[int, int] = {}
-    for index, buffer in sorted(enumerate(buffers), key=lambda item: -item[1].size):
-        offset = 0
-        for other in sorted(offsets, key=offsets.__getitem__):
-            together = buffers[other].first <= buffer.last and buffer.first <= buffers[other].last
-            if together and offsets[other] < offset + buffer.size:
-                offset = max(offset, aligned(offsets[other] + buffers[other].size))
-        offsets[index] = offset
-    return [offsets[index] for index in range(len(buffers))]
+    """An offset for each buffer."""
+    layouts = (
+        _Layout(buffers, order, eager) for order in _orders(buffers) for eager in (True, False)
+    )
+    best = min(layouts, key=lambda layout: layout.high - layout.low)
+    offsets: list[int] = (best.offsets - best.low).tolist()
+    assert not clashes(buffers, offsets), "the memory plan is unsound"
+    return offsets
+
+
+def clashes(buffers: Sequence[Buffer], offsets: Sequence[int]) -> list[tuple[int, int]]:
+    """The pairs of buffers that hold the same byte at the same step, with no rule to allow it."""
+    first, last, starts, ends = np.array(
+        [(b.first, b.last, at, at + b.size) for b, at in zip(buffers, offsets, strict=True)]
+    ).T
+
+    def may_lead(one: int, other: int) -> bool:
+        return buffers[one].overlaps.get(other) == offsets[other] - offsets[one]
+
+    return [
+        (one, other)
+        for one in range(len(buffers))
+        for other in np.flatnonzero(
+            (first <= last[one])
+            & (first[one] <= last)
+            & (starts < ends[one])
+            & (starts[one] < ends)
+        ).tolist()
+        if one < other and not may_lead(one, other) and not may_lead(other, one)
+    ]
+
+
+def _orders(buffers: Sequence[Buffer]) -> Iterator[list[int]]:
+    """The largest first, those of the most crowded step first, and in the order of use."""
+    indices = range(len(buffers))
+    live = np.zeros(max(buffer.last for buffer in buffers) + 1, np.int64)
+    for buffer in buffers:
+        live[buffer.first : buffer.last + 1] += buffer.size
+    by_size = sorted(indices, key=lambda i: -buffers[i].size)
+    yield by_size
+    yield sorted(by_size, key=lambda i: -live[buffers[i].first : buffers[i].last + 1].max())
+    yield sorted(by_size, key=lambda i: buffers[i].first)
+
+
+class _Layout:
+    """It grows at both ends, since a buffer that overlaps another starts before it."""
+
+    def __init__(self, buffers: Sequence[Buffer], order: list[int], eager: bool) -> None:
+        """An `eager` layout overlaps buffers even where it has room not to."""
+        self._first, self._last, self._sizes = np.array(
+            [(buffer.first, buffer.last, aligned(buffer.size)) for buffer in buffers], np.int64
+        ).T
+        self._placed = np.zeros(len(buffers), bool)
+        # For each buffer, the distance from each partner at which it may overlap that one.
+        self._partners: list[dict[int, int]] = [{} for _ in buffers]
+        for index, buffer in enumerate(buffers):
+            for other, lead in buffer.overlaps.items():
+                self._partners[index][other], self._partners[other][index] = -lead, lead
+        self.offsets = np.zeros(len(buffers), np.int64)
+        self.low = self.high = 0
+        for index in order:
+            self._place(index, eager)
+
+    def _place(self, index: int, eager: bool) -> None:
+        together = (self._first <= self._last[index]) & (self._first[index] <= self._last)
+        others = np.flatnonzero(self._placed & together)
+        size = int(self._sizes[index])
+        apart, overlapping = self._places_apart(size, others), self._overlapping(index, others)
+        offset = min(
+            overlapping + apart if eager else apart + overlapping,
+            key=lambda at: max(self.high, at + size) - min(self.low, at),
+        )
+        self.offsets[index], self._placed[index] = offset, True
+        self.low, self.high = min(self.low, offset), max(self.high, offset + size)
+
+    def _places_apart(self, size: int, others: Array) -> list[int]:
+        """In the lowest gap that is large enough, or below all the others."""
+        if not len(others):
+            return [self.low]
+        others = others[np.argsort(self.offsets[others])]
+        starts = self.offsets[others]
+        gaps = np.maximum.accumulate(np.append(self.low, starts + self._sizes[others]))
+        roomy = np.append(starts - gaps[:-1] >= size, True)
+        return [int(gaps[roomy.argmax()]), int(starts[0]) - size]
+
+    def _overlapping(self, index: int, others: Array) -> list[int]:
+        """Where it overlaps a partner as the rule demands, and nothing else."""
+        starts, partners = self.offsets[others], self._partners[index]
+        ends = starts + self._sizes[others]
+        places = {
+            other: int(self.offsets[other]) + distance
+            for other, distance in partners.items()
+            if self._placed[other]
+        }
+
+        def is_free(at: int) -> bool:
+            met = others[(starts < at + self._sizes[index]) & (at < ends)]
+            return all(places.get(other) == at for other in met.tolist())
+
+        return list(filter(is_free, places.values()))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from edgedl.compiler.planner import Buffer
+from edgedl.compiler.planner import Buffer, aligned
 from edgedl.errors import InputError
 from edgedl.graph import Graph, Layer
 from edgedl.ops import operator_of
@@ -66,11 +66,14 @@ class Schedule:
         self.steps.append(Step(layer, call, scratch))
 
     def _allow_overlaps(self, now: int, step: Step) -> None:
-        """A buffer may be overwritten if it dies here, and each of its uses here allows it."""
+        """A buffer may be overwritten if it dies here, and all its uses here allow the same lead."""
         read = [self.buffer_of.get(value) for value in step.layer.node.inputs]
         written = self.buffers[self.buffer_of[step.layer.node.outputs[0]]]
-        for buffer in read:
-            uses = [position for position, other in enumerate(read) if other == buffer]
-            allowed = all(use in step.call.overlaps for use in uses)
-            if buffer is not None and allowed and self.buffers[buffer].last == now:
-                written.overlaps[buffer] = max(step.call.overlaps[use] for use in uses)
+        for buffer in dict.fromkeys(read):
+            if buffer is None or self.buffers[buffer].last != now:
+                continue
+            lead, *others = {
+                step.call.overlaps.get(use) for use, b in enumerate(read) if b == buffer
+            }
+            if lead is not None and not others:
+                written.overlaps[buffer] = aligned(lead)

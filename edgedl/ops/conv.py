@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgedl.graph import Layer, Node, Shape, TensorType
+from edgedl.graph import Layer, Node, Shape
 from edgedl.limits import MAX_ELEMENTS
-from edgedl.numerics import QUANTIZED_DTYPES, Array, shift_round
+from edgedl.numerics import Array, shift_round
 from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, require
+from edgedl.ops.conv_avx2 import lower_avx2
+from edgedl.ops.conv_cases import conv_cases, dense_cases
+from edgedl.ops.conv_kernels import best_call
 from edgedl.ops.conv_layer import Convolution
 from edgedl.ops.conv_weights import default_weight_dtype, round_to_nearest
 
@@ -77,8 +80,9 @@ class Weighted(Operator):
 
     def lower(self, layer: Layer, hints: Hints) -> Call:
         conv = self.checked(layer)
-        shifts = np.stack([conv.shifts, conv.residual_shifts], 1).clip(-127, 127).astype(np.int8)
-        return Call("conv", conv.geometry(), [conv.weights, conv.bias, shifts, conv.fill])
+        if hints.isa == "avx2" and (call := lower_avx2(conv)):
+            return call
+        return best_call(conv, hints)
 
 
 class Conv(Weighted):
@@ -136,17 +140,7 @@ class Conv(Weighted):
         return Convolution(layer, *shapes, weights, strides, dilations, pads, attrs["groups"])
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
-        for dtype in QUANTIZED_DTYPES:
-            for groups, depth, channels in ((1, 3, 5), (4, 1, 4), (2, 2, 6)):
-                x = TensorType((1, *rng.integers(5, 8, 2).tolist(), groups * depth), dtype, -6)
-                params = {
-                    "weights": rng.normal(0, 0.3, (channels, *rng.integers(1, 4, 2), depth)),
-                    "bias": rng.normal(0, 1, channels),
-                }
-                strides, dilations = rng.integers(1, 3, (2, 2)).tolist()
-                pads = rng.integers(0, 3, 4).tolist()
-                window = {"strides": strides, "dilations": dilations, "pads": pads}
-                yield self.case(rng, [x], dtype, -5, params, groups=groups, **window)
+        return conv_cases(self, rng)
 
 
 class Dense(Weighted):
@@ -174,16 +168,7 @@ class Dense(Weighted):
         return Convolution(layer, *shapes, weights.reshape(channels, 1, 1, depth))
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
-        for dtype in QUANTIZED_DTYPES:
-            rows, depth, channels = rng.integers(1, [3, 20, 20]).tolist()
-            x = TensorType((rows, depth), dtype, -6)
-            residual = TensorType((rows, channels), dtype, int(rng.integers(-20, -4)))
-            params = {
-                "weights": rng.normal(0, 0.3, (channels, depth)),
-                "bias": rng.normal(0, 1, channels),
-            }
-            yield self.case(rng, [x], dtype, -5, params, min=0.0)
-            yield self.case(rng, [x, residual], dtype, -5, params)
+        return dense_cases(self, rng)
 
 
 OPERATORS = [Conv(), Dense()]

@@ -31,6 +31,10 @@ class Convolution:
         return self.layer.node.params.get("fill", zeros)
 
     @property
+    def pads_with_fill(self) -> bool:
+        return any(self.pads) and bool(self.fill.any())
+
+    @property
     def has_residual(self) -> bool:
         return len(self.layer.inputs) == 2
 

@@ -1,0 +1,65 @@
+"""Kernels for layers in which each channel is convolved alone (conv_depthwise*)."""
+
+from collections.abc import Iterator
+from math import lcm
+
+import numpy as np
+
+from edgedl.numerics import Array
+from edgedl.ops.conv_kernels.option import Option
+from edgedl.ops.conv_kernels.problem import Problem
+from edgedl.ops.conv_layer import Convolution
+
+_ALIGNMENT = 16  # to which the planner rounds a lead up
+
+
+class Depthwise(Option):
+    def cost(self) -> float:
+        problem = self.problem
+        product = 1.5 + problem.weight_cost() + problem.product_cost()
+        channels = len(problem.conv.weights)
+        return problem.pixels * (channels * (problem.depth * product + 12) + 100)
+
+    def weights(self) -> Array:
+        dtype = np.int16 if self.problem.wide else np.int8
+        return self.problem.conv.weights.transpose(1, 2, 0, 3).astype(dtype)
+
+    def padding(self) -> int:
+        return 0
+
+    def lead(self) -> int:
+        return self._lead(lag=1)
+
+
+class Depthwise3x3(Depthwise):
+    def cost(self) -> float:
+        return self.problem.conv.layer.output.size * (24 + 6 * self.problem.conv.strides[1])
+
+    def weights(self) -> Array:
+        return self.problem.conv.weights
+
+    def lead(self) -> int:
+        # Channels take turns, so each may only overwrite itself: the lead is whole pixels.
+        step = lcm(len(self.problem.conv.weights), _ALIGNMENT)
+        return -(-self._lead(lag=0) // step) * step
+
+
+def _is_plain_3x3(conv: Convolution, axis: int) -> bool:
+    """As `is_plain` in conv_depthwise_3x3.cpp."""
+    size, stride, pad = conv.input_shape[1 + axis], conv.strides[axis], conv.pads[axis]
+    last_start = (conv.output_shape[1 + axis] - 1) * stride - pad
+    window = conv.weights.shape[1 + axis] == 3 and conv.dilations[axis] == 1
+    return window and stride <= 2 and pad <= 1 and size + pad >= 3 and last_start + 2 <= size
+
+
+def depthwise_options(problem: Problem) -> Iterator[Option]:
+    conv = problem.conv
+    if not conv.groups == conv.input_shape[3] == conv.output_shape[3] or conv.pads_with_fill:
+        return
+    if problem.wide:
+        yield Depthwise(problem, "conv_depthwise_wide", 4)
+    else:
+        yield Depthwise(problem, "conv_depthwise", 4 if problem.few_registers else 8)
+    bytes_only = problem.direct and conv.layer.input.itemsize == 1 and not conv.has_residual
+    if bytes_only and _is_plain_3x3(conv, 0) and _is_plain_3x3(conv, 1):
+        yield Depthwise3x3(problem, "conv_depthwise_3x3", 1)

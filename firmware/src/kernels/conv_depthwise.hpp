@@ -1,0 +1,133 @@
+// Any depthwise convolution, some neighbouring channels of a pixel at a time.
+// Weights: [y tap, x tap, channel]. No scratch.
+#pragma once
+
+#include "conv_output.hpp"
+
+namespace edgedl::detail::conv {
+
+inline const char* check_depthwise(const Layer& layer) {
+  const Params& p = layer.params<Params>();
+  EDGEDL_REQUIRE(p.groups == p.channels && p.out_channels == p.channels && !has_fill(layer));
+  return nullptr;
+}
+
+// The taps of a window, along one axis, that are not in the padding.
+struct Taps {
+  int first, count;
+  int input;  // under the first
+
+  Taps(const Axis& axis, int output) : first(0), count(axis.taps), input(axis.start(output)) {
+    for (; count > 0 && input < 0; input += axis.dilation) ++first, --count;
+    while (count > 0 && input + (count - 1) * axis.dilation >= axis.inputs) --count;
+  }
+};
+
+// What lies under one pixel's window. Steps count elements.
+struct Area {
+  const void* input;
+  const void* weights;
+  int rows, columns;
+  int input_row_step, input_step, weight_row_step, weight_step;
+};
+
+template <typename In, typename Sum, typename Weight, int Lanes>
+EDGEDL_INLINE inline void multiply_area(const Area& area, int channel, const Block& block,
+                                        const Output& output) {
+  const auto* channels = channels_of<Sum>(block);
+  Sum sums[1][Lanes];
+  repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].start(channels[lane].bias); });
+  // As integers, since the last steps go past the ends.
+  uintptr_t input_row = reinterpret_cast<uintptr_t>(static_cast<const In*>(area.input) + channel);
+  uintptr_t weight_row =
+      reinterpret_cast<uintptr_t>(static_cast<const Weight*>(area.weights) + channel);
+  const uintptr_t input_step = area.input_step * sizeof(In),
+                  weight_step = area.weight_step * sizeof(Weight);
+  const uintptr_t row_bytes = area.columns * weight_step;
+  for (int rows = area.rows; rows > 0; --rows) {
+    uintptr_t input = input_row, weights = weight_row;
+    const uintptr_t end = weights + row_bytes;
+    do {
+      repeat<Lanes>([&](int lane) EDGEDL_INLINE {
+        sums[0][lane].add(reinterpret_cast<const In*>(input)[lane] *
+                          reinterpret_cast<const Weight*>(weights)[lane]);
+      });
+      pin(input += input_step);
+      pin(weights += weight_step);
+    } while (weights != end);
+    input_row += area.input_row_step * sizeof(In);
+    weight_row += area.weight_row_step * sizeof(Weight);
+  }
+  output.write(sums, block, 0);
+}
+
+template <typename In, typename Sum, typename Weight, int Lanes>
+EDGEDL_INNER_LOOP void multiply_pixel(const Area& area, Block block, const Output& output) {
+  int channel = 0;
+  const auto advance = [&](int lanes) EDGEDL_INLINE {
+    channel += lanes;
+    block.index += lanes;
+    block.lanes -= lanes;
+    block.channels += lanes * sizeof(Channel<typename Sum::Total>);
+  };
+  for (; block.lanes >= Lanes; advance(Lanes)) {
+    multiply_area<In, Sum, Weight, Lanes>(area, channel, block, output);
+  }
+  for (; block.lanes > 0; advance(1))
+    multiply_area<In, Sum, Weight, 1>(area, channel, block, output);
+}
+
+template <typename Sum, typename Weight, int Lanes>
+void multiply_any_pixel(Type input, const Area& area, const Block& block, const Output& output) {
+  with_quantized(input, [&](auto zero) {
+    multiply_pixel<decltype(zero), Sum, Weight, Lanes>(area, block, output);
+  });
+}
+
+using DepthwiseVariant = Variant<void(Type, const Area&, const Block&, const Output&)>;
+
+struct Depthwise {
+  static constexpr bool whole_blocks = false;
+
+  static const char* check(const Layer& layer, const DepthwiseVariant&) {
+    return check_depthwise(layer);
+  }
+
+  static void run(const Layer& layer, const DepthwiseVariant& variant) {
+    const Params& p = layer.params<Params>();
+    const Axis y = p.y(), x = p.x();
+    const View input = layer.input();
+    const Output output(layer);
+    Block block = first_block(layer);
+    block.lanes = p.channels;
+    const size_t pixel_bytes = p.channels * size_of(input.type);
+    const size_t tap_bytes = p.channels * size_of(variant.weight);
+    Area area{};
+    // A dilation beyond the input never leads to a second tap.
+    area.input_row_step = smaller(y.dilation, y.inputs) * x.inputs * p.channels;
+    area.input_step = smaller(x.dilation, x.inputs) * p.channels;
+    area.weight_row_step = x.taps * p.channels;
+    area.weight_step = p.channels;
+    for (int row = 0; row < p.batch * y.outputs; ++row) {
+      layer.keep_alive();
+      const Taps rows(y, row % y.outputs);
+      const int input_row = row / y.outputs * y.inputs + rows.input;
+      for (int column = 0; column < x.outputs; ++column, block.index += p.channels) {
+        const Taps columns(x, column);
+        area.columns = columns.count;
+        area.rows = columns.count ? rows.count : 0;
+        const int pixel = area.rows ? input_row * x.inputs + columns.input : 0;
+        const int tap = area.rows ? rows.first * x.taps + columns.first : 0;
+        area.input = static_cast<const uint8_t*>(input.data) + pixel * pixel_bytes;
+        area.weights = block.weights + tap * tap_bytes;
+        variant.loop(input.type, area, block, output);
+      }
+    }
+  }
+};
+
+template <typename Sum, typename Weight, int Lanes>
+constexpr DepthwiseVariant depthwise = {1, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
+                                        multiply_any_pixel<Sum, Weight, Lanes>};
+
+}  // namespace edgedl::detail::conv

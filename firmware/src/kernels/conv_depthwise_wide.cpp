@@ -1,0 +1,12 @@
+// Depthwise windows of any shape, with 64-bit sums.
+#include "conv_depthwise.hpp"
+
+namespace edgedl::detail {
+
+using namespace conv;
+
+constexpr DepthwiseVariant variants[] = {depthwise<WideSum, int16_t, 4>};
+
+extern const Kernel conv_depthwise_wide_kernel = kernel_of<Depthwise, variants>;
+
+}  // namespace edgedl::detail

@@ -1,0 +1,68 @@
+// A convolution that multiplies only the inputs that are not zero.
+// Weights: [block, x tap, y tap, channel, lane]. Scratch: the list, for one window or more.
+#pragma once
+
+#include "conv_list.hpp"
+#include "conv_output.hpp"
+
+namespace edgedl::detail::conv {
+
+using SparseVariant = Variant<void(const List&, const Block&, const Output&)>;
+
+struct Sparse {
+  static constexpr bool whole_blocks = true;
+
+  static int tap_bytes(const SparseVariant& variant) {
+    return variant.lanes * static_cast<int>(size_of(variant.weight));
+  }
+
+  static const char* check(const Layer& layer, const SparseVariant& variant) {
+    const Params& p = layer.params<Params>();
+    EDGEDL_REQUIRE(p.groups == 1 && p.dilation_x == 1 && !has_fill(layer));
+    EDGEDL_REQUIRE(p.taps_x <= List::max_columns);
+    EDGEDL_REQUIRE(p.depth() <= List::max_offset / tap_bytes(variant));
+    EDGEDL_REQUIRE(layer.scratch_bytes() >= p.depth() * sizeof(Entry));
+    return nullptr;
+  }
+
+  static void run(const Layer& layer, const SparseVariant& variant) {
+    const Params& p = layer.params<Params>();
+    const Output output(layer);
+    const Block start = first_block(layer);
+    const int depth = p.depth();
+    List list(layer, tap_bytes(variant));
+    for (int row = 0; row < p.batch * p.out_height; ++row) {
+      for (int column = 0; column < p.out_width; column += list.pixels()) {
+        layer.keep_alive();
+        list.fill(row, column);
+        Block block = start;
+        block.lanes = p.out_channels;
+        block.index = (row * p.out_width + column) * p.out_channels;
+        // Each block serves all the listed pixels while it is in the flash cache.
+        for (; block.lanes > 0; variant.advance(block, depth)) variant.loop(list, block, output);
+      }
+    }
+  }
+};
+
+template <typename Sum, typename Weight, int Lanes>
+EDGEDL_INNER_LOOP void multiply_list(const List& list, const Block& block, const Output& output) {
+  for (int pixel = 0; pixel < list.pixels(); ++pixel) {
+    const Window window = list.window(pixel, block);
+    const auto* channels = channels_of<Sum>(block);
+    Sum sums[1][Lanes];
+    repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].start(channels[lane].bias); });
+    for (const Entry* entry = window.begin; entry != window.end; ++entry) {
+      const int32_t value = entry->value;
+      const Weight* weights = window.weights_of<Weight>(entry);
+      repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].add(value * weights[lane]); });
+    }
+    output.write(sums, block, pixel);
+  }
+}
+
+template <typename Sum, typename Weight, int Lanes>
+constexpr SparseVariant sparse = {1, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
+                                  multiply_list<Sum, Weight, Lanes>};
+
+}  // namespace edgedl::detail::conv

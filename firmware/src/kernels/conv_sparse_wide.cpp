@@ -1,0 +1,12 @@
+// Skips zeros, with 64-bit sums.
+#include "conv_sparse.hpp"
+
+namespace edgedl::detail {
+
+using namespace conv;
+
+constexpr SparseVariant variants[] = {sparse<WideSum, int16_t, 8>, sparse<WideSum, int16_t, 4>};
+
+extern const Kernel conv_sparse_wide_kernel = kernel_of<Sparse, variants>;
+
+}  // namespace edgedl::detail

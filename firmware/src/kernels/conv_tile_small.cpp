@@ -1,0 +1,13 @@
+// Tiles of 32-bit sums for 16 registers.
+#include "conv_tile.hpp"
+
+namespace edgedl::detail {
+
+using namespace conv;
+
+constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 2>, tile<NarrowSum, int8_t, 1, 8>,
+                                    tile<NarrowSum, int8_t, 1, 2>};
+
+extern const Kernel conv_tile_small_kernel = kernel_of<Tiled, variants>;
+
+}  // namespace edgedl::detail

@@ -1,0 +1,123 @@
+// What the fast convolution kernels have in common. Each is a loop over the layer, and a table of
+// variants of its inner loop, from which the compiler has picked one.
+//
+// Constants: the weights in the kernel's own order, a Channel for each output channel, and, unless
+// it is zero, what the padding holds in each input channel.
+#pragma once
+
+#include "conv.hpp"
+#include "conv_sums.hpp"
+
+namespace edgedl::detail::conv {
+
+struct Axis {
+  int inputs, outputs, taps, stride, dilation, pad;
+
+  int start(int output) const { return output * stride - pad; }
+  int span() const { return (taps - 1) * dilation + 1; }
+  bool holds(int input) const { return unsigned(input) < unsigned(inputs); }
+};
+
+struct Params : Geometry {
+  int32_t pixels, lanes;  // how many output pixels and channels are computed together
+  // The outputs and any residual are bytes, ties go up, and no channel has a product_shift.
+  int32_t direct;
+
+  Axis y() const { return {height, out_height, taps_y, stride_y, dilation_y, pad_top}; }
+  Axis x() const { return {width, out_width, taps_x, stride_x, dilation_x, pad_left}; }
+  int depth() const { return taps_y * taps_x * (channels / groups); }
+};
+
+enum Constant { weights_constant, channels_constant, fill_constant };
+
+inline bool has_fill(const Layer& layer) { return layer.constant_count() > fill_constant; }
+
+constexpr int smaller(int a, int b) { return a < b ? a : b; }
+
+// What all these kernels need. With `whole_blocks`, each group's output channels are padded to a
+// multiple of the lanes.
+inline const char* check_operands(const Layer& layer, bool whole_blocks) {
+  const int inputs = clamp(layer.input_count(), 1, 2);
+  EDGEDL_REQUIRE(layer.takes(inputs, 1, 2 + has_fill(layer), sizeof(Params)));
+  const Params& p = layer.params<Params>();
+  if (const char* problem = check_geometry(layer, p)) return problem;
+  EDGEDL_REQUIRE(p.lanes > 0);
+  const int block = whole_blocks ? p.lanes : 1;
+  const int blocks = (p.out_channels / p.groups - 1) / block + 1;
+  const View weights = layer.constant(weights_constant), table = layer.constant(channels_constant);
+  EDGEDL_REQUIRE(is_product(table.size, 2 * p.groups, blocks, block));
+  EDGEDL_REQUIRE(
+      is_product(weights.size, table.size / 2, p.taps_y, p.taps_x, p.channels / p.groups));
+  EDGEDL_REQUIRE(table.type == Type::int32 || table.type == Type::int64);
+  const size_t total = size_of(table.type);
+  for (size_t at = total; at < table.bytes(); at += 2 * total) {
+    const uint8_t* shifts = static_cast<const uint8_t*>(table.data) + at;
+    EDGEDL_REQUIRE(size_t(shifts[0] | shifts[1] | shifts[2]) < 8 * total);
+  }
+  if (!has_fill(layer)) return nullptr;
+  const View fill = layer.constant(fill_constant);
+  EDGEDL_REQUIRE(fill.type == layer.input().type && fill.size == p.channels);
+  return nullptr;
+}
+
+// Some neighbouring output channels, for an inner loop to compute.
+struct Block {
+  const uint8_t* weights;
+  const uint8_t* channels;
+  int lanes;  // how many of them exist, or more if all do
+  int index;  // of the first output
+};
+
+template <typename Sum>
+EDGEDL_INLINE inline auto channels_of(const Block& block) {
+  return reinterpret_cast<const Channel<typename Sum::Total>*>(block.channels);
+}
+
+template <typename Loop>
+struct Variant {
+  int pixels, lanes;
+  Type weight, total;
+  Loop* loop;
+
+  // Moves on to the next block, for weights that are `depth` deep.
+  void advance(Block& block, int depth) const {
+    block.weights += depth * lanes * size_of(weight);
+    block.channels += 2 * lanes * size_of(total);
+    block.lanes -= lanes;
+    block.index += lanes;
+  }
+};
+
+inline Block first_block(const Layer& layer) {
+  return {static_cast<const uint8_t*>(layer.constant(weights_constant).data),
+          static_cast<const uint8_t*>(layer.constant(channels_constant).data), 0, 0};
+}
+
+// The row of a table that a layer with checked operands asks for, or null.
+template <typename Row, size_t Count>
+const Row* find_variant(const Layer& layer, const Row (&variants)[Count]) {
+  const Params& p = layer.params<Params>();
+  const Type weight = layer.constant(weights_constant).type;
+  const Type total = layer.constant(channels_constant).type;
+  for (const Row& row : variants) {
+    const bool same_shape = row.pixels == p.pixels && row.lanes == p.lanes;
+    if (same_shape && row.weight == weight && row.total == total) return &row;
+  }
+  return nullptr;
+}
+
+// The kernel that runs a `Family`'s loop over the layer with one of these variants.
+template <typename Family, const auto& Variants>
+constexpr Kernel kernel_of = {
+    [](const Layer& layer) -> const char* {
+      if (const char* problem = check_operands(layer, Family::whole_blocks)) return problem;
+      const auto* variant = find_variant(layer, Variants);
+      EDGEDL_REQUIRE(variant);
+      return Family::check(layer, *variant);
+    },
+    [](const Layer& layer) -> const char* {
+      Family::run(layer, *find_variant(layer, Variants));
+      return nullptr;
+    }};
+
+}  // namespace edgedl::detail::conv

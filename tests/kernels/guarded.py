@@ -1,0 +1,59 @@
+"""Runs one layer in an arena whose every other byte is a guard."""
+
+from unittest.mock import patch
+
+import numpy as np
+
+from edgedl._runtime import Program
+from edgedl.compiler.image import ImageWriter
+from edgedl.compiler.planner import aligned
+from edgedl.compiler.schedule import Schedule
+from edgedl.graph import Graph, Port, TensorType
+from edgedl.ops import operator_of
+
+GUARD_BYTES = 64
+
+
+def guarded_image(layer, call, overwritten=None):
+    """The image, its arena's size, and each buffer's bytes in the arena by name.
+
+    The image's only input and output are the whole arena. The layer's first output overlaps the
+    input at the position `overwritten`.
+    """
+    graph = Graph.of_layer(layer)
+    with patch.object(type(operator_of(layer.node)), "lower", return_value=call):
+        schedule = Schedule(graph, "portable")
+    lead = aligned(call.overlaps.get(overwritten, 0))
+    pitch = lead + aligned(max(buffer.size for buffer in schedule.buffers)) + GUARD_BYTES
+    offsets = [GUARD_BYTES + lead + pitch * index for index in range(len(schedule.buffers))]
+    if overwritten is not None:
+        victim = schedule.buffer_of[layer.node.inputs[overwritten]]
+        offsets[schedule.buffer_of[layer.node.outputs[0]]] = offsets[victim] - lead
+    size = GUARD_BYTES + pitch * len(offsets)
+    places = {
+        b.name: slice(at, at + b.size) for b, at in zip(schedule.buffers, offsets, strict=True)
+    }
+
+    graph.types["arena"] = TensorType((size,), "uint8")
+    graph.inputs = graph.outputs = [Port("arena", "arena", (size,))]
+    schedule.buffer_of["arena"] = len(offsets)
+    return ImageWriter(graph, schedule, [*offsets, 0]).write(size), size, places
+
+
+def assert_exact_and_contained(layer, call, inputs):
+    """Apart from its inputs, and over each one that it may overwrite, the call gives the reference's
+    outputs, and changes no byte but those and its scratch."""
+    expected = operator_of(layer.node).exact(layer, inputs)
+    for overwritten in (None, *call.overlaps):
+        image, size, places = guarded_image(layer, call, overwritten)
+        before = np.random.default_rng(0).integers(0, 256, size, np.uint8)
+        for name, array in zip(layer.node.inputs, inputs, strict=True):
+            before[places.pop(name)] = np.frombuffer(array.tobytes(), np.uint8)
+        after = np.empty_like(before)
+        Program(image).run([before[None]], [after[None]])
+        context = (call.kernel, list(call.params), overwritten)
+        for name, array in zip(layer.node.outputs, expected, strict=True):
+            assert after[places[name]].tobytes() == array.tobytes(), context
+        for written in places.values():
+            after[written] = before[written]
+        assert after.tobytes() == before.tobytes(), context
