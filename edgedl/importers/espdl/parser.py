@@ -1,0 +1,151 @@
+"""Parses an .espdl file into plain records. The numbers are its schema's slots."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgedl.errors import InputError
+from edgedl.graph import TensorType
+from edgedl.importers.espdl.flat import FlatTable
+from edgedl.limits import MAX_EXPONENT, MAX_NODES, MAX_RANK
+from edgedl.numerics import Array
+from edgedl.ops.base import require
+
+_HEADER_BYTES = {b"EDL1": 12, b"EDL2": 16}
+_PACK_COUNT_AT = {b"PDL1": 4, b"PDL2": 4, b"PDL3": 56}
+_RAW_BLOCK_BYTES = 16
+_DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
+_DTYPES |= {9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64"}
+# Where old files keep elements that are not raw. Narrow integers are widened to int32.
+_TYPED_VECTORS = {"float32": (2, "float32"), "int64": (5, "int64"), "float64": (11, "float64")}
+
+
+@dataclass(frozen=True)
+class Constant:
+    values: Array  # shaped by the file's `dims`, which need not be their order
+    exponents: list[int]
+    layout: str
+
+    @property
+    def exponent(self) -> int:
+        require(len(set(self.exponents)) == 1, "only weights may have an exponent per channel")
+        return self.exponents[0]
+
+
+@dataclass(frozen=True)
+class Operation:
+    kind: str
+    name: str
+    inputs: list[str]  # an omitted one is ""
+    outputs: list[str]
+    attrs: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class EspdlFile:
+    operations: list[Operation]
+    constants: dict[str, Constant]
+    # The exporter leaves wrong shapes behind the transposes that it inserts.
+    declared: dict[str, TensorType]
+    inputs: list[str]
+    outputs: list[str]
+    test_values: dict[str, Constant]
+    target: str
+
+
+def parse(content: bytes) -> EspdlFile:
+    payload, counts_blocks = _unwrap(content)
+    model = FlatTable.root(payload)
+    graph = model.table(7)
+    require(graph, "it holds no graph: it is damaged, or older than ESP-DL 3.0")
+    nodes = graph.tables(0)
+    require(len(nodes) <= MAX_NODES, f"the model has over {MAX_NODES:,} nodes")
+    inputs, outputs = graph.tables(4), graph.tables(5)
+    constants, test_values = (
+        {tensor.text(6): _constant(tensor, counts_blocks) for tensor in tensors}
+        for tensors in (graph.tables(2), graph.tables(8) + graph.tables(9))
+    )
+    metadata = {entry.text(0): entry.text(1) for entry in model.tables(8)}
+    return EspdlFile(
+        [_operation(node) for node in nodes],
+        constants,
+        {value.text(0): _declared(value) for value in inputs + outputs + graph.tables(6)},
+        [name for value in inputs if (name := value.text(0)) not in constants],
+        [value.text(0) for value in outputs],
+        test_values,
+        metadata.get("target", ""),
+    )
+
+
+def _word(content: bytes, position: int) -> int:
+    return int.from_bytes(content[position : position + 4], "little")
+
+
+def _unwrap(content: bytes) -> tuple[bytes, bool]:
+    """The FlatBuffer, and whether its raw data is counted in blocks."""
+    if count_at := _PACK_COUNT_AT.get(content[:4]):
+        count = _word(content, count_at)
+        require(
+            count == 1,
+            f"it is a pack of {count:,} models: give one of the .espdl files that went into it",
+        )
+        content = content[_word(content, count_at + 4) :]
+    magic = content[:4]
+    require(magic in _HEADER_BYTES, "it is not an .espdl file, which starts with EDL1 or EDL2")
+    mode, length = _word(content, 4), _word(content, 8)
+    require(mode != 1, "it is encrypted: export the model again without encryption")
+    require(mode == 0, f"it is damaged: its header has the unknown mode {mode}")
+    payload = content[_HEADER_BYTES[magic] :][:length]
+    require(len(payload) == length > 0, f"it is cut short: {len(payload):,} of {length:,} bytes")
+    return payload, magic == b"EDL2"
+
+
+def _exponents(table: FlatTable, slot: int) -> list[int]:
+    exponents = table.vector(slot, "int64").tolist() or [0]
+    require(max(map(abs, exponents)) <= MAX_EXPONENT, f"an exponent is beyond ±{MAX_EXPONENT}")
+    return exponents
+
+
+def _constant(tensor: FlatTable, counts_blocks: bool) -> Constant:
+    name, dims, dtype = tensor.text(6), tensor.vector(0, "int64"), _DTYPES.get(tensor.integer(1))
+    if dtype is None or len(dims) > MAX_RANK or np.any(dims < 0):
+        raise InputError(f"the tensor '{name}' has an unknown type or an impossible shape")
+    size = math.prod(dims.tolist())
+    needed = size * np.dtype(dtype).itemsize
+    raw = tensor.vector(8, "uint8", _RAW_BLOCK_BYTES if counts_blocks else 1)
+    if 0 < raw.size < needed and not counts_blocks:  # the last EDL1 files count blocks too
+        raw = tensor.vector(8, "uint8", _RAW_BLOCK_BYTES)
+    if raw.size >= needed:
+        values = raw[:needed].view(np.dtype(dtype).newbyteorder("<"))
+    else:
+        values = tensor.vector(*_TYPED_VECTORS.get(dtype, (3, "int32")))
+    require(values.size == size, f"the tensor '{name}' lacks the elements of {dims.tolist()}")
+    layout = tensor.text(7).removeprefix("layout ==> ")
+    return Constant(values.astype(dtype).reshape(dims), _exponents(tensor, 13), layout)
+
+
+def _declared(value: FlatTable) -> TensorType:
+    tensor = value.table(1).table(1)
+    shape = tuple(size.table(0).integer(1, "int64") for size in tensor.table(1).tables(0))
+    return TensorType(shape, _DTYPES.get(tensor.integer(0), "unknown"), _exponents(value, 3)[0])
+
+
+def _operation(node: FlatTable) -> Operation:
+    attrs = {attribute.text(0): _attribute(attribute) for attribute in node.tables(5)}
+    kind = node.text(3)
+    return Operation(kind, node.text(2) or kind, node.texts(0), node.texts(1), attrs)
+
+
+def _attribute(attribute: FlatTable) -> Any:
+    match attribute.integer(3):
+        case 1:
+            return attribute.scalar(4, "float32")
+        case 2:
+            return attribute.integer(5, "int64")
+        case 3:
+            return attribute.text(6)
+        case 7:
+            return attribute.vector(11, "int64").tolist()
+    return None

@@ -1,0 +1,54 @@
+"""A quantized file's ranges, which stand in for calibration and may imply an activation."""
+
+import math
+from collections.abc import Sequence
+
+from edgedl.graph import Graph, Node, Statistics
+from edgedl.ops import operator_of
+
+Range = tuple[float, float]
+
+# The converter drops a clamp that a tensor's range does as well. These are TFLite's clamps.
+ACTIVATIONS = {
+    "RELU": (0.0, math.inf),
+    "RELU6": (0.0, 6.0),
+    "RELU_0_TO_1": (0.0, 1.0),
+    "RELU_N1_TO_1": (-1.0, 1.0),
+}
+_STEP = 1 / 255  # of a range: how far its ends move so that zero is a whole number
+
+
+def bounds(activation: str, stored: Range | None = None) -> dict[str, float]:
+    """The `min` and `max` of a layer with this activation, whose result has this range."""
+    low, high = ACTIVATIONS.get(activation, (-math.inf, math.inf))
+    if stored:
+        slack = (stored[1] - stored[0]) * _STEP
+        for lowest, highest in ACTIVATIONS.values():
+            starts_there = abs(stored[0] - lowest) <= (slack if lowest else 0)
+            if starts_there and (math.isinf(highest) or abs(stored[1] - highest) <= slack):
+                low, high = max(low, lowest), min(high, highest)
+    return {key: bound for key, bound in (("min", low), ("max", high)) if math.isfinite(bound)}
+
+
+def note_range(graph: Graph, value: str, low: float, high: float) -> None:
+    """The file says nothing of magnitudes or zeros, so those are typical figures."""
+    typical = Statistics(low, high, max(-low, high) / 8, 0.5 if low == 0 else 0.0)
+    graph.statistics.setdefault(value, typical)
+
+
+def note_ranges(graph: Graph, nodes: Sequence[Node], stored: Range) -> None:
+    """For the nodes that one operation became, whose result has this range."""
+    for node in nodes:
+        (value,), source = node.outputs, graph.statistics.get(node.inputs[0])
+        if operator_of(node).keeps_type and source and node.op != "pad":
+            graph.statistics.setdefault(value, source)
+        low, high = node.attrs.get("min", -math.inf), node.attrs.get("max", math.inf)
+        note_range(graph, value, max(stored[0], low), min(stored[1], high))
+
+
+def spread_ranges_back(graph: Graph) -> None:
+    """A float input that is only moved before it is quantized has the range that it gets then."""
+    for node in reversed(graph.nodes):
+        known = graph.statistics.get(node.outputs[0])
+        if known and operator_of(node).keeps_type:
+            graph.statistics.setdefault(node.inputs[0], known)

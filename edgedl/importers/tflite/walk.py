@@ -1,0 +1,147 @@
+"""Converts a .tflite file operation by operation, and computes at once what is constant."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from edgedl.builder import Builder
+from edgedl.errors import InputError
+from edgedl.graph import Graph, Shape
+from edgedl.importers.refusals import Refusals
+from edgedl.importers.tflite import ranges
+from edgedl.importers.tflite.converters import CONVERTERS, why_unsupported
+from edgedl.importers.tflite.parser import OMITTED, Operation, Tensor, TfliteFile
+from edgedl.importers.tflite.site import Operand, Site
+from edgedl.limits import MAX_MODEL_BYTES
+from edgedl.numerics import Array
+from edgedl.ops.base import require
+from edgedl.reference import trace_real
+
+
+def convert(file: TfliteFile, input_shapes: Mapping[str, Shape]) -> Graph:
+    walk, refusals = _Walk(file), Refusals()
+    walk.add_inputs(input_shapes)
+    for number, operation in enumerate(file.operations):
+        name = file.tensor(operation.outputs[0]).name if operation.outputs else str(number)
+        with refusals.noting(name, operation.kind):
+            walk.visit(operation, f"{operation.kind.lower()}_{number}")
+        walk.stand_in_for_missing(operation)
+    refusals.raise_any()
+    walk.add_outputs()
+    ranges.spread_ranges_back(walk.builder.graph)
+    return walk.builder.graph
+
+
+class _Walk:
+    def __init__(self, file: TfliteFile) -> None:
+        self.file, self.builder = file, Builder()
+        self.operands: dict[int, Operand] = {}  # by tensor index
+        self.lost: set[int] = set()  # results of refused operations, of unknown shape
+        self.constant_bytes = 0
+
+    def add_inputs(self, given: Mapping[str, Shape]) -> None:
+        require(self.file.inputs and OMITTED not in self.file.inputs, "the model has no inputs")
+        tensors = {index: self.file.tensor(index) for index in self.file.inputs}
+        names = [tensor.name for tensor in tensors.values()]
+        require(len(set(names)) == len(names), f"the model's inputs have repeated names: {names}")
+        for name in given:
+            require(name in names, f"--input-shape names '{name}', but the inputs are {names}")
+        uncast = {i for op in self.file.operations if op.kind != "CAST" for i in op.inputs}
+        for index, tensor in tensors.items():
+            # An integer input that is cast at once, as images often are, is taken as it is.
+            if index not in uncast:
+                tensor = replace(tensor, range=None)
+            dtype = "float32" if tensor.is_real or index not in uncast else "int32"
+            shape = _input_shape(tensor, given.get(tensor.name))
+            self.define(index, self.builder.input(tensor.name, shape or (1,), dtype), tensor)
+
+    def add_outputs(self) -> None:
+        require(self.file.outputs, "the model has no outputs")
+        for name, index in {self.file.tensor(i).name: i for i in self.file.outputs}.items():
+            operand = self.operand(index)
+            value = operand if isinstance(operand, str) else self.builder.constant(name, operand)
+            self.builder.output(name, value)
+
+    def visit(self, operation: Operation, name: str) -> None:
+        require(operation.kind in CONVERTERS, why_unsupported(operation.kind))
+        if self.lost.intersection(operation.inputs):
+            self.lost.update(operation.outputs)
+            return
+        inputs = [None if index == OMITTED else self.operand(index) for index in operation.inputs]
+        self.count([operand for operand in inputs if isinstance(operand, np.ndarray)])
+        tensors = [self.file.tensor(index) for index in operation.outputs]
+        is_constant = not any(isinstance(operand, str) for operand in inputs)
+        builder = Builder() if is_constant else self.builder
+        first = len(builder.graph.nodes)
+        made = CONVERTERS[operation.kind](Site(builder, name, operation, inputs, tensors[0]))
+        results = [made] if isinstance(made, str | np.ndarray) else list(made)
+        if is_constant:
+            results = _computed(builder.graph, results, tensors)
+            self.count([result for result in results if isinstance(result, np.ndarray)])
+        elif tensors[0].range:
+            ranges.note_ranges(builder.graph, builder.graph.nodes[first:], tensors[0].range)
+        for index, result, tensor in zip(operation.outputs, results, tensors, strict=True):
+            self.define(index, result, tensor)
+
+    def define(self, index: int, operand: Operand, tensor: Tensor) -> None:
+        self.operands[index] = operand
+        if tensor.range and isinstance(operand, str):
+            ranges.note_range(self.builder.graph, operand, *tensor.range)
+
+    def operand(self, index: int) -> Operand:
+        if index not in self.operands:
+            constant = self.file.constant(index)
+            if constant is None:
+                raise InputError(f"nothing computes '{self.file.tensor(index).name}' in time")
+            self.operands[index] = constant
+        return self.operands[index]
+
+    def count(self, constants: list[Array]) -> None:
+        """Tensors may share a buffer, so the file's size does not bound them."""
+        self.constant_bytes += sum(array.nbytes for array in constants)
+        require(self.constant_bytes <= MAX_MODEL_BYTES, "the model's weights are too large")
+
+    def stand_in_for_missing(self, operation: Operation) -> None:
+        """With the declared shapes of a refused operation's results, later ones can be checked."""
+        for index in set(operation.outputs) - self.operands.keys() - self.lost:
+            tensor = self.file.tensor(index)
+            self.lost.add(index)
+            is_computed = any(isinstance(self.operands.get(i), str) for i in operation.inputs)
+            if tensor.is_real and is_computed and set(tensor.free_axes) <= {0}:
+                with suppress(InputError):
+                    self.operands[index] = self.builder.value(f"lost_{index}", tensor.shape)
+                    self.lost.remove(index)
+
+
+def _computed(graph: Graph, results: list[Operand], tensors: list[Tensor]) -> list[Operand]:
+    """The results of a graph of constants alone. Its float32 holds any size exactly."""
+    one_sample = {"": np.empty(1)}
+    values = graph.constants | {name: batch[0] for name, batch in trace_real(graph, one_sample)}
+    computed: list[Operand] = []
+    for result, tensor in zip(results, tensors, strict=True):
+        if isinstance(result, str):
+            array = values[result].astype(np.float32 if tensor.is_real else np.int64)
+            result = array.reshape(()) if array.size == 1 and not tensor.shape else array
+        computed.append(result)
+    return computed
+
+
+def _input_shape(tensor: Tensor, given: Shape | None) -> Shape:
+    """A free first axis is the batch. It may be left out of a given shape."""
+    sizes = [None if at in tensor.free_axes else size for at, size in enumerate(tensor.shape)]
+    if given is None:
+        example = ",".join(str(size or ("SIZE" if at else 1)) for at, size in enumerate(sizes))
+        require(
+            all(sizes[1:]),
+            f"the input '{tensor.name}' has free axes: "
+            f"fix them with --input-shape {tensor.name}={example}",
+        )
+        return tuple(size or 1 for size in sizes)
+    shape = (1, *given) if len(given) == len(sizes) - 1 else tuple(given)
+    fits = len(shape) == len(sizes) and all(
+        size in (None, wanted) for size, wanted in zip(sizes[1:], shape[1:], strict=True)
+    )
+    require(fits, f"--input-shape gives {tuple(given)}, but '{tensor.name}' has {tuple(sizes)}")
+    return shape
