@@ -17,6 +17,13 @@ from edgedl.ops.base import require
 
 Ints = Sequence[int]
 
+_MAX_POSITIONS = 1 << 20
+
+
+def check_positions(count: int) -> None:
+    """Gathers and resizes list where each position along an axis comes from."""
+    require(count <= _MAX_POSITIONS, f"it makes an axis of over {_MAX_POSITIONS:,} elements")
+
 
 def _ints(numbers: Ints | Array) -> list[int]:
     return [int(number) for number in numbers]
@@ -30,6 +37,11 @@ def reshape(builder: Builder, name: str, x: str, shape: Ints) -> str:
 
 def transpose(builder: Builder, name: str, x: str, perm: Ints) -> str:
     return builder.add("transpose", f"{name}/transpose", [x], perm=_ints(perm))
+
+
+def transpose_matrices(builder: Builder, name: str, x: str) -> str:
+    *leading, rows, columns = range(len(builder.shape(x)))
+    return transpose(builder, name, x, [*leading, columns, rows])
 
 
 def channels_last(builder: Builder, name: str, x: str) -> str:
@@ -67,17 +79,17 @@ def gather(builder: Builder, name: str, x: str, axis: int, indices: Array) -> st
     size = shape[axis]
     require(np.all((-size <= indices) & (indices < size)), f"an index is outside an axis of {size}")
     result = (*shape[:axis], *indices.shape, *shape[axis + 1 :]) or (1,)
-    check_shape(result)
+    check_positions(indices.size)
     flat = _ints(indices.astype(np.int64).ravel() % size)
     return reshape(builder, name, builder.add("gather", name, [x], axis=axis, indices=flat), result)
 
 
 def tile(builder: Builder, name: str, x: str, repeats: Ints) -> str:
-    shape = builder.shape(x)
-    tiled = tuple(size * int(times) for size, times in zip(shape, repeats, strict=True))
-    check_shape(tiled)
-    sources = {axis: np.arange(tiled[axis]) % size for axis, size in enumerate(shape)}
-    return resize_nearest(builder, name, x, sources)
+    for axis, (size, times) in enumerate(zip(builder.shape(x), repeats, strict=True)):
+        if times != 1:
+            check_positions(size * int(times))
+            x = gather(builder, name, x, axis, np.tile(np.arange(size), times))
+    return x
 
 
 def with_rank(builder: Builder, name: str, x: str, rank: int) -> str:
@@ -114,10 +126,9 @@ def matmul(builder: Builder, name: str, a: str, b: str) -> str:
     if b in constants and math.prod(right[:-2]) == 1:
         product = dense(builder, name, a, constants[b].reshape(inner, -1).T)
     elif a in constants and math.prod(left[:-2]) == 1 and columns:
-        swap = [*range(len(right) - 2), len(right) - 1, len(right) - 2]
         weights = constants[a].reshape(-1, inner)
-        product = dense(builder, name, transpose(builder, name, b, swap), weights)
-        product = transpose(builder, name, product, swap)
+        product = dense(builder, name, transpose_matrices(builder, name, b), weights)
+        product = transpose_matrices(builder, name, product)
     else:
         b = b if columns else reshape(builder, name, b, (inner, 1))
         product = broadcast(builder, "matmul", name, a, b)

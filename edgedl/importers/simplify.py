@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from edgedl.graph import Graph, Node
-from edgedl.importers.passes import affine, clamps, flatten, regions, residual, tables, windows
+from edgedl.importers.passes import affine, clamps, regions, residual, tables, transposes, windows
 from edgedl.importers.passes.editor import apply_rules
 from edgedl.importers.passes.port_layouts import remove_transposes
 from edgedl.ops.base import require
@@ -14,7 +14,7 @@ from edgedl.ops.base import require
 _RULES = (
     windows.whole_image_pool,
     windows.fold_zero_pad,
-    flatten.fold_transpose,
+    transposes.fold_into_dense,
     clamps.bound_as_clamp,
     clamps.fuse_clamp,
     affine.fold_into_producer,
@@ -34,6 +34,7 @@ def simplify(graph: Graph) -> Graph:
         for rules in ((), _RULES, (*_RULES, affine.scale_as_depthwise), _RULES):
             apply_rules(graph, rules)
             graph = remove_transposes(graph)
+    apply_rules(graph, [transposes.merge_transposes])
     counts: Counter[str] = Counter()
     for node in graph.nodes:
         finite = all(np.isfinite(array).all() for array in node.params.values())

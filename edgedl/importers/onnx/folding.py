@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnx
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from edgedl.graph import Shape
 from edgedl.importers.onnx.file import ModelFile
@@ -51,8 +51,8 @@ def fold(file: ModelFile, node: NodeProto, inputs: Sequence[Operand | None]) -> 
         require(shape is not None, "the size of its result cannot be told")
         file.reserve(shape or (), helper.tensor_dtype_to_np_dtype(element).itemsize)
     feeds = {name: array for name, array in zip(node.input, inputs, strict=True) if name}
-    untyped = [[onnx.ValueInfoProto(name=name) for name in names] for names in (feeds, node.output)]
-    graph = helper.make_graph([node], "constant", *untyped)
+    sources, outputs = ([ValueInfoProto(name=n) for n in names] for names in (feeds, node.output))
+    graph = helper.make_graph([node], "constant", sources, outputs)
     results = ReferenceEvaluator(graph, opsets={node.domain: file.opset}).run(None, feeds)
     return [np.asarray(result) for result in results]
 

@@ -25,8 +25,8 @@ def add_inputs(builder: Builder, graph: GraphProto, given: Mapping[str, Shape]) 
     values, problems = {}, []
     for info in inputs:
         try:
-            shape = _shape(info, given.get(info.name))
-            value = builder.input(info.name, shape or (1,), _dtype(info, info.name in uncast))
+            dtype, shape = _dtype(info, info.name in uncast), _shape(info, given.get(info.name))
+            value = builder.input(info.name, shape or (1,), dtype)
             values[info.name] = Value(value, shape)
         except InputError as error:
             problems.append(f"the input '{info.name}': {error}")
@@ -55,6 +55,7 @@ def _shape(info: ValueInfoProto, given: Shape | None) -> Shape:
         require(given, f"it has no shape: give one with --input-shape {info.name}=1,...")
         return tuple(given or ())
     dims = tensor.shape.dim
+    require(not any(dim.HasField("dim_value") and not dim.dim_value for dim in dims), "it is empty")
     sizes = [dim.dim_value if dim.dim_value > 0 else None for dim in dims]
     stated = ",".join(
         str(size or dim.dim_param or "?") for size, dim in zip(sizes, dims, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from edgedl.importers.onnx.file import STANDARD_DOMAINS, ModelFile
 from edgedl.importers.onnx.functions import plain_nodes
 from edgedl.importers.onnx.inputs import add_inputs
 from edgedl.importers.onnx.site import Operand, Result, Site, Value
+from edgedl.limits import MAX_MODEL_BYTES
 from edgedl.ops.base import require
 from edgedl.ops.custom import CustomOperator
 
@@ -47,6 +49,7 @@ class _Walk:
         self.operands: dict[str, Operand] = {}
         self.lost: set[str] = set()  # results of refused nodes, of unknown shape
         self.problems: list[str] = []
+        self.bytes_held = self.constants_seen = self.nodes_seen = 0
 
     def run(self, input_shapes: Mapping[str, Shape]) -> Graph:
         graph = self.file.model.graph
@@ -60,6 +63,7 @@ class _Walk:
                 self.visit(node, read)
             except _MALFORMED as error:
                 self.refuse(node, error)
+            self.weigh()
         count = f"{len(self.problems)} of its nodes cannot run:"
         require(not self.problems, "\n  ".join([count, *self.problems]))
         for name in outputs:
@@ -67,6 +71,20 @@ class _Walk:
             site = Site(self.builder, name, self.file.opset, {}, [self.operands[name]], 1)
             self.builder.output(name, site.moved())
         return self.builder.graph
+
+    def weigh(self) -> None:
+        """Any number of nodes may read one large constant, and each makes a copy of its own."""
+        graph = self.builder.graph
+        for name in islice(reversed(graph.constants), len(graph.constants) - self.constants_seen):
+            self.bytes_held += graph.constants[name].nbytes
+        for node in graph.nodes[self.nodes_seen :]:
+            self.bytes_held += sum(array.nbytes for array in node.params.values())
+            self.bytes_held += sum(32 * len(x) for x in node.attrs.values() if isinstance(x, list))
+        self.constants_seen, self.nodes_seen = len(graph.constants), len(graph.nodes)
+        fits = (
+            self.bytes_held <= 2 * MAX_MODEL_BYTES
+        )  # a matrix is held as a constant and as weights
+        require(fits, f"its layers take over {MAX_MODEL_BYTES:,} bytes")
 
     def visit(self, node: NodeProto, read: set[str]) -> None:
         op = node.op_type
@@ -80,8 +98,9 @@ class _Walk:
         for index, name in enumerate(node.output[len(results) :], len(results)):
             require(name not in read, f"its output {index} ('{name}') is not supported")
         for name, result in zip(node.output, results, strict=False):
-            is_name = isinstance(result, str)
-            self.operands[name] = Value(result, self.builder.shape(result)) if is_name else result
+            if isinstance(result, str):
+                result = Value(result, self.builder.shape(result))
+            self.operands[name] = result
 
     def inputs(self, node: NodeProto) -> list[Operand | None]:
         for name in filter(None, node.input):
@@ -113,7 +132,7 @@ class _Walk:
         require(fits, f"it cannot have {len(node.input)} inputs")
         for attribute in node.attribute:
             rule = schema.attributes.get(attribute.name)
-            fits = rule is not None and int(rule.type) == attribute.type
+            fits = rule is not None and rule.type.value == attribute.type
             require(fits, f"opset {self.file.opset} has no such attribute '{attribute.name}'")
 
     def attribute(self, attribute: AttributeProto) -> Any:

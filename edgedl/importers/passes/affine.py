@@ -6,10 +6,18 @@ import numpy as np
 
 from edgedl.graph import Node
 from edgedl.importers.passes.editor import Editor
-from edgedl.importers.passes.operands import Affine, affine_of, bounds_of, uniform
+from edgedl.importers.passes.operands import (
+    MAX_PROBE_ELEMENTS,
+    Affine,
+    affine_of,
+    bounds_of,
+    uniform,
+)
 from edgedl.numerics import Array
+from edgedl.ops import operator_of
 
 _WEIGHTED = ("conv", "dense")
+_MOVES = ("reshape", "transpose", "slice", "gather")  # as after a transposed convolution
 
 
 def _float32(**params: Array) -> dict[str, Array]:
@@ -19,18 +27,37 @@ def _float32(**params: Array) -> dict[str, Array]:
 def fold_into_producer(editor: Editor, node: Node) -> bool:
     """A scale and an offset for each output channel."""
     affine = affine_of(editor, node)
-    layer = editor.private_producer(affine.source) if affine else None
-    if not affine or not layer or layer.op not in _WEIGHTED or not affine.per_channel:
+    chain = editor.private_chain(affine.source, _MOVES) if affine else []
+    if not affine or not chain or (layer := chain[-1]).op not in _WEIGHTED:
         return False
     attrs = _attrs_after(layer, node, affine)
     has_residual = len(layer.inputs) > 1
     if attrs is None or (has_residual and uniform(affine.scale) != 1):
         return False
-    scale, offset = affine.scale.ravel(), affine.offset.ravel()
+    scale, offset = (_by_channel(editor, chain, array) for array in (affine.scale, affine.offset))
+    if scale is None or offset is None:
+        return False
     weights, bias = layer.params["weights"], layer.params["bias"]
-    params = _float32(weights=(weights.T * scale).T, bias=bias * scale + offset)
-    editor.rewrite(node, layer.op, layer.inputs, attrs, params)
+    layer.attrs = attrs
+    layer.params = _float32(weights=(weights.T * scale).T, bias=bias * scale + offset)
+    editor.bypass(node, chain)
     return True
+
+
+def _by_channel(editor: Editor, chain: list[Node], array: Array) -> Array | None:
+    """The number that each of the layer's channels meets after the chain, if it meets only one."""
+    *moves, layer = chain
+    shape = editor.shape(layer.outputs[0])
+    if not moves and array.size == array.shape[-1]:
+        return array.ravel()
+    if math.prod(shape) > MAX_PROBE_ELEMENTS:
+        return None
+    channels = np.broadcast_to(np.arange(shape[-1], dtype=np.float32), (1, *shape))
+    for move in reversed(moves):
+        (channels,) = operator_of(move).real(move, [channels])
+    indices, numbers = channels.astype(int), np.zeros(shape[-1])
+    numbers[indices] = array
+    return numbers if np.all(numbers[indices] == array) else None
 
 
 def _attrs_after(layer: Node, node: Node, affine: Affine) -> dict[str, float] | None:

@@ -22,24 +22,11 @@ def bound_as_clamp(editor: Editor, node: Node) -> bool:
 
 
 def fuse_clamp(editor: Editor, node: Node) -> bool:
-    if node.op != "convert":
-        return False
-    between = []
-    layer = editor.private_producer(node.inputs[0])
-    while layer and layer.op in _COMMUTING:
-        between.append(layer)
-        layer = editor.private_producer(layer.inputs[0])
-    if not layer or not operator_of(layer).clamps:
+    chain = editor.private_chain(node.inputs[0], _COMMUTING) if node.op == "convert" else []
+    if not chain or not operator_of(layer := chain[-1]).clamps:
         return False
     layer.attrs = layer.attrs | _combined(bounds_of(layer), bounds_of(node))
-    if not between:
-        editor.rewrite(node, layer.op, layer.inputs, layer.attrs, layer.params)
-        return True
-    if not any(other.op in ("slice", "gather") for other in between):
-        for clamped in (layer, *between):
-            editor.copy_statistics(node.outputs[0], clamped.outputs[0])
-    last = between[0]
-    editor.rewrite(node, last.op, last.inputs, last.attrs)
+    editor.bypass(node, chain)
     return True
 
 

@@ -5,12 +5,14 @@ order stays valid, a fused layer's output keeps the last name, and what nothing 
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from edgedl.builder import Builder
 from edgedl.graph import Graph, Node, Shape
 from edgedl.numerics import Array
+
+_MAX_CHAIN = 8
 
 
 class Editor:
@@ -39,6 +41,16 @@ class Editor:
     def private_producer(self, value: str) -> Node | None:
         """The node that computes a value, if the value is read just once."""
         return self.producer(value) if self._readers[value] == 1 else None
+
+    def private_chain(self, value: str, through: Container[str]) -> list[Node]:
+        """The private producers behind a value, nearest first, up to one not of `through`."""
+        chain: list[Node] = []
+        while len(chain) < _MAX_CHAIN and (node := self.private_producer(value)):
+            chain.append(node)
+            if node.op not in through:
+                break
+            value = node.inputs[0]
+        return chain
 
     def constant(self, name: str, array: Array) -> str:
         return self._builder.constant(name, array)
@@ -83,6 +95,12 @@ class Editor:
             producer = self.producer(value)
             if producer and not self._is_read(producer):
                 released += producer.inputs
+
+    def bypass(self, node: Node, chain: list[Node]) -> None:
+        """Puts a private chain in the place of a node whose work it has taken over."""
+        for link in chain:
+            self.copy_statistics(node.outputs[0], link.outputs[0])
+        self.rewrite(node, chain[0].op, chain[0].inputs, chain[0].attrs, chain[0].params)
 
     def copy_statistics(self, source: str, target: str) -> None:
         if source in self.graph.statistics:

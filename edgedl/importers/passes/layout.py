@@ -21,7 +21,7 @@ _ANY_ORDER = {
     *("slice", "gather", "pad", "concat"),
 }
 # Attributes with an entry for each axis, and the entry that leaves an axis of 1 alone.
-_PER_AXIS = {"starts": 0, "steps": 1, "shape": 1, "before": 0, "after": 0}
+_PER_AXIS = {"slice": {"starts": 0, "steps": 1, "shape": 1}, "pad": {"before": 0, "after": 0}}
 
 Frame = Sequence[int | None]  # for each stored axis, the view's axis; None is an extra axis of 1
 
@@ -127,7 +127,7 @@ class _Rebuild:
             leader = self.leader(views)
             frame = self.frame(leader, _axes_in_use(node, [v.shape for v in views] + shapes))
             inputs = [self.stored(v, leader.order, _framed(v.shape, frame, 1)) for v in views]
-            (value,) = self.append(node, inputs, _framed_attrs(node.attrs, frame))
+            (value,) = self.append(node, inputs, _framed_attrs(node, frame))
             results = [View(value, shapes[0], leader.order)]
         else:
             inputs = [self.stored(view, in_order(view.shape), view.shape) for view in views]
@@ -167,7 +167,7 @@ class _Rebuild:
         """Axes that merge must be stored side by side. All else stays in the stored order."""
         if shape == view.shape:
             return view
-        blocks = _matching_blocks(view.shape, shape)
+        blocks = matching_blocks(view.shape, shape)
         ranked = sorted(blocks, key=lambda block: min(map(view.order.index, block[0])))
         old_order = _units_first(view.shape, [axis for old, _ in ranked for axis in old])
         value = view.value
@@ -220,10 +220,10 @@ def _framed(entries: Sequence[int], frame: Frame, extra: int) -> Shape:
     return tuple(extra if axis is None else entries[axis] for axis in frame)
 
 
-def _framed_attrs(attrs: dict[str, Any], frame: Frame) -> dict[str, Any]:
-    framed = dict(attrs)
-    for key in attrs.keys() & _PER_AXIS:
-        framed[key] = list(_framed(attrs[key], frame, _PER_AXIS[key]))
+def _framed_attrs(node: Node, frame: Frame) -> dict[str, Any]:
+    attrs, framed = node.attrs, dict(node.attrs)
+    for key, extra in _PER_AXIS.get(node.op, {}).items():
+        framed[key] = list(_framed(attrs[key], frame, extra))
     if "axis" in attrs:
         framed["axis"] = frame.index(attrs["axis"])
     if "axes" in attrs:
@@ -235,7 +235,7 @@ def _units_first(shape: Shape, long_axes: list[int]) -> Shape:
     return (*(axis for axis, size in enumerate(shape) if size == 1), *long_axes)
 
 
-def _matching_blocks(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
+def matching_blocks(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
     """The shortest runs of old and new axes that hold the same elements, axes of 1 aside."""
     olds, news = ([axis for axis, size in enumerate(shape) if size > 1] for shape in (old, new))
     blocks = []

@@ -9,6 +9,7 @@ from edgedl.importers.passes.editor import Editor
 from edgedl.numerics import Array
 
 BINARY = ("add", "sub", "mul", "div", "min", "max", "prelu")
+MAX_PROBE_ELEMENTS = 1 << 20  # in a value that a rule computes, to see what some nodes do
 
 
 def bounds_of(node: Node) -> dict[str, float]:

@@ -4,16 +4,19 @@ Exporters spell each of them in many ways. So no spelling is matched: the nodes 
 value to another are run on probe inputs, and replaced if they compute what the one operator does.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from edgedl.graph import Node
 from edgedl.importers.passes.editor import Editor
-from edgedl.importers.passes.operands import BINARY, bounds_of
+from edgedl.importers.passes.operands import BINARY, MAX_PROBE_ELEMENTS, bounds_of
 from edgedl.importers.passes.tables import as_table, steps_of
 from edgedl.numerics import Array
 from edgedl.ops import operator_of
+
+Region = tuple[str, list[Node]]  # a value, and nodes in order that read no other
 
 _MAX_NODES = 16
 _ACTIVATIONS = ("silu", "hard_swish", "gelu", "gelu_tanh")
@@ -27,7 +30,9 @@ def recognise_activation(editor: Editor, node: Node) -> bool:
     def is_pointwise(member: Node) -> bool:
         return _joins_values(editor, member) or steps_of(editor, member) is not None
 
-    region = _region(editor, node, is_pointwise) if _joins_values(editor, node) else None
+    region = (
+        next(_regions(editor, node, is_pointwise), None) if _joins_values(editor, node) else None
+    )
     if not region:
         return False
     source, members = region
@@ -49,15 +54,29 @@ def recognise_layer_norm(editor: Editor, node: Node) -> bool:
         arithmetic = member.op in ("add", "sub", "mul", "div", "table", "reduce_mean", "layer_norm")
         return arithmetic and not bounds_of(member)
 
-    region = _region(editor, node, belongs) if node.op in BINARY else None
-    settings = _layer_norm_settings(editor, region[1]) if region else None
-    if not region or not settings or editor.shape(region[0]) != editor.shape(node.outputs[0]):
-        return False
-    (source, members), (axis, epsilon) = region, settings
+    for source, members in _regions(editor, node, belongs) if node.op in BINARY else ():
+        if settings := _layer_norm_settings(editor, members):
+            same_shape = editor.shape(source) == editor.shape(node.outputs[0])
+            params = (
+                _layer_norm_params(editor, (source, members), *settings) if same_shape else None
+            )
+            if params:
+                attrs = dict(zip(("axis", "epsilon"), settings, strict=True))
+                editor.rewrite(node, "layer_norm", [source], attrs, params)
+            return bool(params)
+    return False
+
+
+def _layer_norm_params(
+    editor: Editor, region: Region, axis: int, epsilon: float
+) -> dict[str, Array] | None:
+    """The scale and bias with which a layer norm computes what the region does, if any."""
+    source, members = region
     shape, constants = editor.shape(source), editor.graph.constants
     operands = {x: constants[x][None] for n in members for x in n.inputs if x in constants}
-    if any(size > 1 for array in operands.values() for size in array.shape[1 : 1 + axis]):
-        return False
+    by_row = any(size > 1 for array in operands.values() for size in array.shape[1 : 1 + axis])
+    if by_row or math.prod(shape[axis:]) > MAX_PROBE_ELEMENTS:
+        return None
 
     # Rows are independent, so one stands for all: zeros show the bias, and a zigzag the scale.
     row = (1,) * axis + shape[axis:]
@@ -67,18 +86,16 @@ def recognise_layer_norm(editor: Editor, node: Node) -> bool:
     probes = np.stack([0 * zigzag, 100 * zigzag, *(noise.T * spreads).T]).astype(np.float32)
     results = _run(members, {source: probes} | operands)
     if results.shape != probes.shape:
-        return False
+        return None
     axes = tuple(range(1 + axis, probes.ndim))
     centred = probes - probes.mean(axes, np.float64, keepdims=True)
     normal = centred / np.sqrt(np.square(centred).mean(axes, keepdims=True) + epsilon)
     bias, scale = results[0], (results[1] - results[0]) / normal[1]
     tolerance = 1e-4 * np.abs(scale).max()
     if not np.allclose(results, normal * scale + bias, rtol=1e-5, atol=tolerance):
-        return False
+        return None
     params = {"scale": scale, "bias": bias}
-    params = {key: array.reshape(shape[axis:]).astype(np.float32) for key, array in params.items()}
-    editor.rewrite(node, "layer_norm", [source], {"axis": axis, "epsilon": epsilon}, params)
-    return True
+    return {key: array.reshape(shape[axis:]).astype(np.float32) for key, array in params.items()}
 
 
 def _layer_norm_settings(editor: Editor, members: list[Node]) -> tuple[int, float] | None:
@@ -102,22 +119,21 @@ def _joins_values(editor: Editor, node: Node) -> bool:
     return node.op in BINARY and not any(x in editor.graph.constants for x in node.inputs)
 
 
-def _region(
-    editor: Editor, last: Node, belongs: Callable[[Node], bool]
-) -> tuple[str, list[Node]] | None:
-    """The nearest value before `last`'s operands that they all come from, and the nodes between."""
+def _regions(editor: Editor, last: Node, belongs: Callable[[Node], bool]) -> Iterator[Region]:
+    """The values that all of `last`'s operands come from, nearest first, with the nodes between."""
     members: list[Node] = []
     sources: set[str] = set()
     node: Node | None = last
     while node and belongs(node) and len(members) < _MAX_NODES:
-        members.insert(0, node)
-        sources = (sources - {*node.outputs}) | {*node.inputs} - editor.graph.constants.keys()
+        members = [node, *members]
+        sources = {x for x in (*sources, *node.inputs) if x not in editor.graph.constants}
+        sources -= {*node.outputs}
         if not sources:
-            return None
+            return
+        latest = max(sources, key=editor.position)
         if len(sources) == 1 and len(members) > 1:
-            return sources.pop(), members
-        node = editor.producer(max(sources, key=editor.position))
-    return None
+            yield latest, members
+        node = editor.producer(latest)
 
 
 def _numbers(editor: Editor, members: list[Node]) -> dict[str, Array]:

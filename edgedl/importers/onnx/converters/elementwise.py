@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Converter, Site, Value
@@ -104,10 +105,11 @@ def _cast(site: Site) -> Value:
     value = site.moved()
     is_real = site.builder.graph.types[value].dtype == "float32"
     if "to" in site.attrs:
-        same = site.attrs["to"] in (FLOAT_TYPES if is_real else INTEGER_TYPES)
+        target = site.attrs["to"]
     else:
-        same = (site.constant(1, "type").dtype.kind in "biu") != is_real
-    require(same, "casts between real numbers and integers are not supported")
+        target = helper.np_dtype_to_tensor_dtype(site.constant(1, "type").dtype)
+    same = target in (FLOAT_TYPES if is_real else INTEGER_TYPES)
+    require(same, "only casts among floats of 16 bits or more, or among integers, are supported")
     return Value(value, site.shape())
 
 

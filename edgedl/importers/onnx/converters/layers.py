@@ -91,21 +91,20 @@ def _matmul(site: Site) -> Value | str:
 
 def _gemm(site: Site) -> str:
     def matrix(index: int, transposed: int | None) -> str:
-        require(len(site.shape(index)) == 2, f"its input {site.shape(index)} is not a matrix")
-        if not transposed:
+        if not transposed or len(site.shape(index)) < 2:
             return site.real(index)
         if site.is_constant(index):
-            return site.constant_value(site.weights(index).T)
-        return emit.transpose(site.builder, site.name, site.real(index), (1, 0))
+            return site.constant_value(site.weights(index).mT)
+        return emit.transpose_matrices(site.builder, site.name, site.real(index))
 
     def scaled(x: str, factor: float) -> str:
         return x if factor == 1 else _with_constant(site, "mul", x, np.array(factor))
 
     a, b = matrix(0, site.attrs.get("transA")), matrix(1, site.attrs.get("transB"))
     y = scaled(emit.matmul(site.builder, site.name, a, b), site.attrs.get("alpha", 1))
-    if not site.has(2):
-        return y
     beta = site.attrs.get("beta", 1)
+    if not site.has(2) or beta == 0:
+        return y
     if site.is_constant(2):
         return _with_constant(site, "add", y, beta * site.weights(2))
     return emit.broadcast(site.builder, "add", site.name, y, scaled(site.real(2), beta))

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from edgedl.builder import check_shape
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import Converter, Result, Site, Value
 from edgedl.ops.base import require
@@ -106,8 +105,8 @@ def _pad(site: Site) -> str:
         kept[axis] = range(max(-first, 0), shape[axis] + min(last, 0))  # negative pads crop
     x = emit.select(site.builder, site.name, site.moved(), kept)
     sizes = list(zip(site.builder.shape(x), before, after, strict=True))
-    check_shape(tuple(map(sum, sizes)))
     if mode == "wrap" or (mode == "reflect" and any(max(ends) >= size for size, *ends in sizes)):
+        emit.check_positions(max(map(sum, sizes)))
         sources = [np.pad(np.arange(size), ends, mode) for size, *ends in sizes]
         return emit.resize_nearest(site.builder, site.name, x, dict(enumerate(sources)))
     if not any(before + after):

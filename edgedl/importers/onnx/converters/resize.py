@@ -1,17 +1,17 @@
 """Resize: the source coordinate of every output position is worked out here, once."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from edgedl.builder import check_shape
 from edgedl.errors import InputError
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import Converter, Site
 from edgedl.numerics import Array
 from edgedl.ops.base import require
 
-_NEAREST = {
+_NEAREST: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda position: np.ceil(position - 0.5),
     "round_prefer_ceil": lambda position: np.floor(position + 0.5),
     "floor": np.floor,
@@ -23,13 +23,14 @@ def _resize(site: Site) -> str:
     mode, shape = site.attrs.get("mode", "nearest"), site.shape()
     require(mode in ("nearest", "linear"), f"its mode is '{mode}': use nearest or linear")
     targets = _targets(site)
-    check_shape(tuple(targets[a][0] if a in targets else size for a, size in enumerate(shape)))
+    emit.check_positions(max(size for size, _ in targets.values()))
     shrinks = any(scale < 1 for _, scale in targets.values())
     smoothed = mode == "linear" and shrinks and site.attrs.get("antialias")
     require(not smoothed, "antialiasing is not supported")
     sources = {
         axis: np.clip(_coordinates(site, axis, size, scale), 0, shape[axis] - 1)
         for axis, (size, scale) in targets.items()
+        if scale != 1 or site.attrs.get("coordinate_transformation_mode") == "tf_crop_and_resize"
     }
     if mode == "linear":
         moved = {a: s for a, s in sources.items() if not np.array_equal(s, np.arange(shape[a]))}
