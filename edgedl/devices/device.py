@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -151,18 +151,19 @@ class Device:
 
     # ---- Models
 
-    def load(self, image: Image) -> None:
-        """Uses the firmware's embedded image if it is this one, and else uploads it."""
+    def load(self, image: Image) -> Literal["embedded", "flash", "ram"]:
+        """Uploads the image unless the firmware has it embedded, and says where it runs from."""
         self._model = None
         embedded = image.crc == self.greeting.embedded_crc
         if not embedded:
             sizes = count(len(image.data)) + count(image.arena_bytes)
             self._link.request(Command.UPLOAD, sizes, image.data)
         reply = self._link.request(Command.LOAD, bytes([embedded]))
-        outputs, inputs = reply.count(), []
+        in_ram, outputs, inputs = reply.byte(), reply.count(), []
         while reply:
             inputs.append(TensorType(*_read_layout(reply)))
         self._model = _Model(inputs, outputs, len(image.steps))
+        return "embedded" if embedded else "ram" if in_ram else "flash"
 
     def infer(self, inputs: Sequence[Array], digests: bool = False) -> Inference:
         """Runs one sample of stored values: whole, or with `digests`, layer by layer."""

@@ -5,12 +5,13 @@
 #include "call.hpp"
 #include "edgedl/checks.hpp"
 #include "edgedl/detail/crc32.hpp"
-#include "image.hpp"
+#include "plugin_call.hpp"
+#include "plugin_operator.hpp"
 
 namespace edgedl::app {
 namespace {
 
-constexpr size_t spare_bytes = 4096;
+constexpr size_t spare_bytes = 8192;
 
 }  // namespace
 
@@ -98,11 +99,11 @@ const char* App::dispatch(Command command, Reader& request, Writer& reply) {
     case Command::drop:
       return tensors_.drop(request.text());
     case Command::operators:
-      for (const Operator* entry = operators; entry->name; ++entry) reply.text(entry->name);
+      list_operators(reply);
       return nullptr;
     case Command::call:
       EDGEDL_TRY(secure_spare());
-      return call_operator(request, tensors_, failure_, reply);
+      return call(request, reply);
     case Command::sweep:
       tracker_.sweep();
       return nullptr;
@@ -173,11 +174,9 @@ const char* App::put(Reader& request) {
   for (int& size : shape) size = static_cast<int>(request.count());
   if (!request.ok() || type > Type::float32) return malformed;
   EDGEDL_TRY(TensorTable::check_name(name));
-  EDGEDL_TRY(tensors_.check_room(type, shape));
 
-  AnyTensor tensor = with_type(
-      type, [&](auto zero) { return AnyTensor(Tensor<decltype(zero)>::zeros(shape, exponent)); });
-  if (*failure_) return failure_;
+  AnyTensor tensor;
+  EDGEDL_TRY(tensors_.create(type, shape, exponent, &tensor));
   const Layout stored(tensors_.store(name, std::move(tensor)));
   destination_ = {stored.data, stored.bytes};
   return nullptr;
@@ -192,6 +191,23 @@ const char* App::describe(const char* name, bool digest, Writer& reply) {
   if (!digest) reply.attach({layout.data, layout.bytes});
   if (digest && layout.data) reply.raw(detail::crc32(layout.data, layout.bytes));
   return nullptr;
+}
+
+void App::list_operators(Writer& reply) {
+  for (const Operator* op = operators; op->name; ++op) reply.text(op->name);
+  for (auto* plugin = port_.identity().plugins; plugin && *plugin; ++plugin) {
+    for (int i = 0; i < (*plugin)->count; ++i) reply.text((*plugin)->operators[i].name);
+  }
+}
+
+const char* App::call(Reader& request, Writer& reply) {
+  const char* name = request.text();
+  for (const Operator* op = operators; op->name; ++op) {
+    if (std::strcmp(op->name, name) != 0) continue;
+    return call_operator(*op, request, tensors_, failure_, reply);
+  }
+  const edgedl_operator* custom = detail::find_operator(port_.identity().plugins, name);
+  return custom ? call_plugin(*custom, request, tensors_) : "there is no such operator";
 }
 
 void App::list_alive(int older_than, Writer& reply) const {

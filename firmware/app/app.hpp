@@ -33,6 +33,8 @@ class App final : private Handler {
   const char* receive(Reader& request);
   const char* put(Reader& request);
   const char* describe(const char* name, bool digest, Writer& reply);
+  void list_operators(Writer& reply);
+  const char* call(Reader& request, Writer& reply);
   void list_alive(int older_than, Writer& reply) const;
 
   Port& port_;

@@ -7,16 +7,6 @@ namespace {
 
 using detail::message;
 
-const char* read_names(Reader& request, const char* role, uint32_t wanted, const char** names) {
-  const uint32_t count = request.count();
-  if (count != wanted) return message("it takes % %, but was given %", {wanted, role, count});
-  for (uint32_t i = 0; i < count; ++i) {
-    names[i] = request.text();
-    EDGEDL_TRY(TensorTable::check_name(names[i]));
-  }
-  return nullptr;
-}
-
 const char* find_input(const char* name, int index, Call& call) {
   EDGEDL_TRY(call.table.find(name, &call.inputs[index]));
   const Layout subject(*call.inputs[0]), input(*call.inputs[index]);
@@ -36,21 +26,21 @@ void Call::answer(float value) const {
   reply.byte(0).byte(static_cast<uint8_t>(Kind::reals)).raw(value);
 }
 
-const char* call_operator(Reader& request, TensorTable& table, const char* failure, Writer& reply) {
-  const char* name = request.text();
-  const Operator* chosen = operators;
-  while (chosen->name && std::strcmp(chosen->name, name) != 0) ++chosen;
-  if (!chosen->name) return message("there is no operator named '%'", {name});
-
-  const char *inputs[2] = {}, *output = nullptr;
-  EDGEDL_TRY(read_names(request, "inputs", chosen->inputs, inputs));
-  EDGEDL_TRY(read_names(request, "outputs", chosen->outputs, &output));
-  if (!request.ok()) return malformed;
+const char* call_operator(const Operator& op, Reader& request, TensorTable& table,
+                          const char* failure, Writer& reply) {
+  Names inputs(request), outputs(request);
   Call call(request.rest(), table, reply);
-  EDGEDL_TRY(call.check(chosen->signature));
-  for (int i = 0; i < chosen->inputs; ++i) EDGEDL_TRY(find_input(inputs[i], i, call));
+  if (!request.ok() || !call.well_formed()) return malformed;
+  if (inputs.count != op.inputs || outputs.count != op.outputs) {
+    return message("it takes % inputs and % outputs, but was given % and %",
+                   {op.inputs, op.outputs, inputs.count, outputs.count});
+  }
+  const char* output = op.outputs ? outputs.next() : nullptr;
+  if (output) EDGEDL_TRY(TensorTable::check_name(output));
+  EDGEDL_TRY(call.check(op.signature));
+  for (int i = 0; i < op.inputs; ++i) EDGEDL_TRY(find_input(inputs.next(), i, call));
 
-  const char* problem = chosen->run(call);
+  const char* problem = op.run(call);
   EDGEDL_TRY(*failure ? failure : problem);
   if (call.output) table.store(output, std::move(*call.output));
   return nullptr;

@@ -42,7 +42,8 @@ struct Operator {
 // Ends with an entry without a name.
 extern const Operator operators[];
 
-// Carries out a `call` request. `failure` is where the failure handler leaves its message.
-const char* call_operator(Reader& request, TensorTable& table, const char* failure, Writer& reply);
+// `request` is at the names of the inputs. `failure` is where the failure handler leaves its text.
+const char* call_operator(const Operator& op, Reader& request, TensorTable& table,
+                          const char* failure, Writer& reply);
 
 }  // namespace edgedl::app

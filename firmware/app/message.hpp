@@ -69,6 +69,21 @@ class Reader {
   bool ok_ = true;
 };
 
+// A counted list of names, which it takes from the front of a request.
+class Names {
+ public:
+  explicit Names(Reader& request) : count(request.count()), items_(request) {
+    for (uint32_t i = 0; i < count && request.ok(); ++i) request.text();
+  }
+
+  const char* next() { return items_.text(); }
+
+  uint32_t count;
+
+ private:
+  Reader items_;
+};
+
 // What fits in one frame needs no heap, so that a full heap can be reported.
 class Writer {
  public:

@@ -18,25 +18,6 @@ bool serves_as(Kind given, Kind wanted) {
          (given == Kind::integers && wanted == Kind::reals);
 }
 
-// Returns the next entry's name, and leaves `bag` behind it.
-const char* read_entry(Reader& bag, Parameters::Value* value) {
-  const char* name = bag.text();
-  value->present = true;
-  value->kind = static_cast<Kind>(bag.byte());
-  value->count = value->kind >= Kind::integers ? bag.count() : 1;
-  value->items = bag;
-  for (uint32_t i = 0; i < value->count && bag.ok(); ++i) {
-    if (value->kind == Kind::text) {
-      bag.text();
-    } else if (value->is_real()) {
-      bag.raw<float>();
-    } else {
-      bag.integer();
-    }
-  }
-  return name;
-}
-
 const char* unknown(const char* name, const Parameter* signature) {
   char known[64] = {};
   detail::Text out(known, sizeof known - 1);
@@ -46,11 +27,35 @@ const char* unknown(const char* name, const Parameter* signature) {
 
 }  // namespace
 
+Parameters::Value Parameters::read(Reader& bag) {
+  Value value;
+  value.name = bag.text();
+  value.kind = static_cast<Kind>(bag.byte());
+  value.count = value.kind >= Kind::integers ? bag.count() : 1;
+  value.items = bag;
+  for (uint32_t i = 0; i < value.count && bag.ok(); ++i) {
+    if (value.kind == Kind::text) {
+      bag.text();
+    } else if (value.is_real()) {
+      bag.raw<float>();
+    } else {
+      bag.integer();
+    }
+  }
+  return value;
+}
+
+bool Parameters::well_formed() const {
+  for (Reader bag(bag_); !bag.at_end();) {
+    if (read(bag).kind > Kind::reals || !bag.ok()) return false;
+  }
+  return true;
+}
+
 const char* Parameters::check(const Parameter* signature) const {
   for (Reader bag(bag_); !bag.at_end();) {
-    Value value;
-    const char* name = read_entry(bag, &value);
-    if (!bag.ok() || value.kind > Kind::reals) return malformed;
+    const Value value = read(bag);
+    const char* name = value.name;
     const Parameter* wanted = signature;
     while (wanted->name && std::strcmp(wanted->name, name) != 0) ++wanted;
     if (!wanted->name) return unknown(name, signature);
@@ -71,8 +76,8 @@ const char* Parameters::check(const Parameter* signature) const {
 
 Parameters::Value Parameters::find(const char* name) const {
   for (Reader bag(bag_); !bag.at_end();) {
-    Value value;
-    if (std::strcmp(read_entry(bag, &value), name) == 0) return value;
+    const Value value = read(bag);
+    if (std::strcmp(value.name, name) == 0) return value;
   }
   return {};
 }

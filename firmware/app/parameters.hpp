@@ -20,7 +20,7 @@ class Parameters {
  public:
   // One value, which is read from the front.
   struct Value {
-    bool present = false;
+    const char* name = nullptr;  // null: absent
     Kind kind = Kind::integer;
     uint32_t count = 0;
     Reader items;
@@ -30,16 +30,26 @@ class Parameters {
 
   explicit Parameters(Bytes bag) : bag_(bag) {}
 
-  // Null if the bag is well formed and suits the signature. The getters count on that.
+  // All other methods count on this.
+  bool well_formed() const;
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (Reader bag(bag_); !bag.at_end();) visit(read(bag));
+  }
+
+  // Null if the bag suits the signature, which the getters count on.
   const char* check(const Parameter* signature) const;
 
   Value find(const char* name) const;
-  bool has(const char* name) const { return find(name).present; }
+  bool has(const char* name) const { return find(name).name != nullptr; }
   int integer(const char* name, int otherwise = 0) const;
   const char* text(const char* name, const char* otherwise = "") const;
   std::vector<int> integers(const char* name) const;
 
  private:
+  static Value read(Reader& bag);
+
   Bytes bag_;
 };
 

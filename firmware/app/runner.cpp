@@ -81,7 +81,7 @@ const char* Runner::load(bool embedded, Writer& reply) {
     unload();
     return problem;
   }
-  reply.count(model_->output_count());
+  reply.byte(image_copy_.has_value()).count(model_->output_count());
   for (int index = 0; index < model_->input_count(); ++index) describe(model_->input(index), reply);
   return nullptr;
 }

@@ -24,7 +24,7 @@ class Runner {
   void unload();
   // Finds room for both first, so that the host sends no image in vain.
   const char* begin_upload(size_t image_bytes, size_t arena_bytes, Destination* destination);
-  // Answers with the number of outputs, and the layout of each input.
+  // Answers whether the image is in RAM, how many outputs it has, and each input's layout.
   const char* load(bool embedded, Writer& reply);
 
   const char* open_input(int index, Destination* destination);

@@ -49,6 +49,16 @@ void TensorTable::list(Writer& reply) const {
   for (const Entry& entry : entries_) reply.text(entry.name);
 }
 
+const char* TensorTable::create(Type type, const Ints& shape, int exponent,
+                                AnyTensor* tensor) const {
+  EDGEDL_TRY(check_room(type, shape));
+  with_type(type, [&](auto zero) {
+    using Typed = Tensor<decltype(zero)>;
+    tensor->emplace<Typed>(Typed::zeros(shape, exponent));
+  });
+  return Layout(*tensor).data ? nullptr : "out of memory for the tensor";
+}
+
 const char* TensorTable::check_room(Type type, const Ints& shape) const {
   EDGEDL_TRY(detail::check_shape(shape));
   const size_t count = detail::element_count(shape), available = port_.free_bytes();

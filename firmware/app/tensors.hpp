@@ -52,6 +52,8 @@ class TensorTable {
   void clear() { entries_.clear(); }
   void list(Writer& reply) const;
 
+  // A tensor of zeros, as yet without a name.
+  const char* create(Type type, const Ints& shape, int exponent, AnyTensor* tensor) const;
   // Whether the port has memory for this many elements.
   const char* check_room(Type type, const Ints& shape) const;
 
