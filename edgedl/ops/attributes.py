@@ -40,7 +40,7 @@ def _is_whole(value: Any, low: int, high: int) -> bool:
 
 
 def whole(node: Node, name: str, low: int, high: int, default: int | None = None) -> int:
-    value = node.attrs.get(name, default)
+    value: Any = node.attrs.get(name, default)
     require(_is_whole(value, low, high), f"'{name}' must be a whole number from {low} to {high}")
     return int(value)
 
@@ -54,7 +54,7 @@ def wholes(
     default: list[int] | None = None,
 ) -> list[int]:
     """A list of `count` integers, or of one or more if that is None."""
-    values = node.attrs.get(name, default)
+    values: Any = node.attrs.get(name, default)
     require(
         isinstance(values, list | tuple)
         and (len(values) == count if count else len(values) > 0)
@@ -65,7 +65,7 @@ def wholes(
 
 
 def number(node: Node, name: str, default: float | None = None) -> float:
-    value = node.attrs.get(name, default)
+    value: Any = node.attrs.get(name, default)
     require(is_finite(value), f"'{name}' must be a finite number")
     return float(value)
 

@@ -18,6 +18,7 @@ from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantiz
 
 _ATTRIBUTES = ("kernel", "strides", "dilations", "pads", "ceil_mode")
 _MAX_TAPS = 1 << 16  # so that a window of int16 sums within int32
+_MAX_OVERLAPPED = 1 << 21  # outputs for which a lead is worked out, pixel by pixel
 
 
 class Slide(NamedTuple):
@@ -39,6 +40,12 @@ class Slide(NamedTuple):
         low, end = (-self.before, self.size + self.after) if with_pads else (0, self.size)
         taps_below = [-((self.starts() - edge) // self.dilation) for edge in (low, end)]
         return np.diff(np.clip(taps_below, 0, self.taps), axis=0)[0]
+
+    def always_meets_input(self) -> bool:
+        """A window that starts on the input does, which leaves the first few and the last."""
+        first_few = self._replace(windows=min(self.windows, self.before + 1))
+        last_start = (self.windows - 1) * self.stride - self.before
+        return bool(first_few.counts().all()) and last_start < self.size
 
     def fold(self, x: Array, axis: int, combine: np.ufunc, start: float) -> Array:
         x = np.moveaxis(x, axis, 0)
@@ -82,15 +89,19 @@ def _fold_windows(node: Node, x: Array, combine: np.ufunc, start: float) -> Arra
 
 def _call(kernel: str, layer: Layer, *params: int) -> Call:
     require_quantized(layer)
-    images, height, width, channels = layer.input.shape
     down, across = _slides(layer.node, layer.input.shape)
-    # No pixel may be written over what its own window or a later one reads.
+    overlaps = {0: _lead(layer, down, across)} if layer.output.size <= _MAX_OVERLAPPED else {}
+    return Call(kernel, [*down[:-2], *across[:-2], *params], overlaps=overlaps)
+
+
+def _lead(layer: Layer, down: Slide, across: Slide) -> int:
+    """How far the output has to start before the input, so as to overwrite nothing still needed."""
+    images, height, width, channels = layer.input.shape
     rows = np.arange(images)[:, None] * height + down.starts().clip(0)
     first_read = (rows[..., None] * width + across.starts().clip(0)).ravel()
     still_needed = np.minimum.accumulate(first_read[::-1])[::-1] * layer.input.itemsize
     written = np.arange(1, first_read.size + 1) * layer.output.itemsize
-    lead = max(0, int(np.max(written - still_needed)) * channels)
-    return Call(kernel, [*down[:-2], *across[:-2], *params], overlaps={0: lead})
+    return int(np.max(written - still_needed)) * channels
 
 
 def _random_windows(rng: np.random.Generator) -> Iterator[tuple[TensorType, dict[str, Any]]]:
@@ -123,7 +134,7 @@ class MaxPool(Operator):
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, *_ATTRIBUTES)
-        filled = all(slide.counts().all() for slide in _slides(node, inputs[0]))
+        filled = all(slide.always_meets_input() for slide in _slides(node, inputs[0]))
         require(filled, "a window holds nothing but padding")
         return [_pooled_shape(node, inputs[0])]
 

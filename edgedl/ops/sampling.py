@@ -1,7 +1,7 @@
 """Random shapes, types and values for test cases."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -66,8 +66,8 @@ def random_output(rng: np.random.Generator, power: int) -> tuple[str, int]:
     return dtype, covering(power + between(rng, -2, 1), dtype)
 
 
-def random_clamps(rng: np.random.Generator, power: int) -> dict[str, float]:
+def random_clamps(rng: np.random.Generator, power: int) -> dict[str, Any]:
     """None, a ReLU, or two bounds within 2^power."""
     low, high = sorted((rng.uniform(-1, 1, 2) * 2.0**power).tolist())
-    choices: list[dict[str, float]] = [{}, {}, {"min": 0.0}, {"min": low, "max": high}]
+    choices: list[dict[str, Any]] = [{}, {}, {"min": 0.0}, {"min": low, "max": high}]
     return pick(rng, choices)

@@ -18,28 +18,42 @@ int taps_with_pads(const Slide& slide, int window, int size) {
   return slide.within(window, -slide.before, size + slide.after).count;
 }
 
+// Turns sums into means. Windows such as 2x2 need only a shift for that.
+void divide(int32_t* sums, int count, int taps, int shift, Bounds bounds, Rounding rounding) {
+  int bits = 0;
+  while (1 << bits < taps) ++bits;
+  if (1 << bits == taps && taps < max_taps && Narrowing::allows(shift + bits)) {
+    const Narrowing narrow(shift + bits, bounds, rounding);
+    for (int i = 0; i < count; ++i) sums[i] = narrow(sums[i]);
+  } else {
+    for (int i = 0; i < count; ++i)
+      sums[i] = bounds(divide_shift_round(sums[i], taps, shift, rounding));
+  }
+}
+
 const char* run(const Layer& layer) {
+  constexpr int block = 32;  // channels at a time
   const Params& p = layer.params<Params>();
   const View x = layer.input(), y = layer.output();
   const int channels = x.shape[3], shift = y.exponent - x.exponent;
-  const Bounds bounds = Bounds::of(y.type);
-  const Rounding rounding = layer.rounding();
+  const auto sum =
+      with_quantized(x.type, [](auto zero) { return &fold_view<Sum<decltype(zero)>>; });
   int written = 0;
   p.pool.for_each(layer, [&](int first, const Window& window, int row, int column) {
     const int taps = p.counts_pads ? taps_with_pads(p.pool.down, row, x.shape[1]) *
                                          taps_with_pads(p.pool.across, column, x.shape[2])
                                    : window.rows * window.columns;
-    for (int channel = 0; channel < channels; channel += lanes) {
-      const int count = clamp(channels - channel, 1, lanes);
-      int32_t sums[lanes];
-      with_quantized(x.type, [&](auto zero) {
-        using T = decltype(zero);
-        fold_windows<Sum<T>>(static_cast<const T*>(x.data) + first + channel, window, count, sums);
+    for (int channel = 0; channel < channels; channel += block) {
+      const int count = clamp(channels - channel, 1, block);
+      int32_t values[block];
+      sum(x, first + channel, window, count, values);
+      divide(values, count, taps ? taps : 1, shift, Bounds::of(y.type), layer.rounding());
+      with_width(y.type, [&](auto zero) {
+        using Y = decltype(zero);
+        Y* means = static_cast<Y*>(y.data) + written;
+        for (int i = 0; i < count; ++i) means[i] = static_cast<Y>(values[i]);
       });
-      for (int lane = 0; lane < count; ++lane) {
-        store(y, written++,
-              bounds(divide_shift_round(sums[lane], taps ? taps : 1, shift, rounding)));
-      }
+      written += count;
     }
   });
   return nullptr;

@@ -8,8 +8,9 @@
 
 namespace edgedl::detail {
 
-// As many totals as stay in a chip's registers.
-constexpr int lanes = 8;
+// As many totals as stay in a chip's registers, or as fill a PC's vectors.
+constexpr int chip_lanes = 8;
+constexpr int lanes = sizeof(void*) > 4 ? 16 : chip_lanes;
 
 // Strides count elements.
 struct Window {
@@ -22,10 +23,7 @@ struct Sum {  // of up to 2^16 elements
   using Element = T;
   using Total = int32_t;
   static constexpr Total start = 0;
-  template <typename U>
-  static U fold(U total, U value) {
-    return total + value;
-  }
+  static Total fold(Total total, Element value) { return total + value; }
 };
 
 template <typename T>
@@ -33,10 +31,7 @@ struct Highest {
   using Element = T;
   using Total = T;
   static constexpr Total start = (std::numeric_limits<T>::min)();
-  template <typename U>
-  static U fold(U total, U value) {
-    return value > total ? value : total;
-  }
+  static Total fold(Total total, Element value) { return value > total ? value : total; }
 };
 
 template <typename T>
@@ -44,38 +39,40 @@ struct Lowest {
   using Element = T;
   using Total = T;
   static constexpr Total start = (std::numeric_limits<T>::max)();
-  template <typename U>
-  static U fold(U total, U value) {
-    return value < total ? value : total;
-  }
+  static Total fold(Total total, Element value) { return value < total ? value : total; }
 };
 
 template <typename Fold, typename Result, int... lane>
 void fold_lanes(const typename Fold::Element* x, const Window& window, Result* results,
                 std::integer_sequence<int, lane...>) {
-  using Total = typename Fold::Total;
   // The pack unrolls the lanes at any optimisation level.
-  Total totals[] = {(static_cast<void>(lane), Fold::start)...};
+  typename Fold::Total totals[] = {(static_cast<void>(lane), Fold::start)...};
   for (int row = 0; row < window.rows; ++row) {
     for (int column = 0; column < window.columns; ++column) {
       const auto* values = x + row * window.row_stride + column * window.column_stride;
-      ((totals[lane] = Fold::template fold<Total>(totals[lane], values[lane])), ...);
+      ((totals[lane] = Fold::fold(totals[lane], values[lane])), ...);
     }
   }
   ((results[lane] = totals[lane]), ...);
 }
 
 // Folds the windows that start at x[0] to x[count - 1].
-template <typename Fold, typename Result>
+template <typename Fold, int width = lanes, typename Result>
 void fold_windows(const typename Fold::Element* x, const Window& window, int count,
                   Result* results) {
-  int done = 0;
-  for (; done + lanes <= count; done += lanes) {
-    fold_lanes<Fold>(x + done, window, results + done, std::make_integer_sequence<int, lanes>());
+  for (; count >= width; count -= width, x += width, results += width) {
+    fold_lanes<Fold>(x, window, results, std::make_integer_sequence<int, width>());
   }
-  for (; done < count; ++done) {
-    fold_lanes<Fold>(x + done, window, results + done, std::make_integer_sequence<int, 1>());
+  if constexpr (width > 1) {
+    fold_windows<Fold, (width > chip_lanes ? chip_lanes : 1)>(x, window, count, results);
   }
+}
+
+// The same behind one signature, so that a kernel chooses its types once.
+template <typename Fold>
+void fold_view(const View& x, int first, const Window& window, int count, int32_t* results) {
+  fold_windows<Fold>(static_cast<const typename Fold::Element*>(x.data) + first, window, count,
+                     results);
 }
 
 }  // namespace edgedl::detail

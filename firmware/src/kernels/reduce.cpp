@@ -27,32 +27,30 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-// Folds more of the input into the totals of `count` neighbouring results.
-template <typename Fold>
-void accumulate(const View& x, int first, const Window& window, int count, bool fresh,
-                int64_t* totals) {
-  int32_t parts[lanes];
-  fold_windows<Fold>(static_cast<const typename Fold::Element*>(x.data) + first, window, count,
-                     parts);
-  for (int i = 0; i < count; ++i) {
-    totals[i] = fresh ? parts[i] : Fold::template fold<int64_t>(totals[i], parts[i]);
-  }
+int64_t merged(Operation operation, int64_t total, int32_t part) {
+  if (operation == Operation::max) return part > total ? part : total;
+  if (operation == Operation::min) return part < total ? part : total;
+  return total + part;
 }
 
+// The totals of `count` neighbouring results. Pieces are short enough to sum in 32 bits.
 void reduce(const Layer& layer, const View& x, int first, int count, int64_t* totals) {
   const Params& p = layer.params<Params>();
-  const auto typed = with_quantized(x.type, [&](auto zero) {
+  const auto fold = with_quantized(x.type, [&](auto zero) {
     using T = decltype(zero);
-    return p.operation == Operation::max   ? &accumulate<Highest<T>>
-           : p.operation == Operation::min ? &accumulate<Lowest<T>>
-                                           : &accumulate<Sum<T>>;
+    return p.operation == Operation::max   ? &fold_view<Highest<T>>
+           : p.operation == Operation::min ? &fold_view<Lowest<T>>
+                                           : &fold_view<Sum<T>>;
   });
   const int stride = p.reduced.row().strides[0];
   bool fresh = true;
   p.reduced.for_each_row([&](int offset, int) {
     in_pieces(layer, p.reduced.row().size, [&](int skipped, int length) {
-      typed(x, first + offset + skipped * stride, Window{1, 0, length, stride}, count, fresh,
-            totals);
+      int32_t parts[lanes];
+      fold(x, first + offset + skipped * stride, Window{1, 0, length, stride}, count, parts);
+      for (int i = 0; i < count; ++i) {
+        totals[i] = fresh ? parts[i] : merged(p.operation, totals[i], parts[i]);
+      }
       fresh = false;
     });
   });
