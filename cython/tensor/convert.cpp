@@ -1,0 +1,133 @@
+// Quantizing in floating point, which a host does faster than rounding.hpp's integer arithmetic.
+// Scaling by a power of two is exact, so the results are the same.
+#include "edgedl/detail/convert.hpp"
+
+#include <cmath>
+
+#include "dispatch.hpp"
+#include "host.hpp"
+
+namespace edgedl::host {
+namespace {
+
+template <typename To>
+constexpr double kLowest = std::numeric_limits<To>::min();
+template <typename To>
+constexpr double kHighest = std::numeric_limits<To>::max();
+
+template <typename To, typename From>
+bool quantize_plain(const From* from, size_t count, double scale, Rounding rounding, To* to) {
+  bool any_nan = false;
+  for (size_t i = 0; i < count; ++i) {
+    const double scaled = from[i] * scale;
+    any_nan |= std::isnan(scaled);
+    const double bounded =
+        std::isnan(scaled) ? 0 : detail::clamp(scaled, kLowest<To>, kHighest<To>);
+    const double even = std::rint(bounded);
+    to[i] = static_cast<To>(even + (rounding == Rounding::half_up && bounded - even == 0.5));
+  }
+  return any_nan;
+}
+
+#ifdef EDGEDL_AVX2
+
+// quantize_plain's steps on eight values at a time.
+template <typename To>
+struct Rounder {
+  double scale;
+  double tie;  // how far above the even choice a value goes up instead
+  int nans = 0;
+
+  EDGEDL_AVX2 __m256i operator()(const float* from) {
+    __m256 x = _mm256_loadu_ps(from) * static_cast<float>(scale);
+    const __m256 nan = _mm256_cmp_ps(x, x, _CMP_UNORD_Q);
+    nans |= _mm256_movemask_ps(nan);
+    x = _mm256_max_ps(_mm256_andnot_ps(nan, x), _mm256_set1_ps(kLowest<To>));
+    x = _mm256_min_ps(x, _mm256_set1_ps(kHighest<To>));
+    const __m256 even = _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    const __m256 up = _mm256_cmp_ps(x - even, _mm256_set1_ps(tie), _CMP_EQ_OQ);
+    return _mm256_cvttps_epi32(even + _mm256_and_ps(up, _mm256_set1_ps(1)));
+  }
+
+  EDGEDL_AVX2 __m128i four(const double* from) {
+    __m256d x = _mm256_loadu_pd(from) * scale;
+    const __m256d nan = _mm256_cmp_pd(x, x, _CMP_UNORD_Q);
+    nans |= _mm256_movemask_pd(nan);
+    x = _mm256_max_pd(_mm256_andnot_pd(nan, x), _mm256_set1_pd(kLowest<To>));
+    x = _mm256_min_pd(x, _mm256_set1_pd(kHighest<To>));
+    const __m256d even = _mm256_round_pd(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    const __m256d up = _mm256_cmp_pd(x - even, _mm256_set1_pd(tie), _CMP_EQ_OQ);
+    return _mm256_cvttpd_epi32(even + _mm256_and_pd(up, _mm256_set1_pd(1)));
+  }
+
+  EDGEDL_AVX2 __m256i operator()(const double* from) {
+    return _mm256_set_m128i(four(from + 4), four(from));
+  }
+
+  template <typename Integer>
+  EDGEDL_AVX2 __m256i operator()(const Integer* from) {
+    std::conditional_t<sizeof(Integer) == 4, double, float> exact[8];
+    for (int i = 0; i < 8; ++i) exact[i] = from[i];
+    return (*this)(exact);
+  }
+};
+
+template <typename To, typename From>
+EDGEDL_AVX2 bool quantize_avx2(const From* from, size_t count, double scale, Rounding rounding,
+                               To* to) {
+  Rounder<To> round{scale, rounding == Rounding::half_up ? 0.5 : 1.0};
+  size_t i = 0;
+  for (; i + 16 <= count; i += 16) {
+    const __m256i words =
+        _mm256_permute4x64_epi64(_mm256_packs_epi32(round(from + i), round(from + i + 8)), 0xd8);
+    if constexpr (sizeof(To) == 2) {
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), words);
+    } else {
+      const __m128i low = _mm256_castsi256_si128(words), high = _mm256_extracti128_si256(words, 1);
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i), std::is_signed_v<To>
+                                                               ? _mm_packs_epi16(low, high)
+                                                               : _mm_packus_epi16(low, high));
+    }
+  }
+  return quantize_plain(from + i, count - i, scale, rounding, to + i) || round.nans;
+}
+
+#endif
+
+template <typename To, typename From>
+bool quantize_as(const From* from, size_t count, int shift, Rounding rounding, To* to) {
+  const double scale = std::ldexp(1.0, -shift);
+#ifdef EDGEDL_AVX2
+  const bool scale_fits_float = std::abs(shift) <= detail::kMaxExponent;
+  if (has_avx2() && scale_fits_float) return quantize_avx2(from, count, scale, rounding, to);
+#endif
+  return quantize_plain(from, count, scale, rounding, to);
+}
+
+}  // namespace
+
+bool quantize(Numbers from, int shift, Rounding rounding, Type type, void* to) {
+  const auto read = [&](auto source) {
+    return with_quantized_type(type, [&](auto target) {
+      return quantize_as(static_cast<const decltype(source)*>(from.data), from.count, shift,
+                         rounding, static_cast<decltype(target)*>(to));
+    });
+  };
+  return from.is_float64 ? read(double{}) : with_type(from.type, read);
+}
+
+void dequantize(Type type, const void* from, size_t count, int exponent, float* to) {
+  with_type(type, [=](auto zero) {
+    const auto* stored = static_cast<const decltype(zero)*>(from);
+    vectorised([=, scale = detail::power_of_two(exponent)] {
+      for (size_t i = 0; i < count; ++i) to[i] = static_cast<float>(stored[i]) * scale;
+    });
+  });
+}
+
+int spanning_exponent(Type type, double low, double high) {
+  return with_quantized_type(
+      type, [=](auto zero) { return detail::spanning_exponent<decltype(zero)>(low, high); });
+}
+
+}  // namespace edgedl::host

@@ -1,0 +1,15 @@
+"""One tensor in an `.edl` file."""
+
+from edgedl.files import container
+from edgedl.files.disk import PathLike
+from edgedl.tensor import Tensor
+
+
+def save(path: PathLike, tensor: Tensor) -> None:
+    container.save(path, "tensor", {"exponent": tensor.exponent}, {"elements": tensor.numpy()})
+
+
+def load(path: PathLike) -> Tensor:
+    content = container.load(path, "tensor")
+    with container.reading(path):
+        return Tensor(content.arrays["elements"], content.record["exponent"])
