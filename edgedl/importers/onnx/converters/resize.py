@@ -11,9 +11,10 @@ from edgedl.importers.onnx.site import Converter, Site
 from edgedl.numerics import Array
 from edgedl.ops.base import require
 
+_TIE = 1e-6  # a coordinate this close to a half is one, but for float32's rounding
 _NEAREST: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda position: np.ceil(position - 0.5),
-    "round_prefer_ceil": lambda position: np.floor(position + 0.5),
+    "round_prefer_floor": lambda position: np.ceil(position - 0.5 - _TIE),
+    "round_prefer_ceil": lambda position: np.floor(position + 0.5 + _TIE),
     "floor": np.floor,
     "ceil": np.ceil,
 }
@@ -37,7 +38,7 @@ def _resize(site: Site) -> str:
         return _linear(site, moved)
     default = "round_prefer_floor" if site.opset >= 11 else "floor"
     nearest = _NEAREST[site.attrs.get("nearest_mode", default)]
-    indices = {axis: nearest(source).astype(int) for axis, source in sources.items()}
+    indices = {axis: nearest(source.astype(float)).astype(int) for axis, source in sources.items()}
     return emit.resize_nearest(site.builder, site.name, site.moved(), indices)
 
 
