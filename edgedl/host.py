@@ -1,6 +1,5 @@
 """Runs images on this machine, with the firmware's own runtime."""
 
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +10,8 @@ from edgedl.errors import InputError
 from edgedl.graph import Graph
 from edgedl.numerics import Array
 from edgedl.ops.custom import CustomOperator
+from edgedl.ports import store
+from edgedl.reference import Batches
 from edgedl.targets import Isa
 
 HOST_ISA: Isa = "avx2" if HAS_AVX2 else "portable"
@@ -29,17 +30,22 @@ class Runner:
         }
         self._idle: list[Program] = []
 
-    def run(self, stored: Mapping[str, Array], threads: int = 1) -> list[Array]:
-        """A batch for each output, from a batch of stored values for each input's value."""
+    def run(self, batches: Batches, threads: int = 1, real: bool = False) -> list[Array]:
+        """A stored batch for each output. `real` inputs are quantized on the way, share by share."""
         graph = self._graph
-        inputs = [np.ascontiguousarray(stored[port.value]) for port in graph.inputs]
-        samples = len(inputs[0])
+        samples = len(batches[graph.inputs[0].value])
         kinds = (graph.types[port.value] for port in graph.outputs)
         outputs = [np.empty((samples, *kind.shape), kind.dtype) for kind in kinds]
         share = min(-(-samples // threads), _SAMPLES_PER_CALL)
 
         def run_share(start: int) -> None:
-            self._run(*([a[start : start + share] for a in side] for side in (inputs, outputs)))
+            inputs = []
+            for port in graph.inputs:
+                part = batches[port.value][start : start + share]
+                inputs.append(
+                    store(graph, port, part, start) if real else np.ascontiguousarray(part)
+                )
+            self._run(inputs, [batch[start : start + share] for batch in outputs])
 
         if threads == 1:
             for start in range(0, samples, share):
@@ -66,5 +72,5 @@ class Runner:
             return Program(self._image.data, self._plugin_addresses)
 
 
-def run_image(image: Image, graph: Graph, stored: Mapping[str, Array]) -> list[Array]:
+def run_image(image: Image, graph: Graph, stored: Batches) -> list[Array]:
     return Runner(graph, image).run(stored)

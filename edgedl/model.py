@@ -14,7 +14,7 @@ from edgedl.graph import Graph, Port, Shape
 from edgedl.host import Runner
 from edgedl.numerics import Array
 from edgedl.plugins import Plugin
-from edgedl.tensor import Tensor, dequantize, quantize
+from edgedl.tensor import Tensor
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,14 @@ class Model:
         graph = self._graph
         given = ports.by_name(graph.inputs, x)
         as_tensors = any(isinstance(data, Tensor) for data in given.values())
-        stored = self._unwrap(given) if as_tensors else self._quantize(given)
+        batches = self._unwrap(given) if as_tensors else ports.to_chip(graph, given)
+        stored = self._runner.run(batches, threads, real=not as_tensors)
         results: dict[str, Any] = {}
-        for port, batch in zip(graph.outputs, self._runner.run(stored, threads), strict=True):
+        for port, batch in zip(graph.outputs, stored, strict=True):
             kind, array = graph.types[port.value], ports.from_chip(port, batch)
-            tensor = Tensor(array, kind.exponent, share=True)
-            real = array if kind.dtype == "int32" or as_tensors else dequantize(tensor)
-            results[port.name] = tensor if as_tensors else real
+            results[port.name] = (
+                Tensor(array, kind.exponent) if as_tensors else ports.to_real(kind, array)
+            )
         return results if len(results) > 1 else results[graph.outputs[0].name]
 
     def save(self, path: PathLike) -> None:
@@ -78,9 +79,6 @@ class Model:
     def _describe(self, port: Port) -> PortInfo:
         kind = self._graph.types[port.value]
         return PortInfo(port.name, port.shape, np.dtype(kind.dtype), kind.exponent)
-
-    def _quantize(self, given: Mapping[str, object]) -> dict[str, Array]:
-        return ports.to_stored(self._graph, given)
 
     def _unwrap(self, given: Mapping[str, object]) -> dict[str, Array]:
         arrays = {}

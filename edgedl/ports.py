@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgedl._tensor import convert
 from edgedl.errors import InputError
-from edgedl.graph import Graph, Port, Shape
-from edgedl.numerics import Array, quantize_values
+from edgedl.graph import Graph, Port, Shape, TensorType
+from edgedl.numerics import QUANTIZED_DTYPES, ROUNDINGS, Array, quantize_values
 
 Data = ArrayLike | Mapping[str, ArrayLike]
+_QUICK_DTYPES = (np.dtype(np.float32), np.dtype(np.uint8))
 
 
 def by_name(ports: Sequence[Port], data: object) -> dict[str, object]:
@@ -76,10 +78,23 @@ def to_chip(graph: Graph, data: object) -> dict[str, Array]:
 
 def to_stored(graph: Graph, data: object) -> dict[str, Array]:
     """The user's real data as the chip stores it."""
-    stored = {}
-    for name, batch in to_chip(graph, data).items():
-        kind = graph.types[name]
-        stored[name] = quantize_values(batch, kind.dtype, kind.exponent, graph.rounding)
+    batches = to_chip(graph, data)
+    return {port.value: store(graph, port, batches[port.value]) for port in graph.inputs}
+
+
+def store(graph: Graph, port: Port, batch: Array, first_sample: int = 0) -> Array:
+    """Quantizes samples of one input, which messages number from `first_sample`."""
+    kind = graph.types[port.value]
+    if kind.dtype in QUANTIZED_DTYPES:
+        exact = batch.dtype if batch.dtype in _QUICK_DTYPES else np.float64
+        real, rounding = np.require(batch, exact, "CA"), ROUNDINGS.index(graph.rounding)
+        tensor, has_nan = convert(real, 0, np.dtype(kind.dtype), kind.exponent, rounding)
+        stored = tensor.numpy()
+    else:
+        stored, has_nan = quantize_values(batch, kind.dtype, kind.exponent), np.isnan(batch).any()
+    if has_nan:
+        sample = first_sample + np.argwhere(np.isnan(batch))[0, 0]
+        raise InputError(f"sample {sample} of the data for '{port.name}' holds NaN")
     return stored
 
 
@@ -89,3 +104,8 @@ def from_chip(port: Port, batch: Array) -> Array:
         batch = batch.reshape(-1, *(port.shape[axis] for axis in port.perm))
         batch = batch.transpose(0, *(np.argsort(port.perm) + 1))
     return np.ascontiguousarray(batch).reshape(-1, *port.shape[1:])
+
+
+def to_real(kind: TensorType, stored: Array) -> Array:
+    """As float32, except that indices stay integers."""
+    return stored if kind.dtype == "int32" else stored * np.float32(2.0**kind.exponent)

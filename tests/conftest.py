@@ -1,9 +1,12 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+import edgedl
+from edgedl import demo
 from edgedl.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -29,3 +32,13 @@ def cli():
         return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_model():
+    return edgedl.quantize_model(demo.MODEL, np.load(demo.CALIBRATION)["x"])
+
+
+@pytest.fixture(scope="session")
+def demo_samples():
+    return np.load(demo.EVALUATION)["x"]
