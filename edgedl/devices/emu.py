@@ -8,34 +8,41 @@ from edgedl.cache import cache_folder
 from edgedl.devices.link import Transport
 from edgedl.devices.local import LocalDevice
 from edgedl.devices.toolchain import Toolchain
+from edgedl.errors import DeviceError
 from edgedl.extras import require_extra
 from edgedl.plugins import Plugin
 from edgedl.sources import FIRMWARE
 
 _CPU = "-mcpu=generic_rv32+m+c"
 _FLAGS = ("-g0", "-fomit-frame-pointer", "-fno-pic", "-fno-stack-protector", "-DEDGEDL_NO_STDIO")
+_BARE = ("-target", "riscv32-freestanding-none", _CPU)
+# For plugins that call the likes of tanhf. zig takes a minute to build musl, whose locks need "+a".
+_WITH_LIBC = ("-target", "riscv32-linux-musl", f"{_CPU}+a", "-static")
 
 
-def zig_toolchain() -> Toolchain:
+def zig_toolchain(link_for: Sequence[str] = _BARE) -> Toolchain:
     require_extra("emu", "the 'emu' device")
     import ziglang
 
     zig, folder = str(Path(ziglang.__file__).with_name("zig")), str(cache_folder() / "zig")
     return Toolchain(
         version("ziglang"),
-        # Only a hosted target has the C++ library's headers. None of Linux is linked.
+        # Only a hosted target has the C++ library's headers.
         compiler=[zig, "c++", "-target", "riscv32-linux-musl", _CPU, *_FLAGS],
-        linker=[
-            zig,
-            "cc",
-            "-target",
-            "riscv32-freestanding-none",
-            _CPU,
-            "-O2",
-            "-Wl,--gc-sections",
-        ],
+        linker=[zig, "cc", *link_for, "-O2", "-Wl,--gc-sections,--entry=entry"],
         environment={"ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder},
     )
+
+
+def _build(firmware: Path, extra_sources: Sequence[Path], plugins: Sequence[Plugin]) -> Path:
+    port = firmware / "ports" / "emu"
+    parts = firmware, [*sorted(port.glob("*.cpp")), *extra_sources], port / "memory.ld", plugins
+    try:
+        return zig_toolchain().build_bare_metal(*parts)
+    except DeviceError as error:
+        if not plugins or "undefined symbol" not in str(error):
+            raise
+    return zig_toolchain(_WITH_LIBC).build_bare_metal(*parts)
 
 
 class EmuDevice(LocalDevice):
@@ -54,11 +61,7 @@ class EmuDevice(LocalDevice):
         super().__init__("emu", plugins)
 
     def _start(self, plugins: Sequence[Plugin]) -> Transport:
-        port = self._firmware / "ports" / "emu"
-        sources = [*sorted(port.glob("*.cpp")), *self._extra_sources]
-        program = zig_toolchain().build_bare_metal(
-            self._firmware, sources, port / "memory.ld", plugins
-        )
+        program = _build(self._firmware, self._extra_sources, plugins)
         from edgedl.devices.machine import Machine  # needs the extra
 
         self._machine = Machine(program, self._check_alignment)

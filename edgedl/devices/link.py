@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 from edgedl.devices import diagnosis
 from edgedl.devices.framing import Decoder, Frame, encode
-from edgedl.devices.protocol import MAX_PAYLOAD, Answer, Command, Reader, malformed
+from edgedl.devices.protocol import MAX_PAYLOAD, Answer, Command, Reader, malformed, packed
 from edgedl.errors import DeviceError, InputError
 from edgedl.limits import MAX_MODEL_BYTES
 from edgedl.text import printable
@@ -57,7 +57,7 @@ class Link:
 
     def request(self, command: Command, fields: bytes = b"", data: bytes = b"") -> Reader:
         """Runs a command. The device stores `data` as it comes, so it may be of any length."""
-        room = max(MAX_PAYLOAD - len(fields), 0)
+        data, room = packed(data), max(MAX_PAYLOAD - len(fields), 0)
         reply = self._message(command, fields + data[:room])
         for start in range(room, len(data), MAX_PAYLOAD):
             self._message(Command.DATA, data[start : start + MAX_PAYLOAD])

@@ -84,12 +84,12 @@ const char* App::dispatch(Command command, Reader& request, Writer& reply) {
       reset();
       return nullptr;
     case Command::data:
-      return receive(request);
+      return destination_.append(request.rest());
 
     case Command::put:
       EDGEDL_TRY(secure_spare());
       EDGEDL_TRY(put(request));
-      return receive(request);
+      return destination_.append(request.rest());
     case Command::get:
     case Command::digest:
       return describe(request.text(), command == Command::digest, reply);
@@ -114,13 +114,13 @@ const char* App::dispatch(Command command, Reader& request, Writer& reply) {
     case Command::upload: {
       const size_t image_bytes = request.count();
       EDGEDL_TRY(runner_.begin_upload(image_bytes, request.count(), &destination_));
-      return receive(request);
+      return destination_.append(request.rest());
     }
     case Command::load:
       return runner_.load(request.byte(), reply);
     case Command::input:
       EDGEDL_TRY(runner_.open_input(request.integer(), &destination_));
-      return receive(request);
+      return destination_.append(request.rest());
     case Command::run:
       return runner_.run(reply);
     case Command::step:
@@ -149,19 +149,6 @@ void App::greet(Writer& reply) {
   if (identity.embedded_image && identity.embedded_image_bytes >= sizeof(detail::ImageHeader)) {
     reply.raw(reinterpret_cast<const detail::ImageHeader*>(identity.embedded_image)->crc);
   }
-}
-
-const char* App::receive(Reader& request) {
-  const Bytes bytes = request.rest();
-  if (bytes.size > destination_.size - destination_.filled) return "more data came than fits";
-  if (bytes.size == 0) return nullptr;
-  if (destination_.memory) {
-    std::memcpy(destination_.memory + destination_.filled, bytes.data, bytes.size);
-  } else {
-    port_.write_flash(destination_.filled, bytes.data, bytes.size);
-  }
-  destination_.filled += bytes.size;
-  return nullptr;
 }
 
 const char* App::put(Reader& request) {

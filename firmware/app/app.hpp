@@ -30,7 +30,6 @@ class App final : private Handler {
   void reset();
   void greet(Writer& reply);
   const char* secure_spare();
-  const char* receive(Reader& request);
   const char* put(Reader& request);
   const char* describe(const char* name, bool digest, Writer& reply);
   void list_operators(Writer& reply);

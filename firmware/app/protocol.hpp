@@ -6,6 +6,8 @@
 namespace edgedl::app {
 
 constexpr uint8_t protocol_version = 1;
+// In bulk data, this and then n stand for n zeros, or if n is 0, for this byte itself.
+constexpr uint8_t zero_run = 0xa7;
 
 enum class Command : uint8_t {
   hello = 1,

@@ -60,7 +60,8 @@ const char* Runner::begin_upload(size_t image_bytes, size_t arena_bytes, Destina
   const uint8_t* flash = port_.erase_flash(image_bytes);
   if (!flash) EDGEDL_TRY(allocate(image_copy_, "image", image_bytes));
   image_ = {flash ? flash : image_copy_->data, image_bytes};
-  *destination = {flash ? nullptr : image_copy_->data, image_bytes};
+  *destination =
+      flash ? Destination(port_, image_bytes) : Destination(image_copy_->data, image_bytes);
   return nullptr;
 }
 

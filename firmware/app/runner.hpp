@@ -3,18 +3,12 @@
 
 #include <optional>
 
+#include "destination.hpp"
 #include "edgedl/model.hpp"
 #include "edgedl/tracker.hpp"
 #include "stopwatch.hpp"
 
 namespace edgedl::app {
-
-// Where `data` commands put their bytes: in RAM, or else in flash.
-struct Destination {
-  uint8_t* memory = nullptr;
-  size_t size = 0;
-  size_t filled = 0;
-};
 
 class Runner {
  public:

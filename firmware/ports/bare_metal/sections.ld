@@ -1,5 +1,5 @@
 /* Follows a machine's script, which defines the regions CODE and RAM. */
-ENTRY(_start)
+ENTRY(entry)
 SECTIONS {
   .text : { KEEP(*(.entry)) *(.literal .literal.* .text .text.*) } > CODE
   .rodata : ALIGN(16) {

@@ -13,10 +13,10 @@ extern "C" uint64_t host_call(Service service, const void* bytes = nullptr, size
 
 asm(R"(
   .section .entry, "ax"
-  .globl _start, host_call
+  .globl entry, host_call
 host_call:
   ret
-_start:
+entry:
   la sp, stack_top
   j start
 )");

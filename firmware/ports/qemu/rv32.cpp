@@ -8,8 +8,8 @@ extern "C" void on_trap() { edgedl::bare_metal::panic("a trap"); }
 // The `.insn` lines reach control registers, which plain RV32IMC has no mnemonics for.
 asm(R"(
   .section .entry, "ax"
-  .globl _start, semihost
-_start:
+  .globl entry, semihost
+entry:
   la sp, stack_top
   la t0, trap
   .insn i 0x73, 1, x0, t0, 0x305  # csrw mtvec

@@ -5,8 +5,8 @@ extern "C" int simcall(int operation, int file, const void* bytes, size_t count)
 
 asm(R"(
   .section .reset, "ax"
-  .globl _start
-_start:
+  .globl entry
+entry:
   j 1f
   .literal_position
 1:
