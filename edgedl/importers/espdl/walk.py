@@ -10,7 +10,7 @@ from edgedl.importers.espdl.parser import EspdlFile
 from edgedl.importers.espdl.site import Site, require_integer
 from edgedl.importers.passes.editor import apply_rules
 from edgedl.importers.refusals import Refusals
-from edgedl.numerics import QUANTIZED_DTYPES, Array, dequantize_values, quantize_values
+from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values
 from edgedl.ops import operator_of
 from edgedl.ops.base import require
 
@@ -98,9 +98,10 @@ def _examples(file: EspdlFile, graph: Graph, values: dict[str, str]) -> dict[str
             continue
         kind, array = graph.types[value], given.values
         require(array.size == kind.size, f"the test values of '{name}' do not fill {kind.shape}")
-        if (array.dtype, given.exponent) != (kind.dtype, kind.exponent):
-            array = dequantize_values(array, given.exponent)
-            if value in inputs or file.declared[name].dtype != "float32":
-                array = quantize_values(array, kind.dtype, kind.exponent, graph.rounding)
+        if array.dtype.kind != "f":
+            fits = (array.dtype, given.exponent) == (kind.dtype, kind.exponent)
+            require(fits, f"the test values of '{name}' do not have its type and exponent")
+        elif value in inputs:
+            array = quantize_values(array, kind.dtype, kind.exponent, graph.rounding)
         examples[value] = array.reshape(1, *kind.shape)
     return examples if inputs <= examples.keys() else {}

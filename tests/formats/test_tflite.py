@@ -1,0 +1,117 @@
+"""Quantized .tflite files, free axes and refusals."""
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import OpResolverType
+
+import edgedl
+from benchmarks.models import load_samples
+from edgedl.errors import InputError
+from edgedl.importers import import_float
+from edgedl.numerics import sqnr
+from tests.formats.tflite_writer import (
+    Tflite,
+    quantized_network,
+    random_inputs,
+    run_float,
+    run_litert,
+)
+
+
+@pytest.mark.parametrize("float_edges", [False, True])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+def test_a_quantized_file_runs_on_real_values_without_calibration(tmp_path, dtype, float_edges):
+    path = quantized_network(dtype, float_edges).save(tmp_path)
+    graph = import_float(path)
+    inputs = random_inputs(graph, 20)
+    ((name, expected),) = run_litert(path, inputs).items()
+    assert [node.op for node in graph.nodes] == ["conv", "reshape", "dense"]
+    assert set(graph.statistics) >= set(graph.types)
+    assert sqnr(expected, run_float(graph, inputs)[name]) > 30
+    assert sqnr(expected, edgedl.quantize_model(path, None).run(inputs)) > 25
+
+
+@pytest.mark.parametrize(
+    ("scale", "zero", "bounds"),
+    [
+        (6 / 255, -128, {"min": 0, "max": 6}),
+        (9 / 255, -128, {"min": 0}),
+        (2 / 255, -1, {"min": -1, "max": 1}),
+        (9 / 255, -100, {}),
+    ],
+)
+def test_a_range_implies_the_activation_that_the_converter_dropped(tmp_path, scale, zero, bounds):
+    m = Tflite()
+    weights = m.constant(np.ones((2, 3), np.int8), scale=1.0)
+    result = m.tensor((1, 2), "int8", scale, zero)
+    m.op("FULLY_CONNECTED", [m.input(1, 3, dtype="int8", scale=0.1), weights], results=[result])
+    assert import_float(m.save(tmp_path)).nodes[0].attrs == bounds
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_hybrid_weights_are_dequantized(tmp_path, bits):
+    m = Tflite()
+    stored, scales = m.rng.integers(-7, 8, (3, 8), np.int8), np.float32([0.5, 0.25, 2])
+    packed = stored if bits == 8 else stored[:, ::2] & 15 | stored[:, 1::2] << 4
+    weights = m.constant(packed, shape=(3, 8), dtype=f"int{bits}", scale=scales)
+    m.op("FULLY_CONNECTED", [m.input(1, 8), weights, -1], "FullyConnected")
+    graph = import_float(m.save(tmp_path))
+    assert np.array_equal(graph.nodes[0].params["weights"], stored * scales[:, None])
+    assert not graph.statistics
+
+
+def test_weights_may_follow_the_flatbuffer(tmp_path):
+    m = Tflite()
+    m.op("FULLY_CONNECTED", [m.input(1, 2), m.weights(1, 2)])
+    buffer = m.model.buffers[-1]
+    buffer.data, buffer.offset, buffer.size = None, 4096, 8
+    (tmp_path / "m.tflite").write_bytes(m.content().ljust(4096) + np.float32([3, 4]).tobytes())
+    assert import_float(tmp_path / "m.tflite").nodes[0].params["weights"].tolist() == [[3, 4]]
+
+
+def test_free_axes_need_a_shape(tmp_path):
+    m = Tflite()
+    m.op("TANH", [m.input(-1, -1, 3)])
+    path = m.save(tmp_path)
+    assert import_float(path, {"t0": (7, 3)}).outputs[0].shape == (1, 7, 3)
+    for given, cause in (
+        ({}, "t0=1,SIZE,3"),
+        ({"t0": (7, 4)}, "gives"),
+        ({"x": (1,)}, "names 'x'"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            import_float(path, given)
+
+
+def test_all_that_cannot_run_is_listed_at_once(tmp_path):
+    m = Tflite()
+    x = m.op("UNIDIRECTIONAL_SEQUENCE_LSTM", [m.input(1, 4, 3)], results=[m.tensor((1, 4, 3))])
+    x = m.op("POW", [m.op("TANH", [x]), x])
+    m.op("CUSTOM", [x])
+    m.model.operatorCodes[-1].customCode = "Detect"
+    with pytest.raises(InputError) as refusal:
+        import_float(m.save(tmp_path))
+    heading, lstm, power, custom = str(refusal.value).splitlines()
+    assert "3 of its nodes" in heading
+    assert "'t1' (UNIDIRECTIONAL_SEQUENCE_LSTM): recurrent" in lstm
+    assert "(POW): its exponent must be constant" in power
+    assert "Detect" in custom
+
+
+def test_another_kind_of_file_is_refused(tmp_path):
+    (tmp_path / "m.tflite").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(InputError, match="not a TensorFlow Lite model"):
+        import_float(tmp_path / "m.tflite")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["float", "int8"])
+@pytest.mark.parametrize("name", ["ad01", "kws", "resnet8", "vww"])
+def test_mlperf_tiny_models_agree_with_litert(shared, name, kind):
+    path, x = shared / "models" / f"{name}_{kind}.tflite", load_samples(name, "eval")
+    actual = edgedl.quantize_model(path, load_samples(name, "calib")).run(x)
+    (expected,) = run_litert(path, {"x": x}, OpResolverType.AUTO).values()
+    if name == "ad01":
+        assert sqnr(expected, actual) >= 28
+    else:
+        assert np.mean(expected.argmax(1) == actual.argmax(1)) >= 0.96
