@@ -1,7 +1,5 @@
 """Gives each value its 8-bit and its 16-bit type."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from edgedl.graph import Graph, TensorType
@@ -18,34 +16,38 @@ _AVERAGING = ("average_pool", "reduce_mean")
 _BOUNDED_FUNCTIONS = ("sigmoid", "tanh", "hard_sigmoid", "erf")  # all within 1
 
 
-@dataclass(frozen=True)
-class Choices:
-    narrow: TensorType
-    wide: TensorType
+Groups = dict[str, list[str]]  # values that share a type, by the first of them
 
 
-def choose_types(
-    graph: Graph, ranges: dict[str, Range], groups: dict[str, list[str]], headroom: float
-) -> dict[str, Choices]:
-    """By the first value of each group. 16-bit types hold `headroom` times what was seen."""
+def narrow_types(graph: Graph, ranges: dict[str, Range], groups: Groups) -> dict[str, TensorType]:
     unsigned, bounds = _never_negative(graph, ranges), _bounds(graph)
     inputs = {port.value for port in graph.inputs}
-    choices = {}
+    types = {}
     for root, values in groups.items():
-        seen, shape = ranges[root], graph.types[root].shape
-        needed = _padding(graph, values)
-        narrow = "uint8" if unsigned.issuperset(values) and needed.min() >= 0 else "int8"
-        least = float(np.abs(needed).max())
-        magnitude = max(seen.magnitude, least) or 1.0
-        bound = max(bounds.get(root, np.inf), least)
+        padding = _padding(graph, values)
+        dtype = "uint8" if unsigned.issuperset(values) and padding.min() >= 0 else "int8"
+        least, bound = float(np.abs(padding).max()), bounds.get(root, np.inf)
+        magnitude = max(ranges[root].magnitude, least) or 1.0
+        coarsest = _holding(max(min(2 * magnitude, bound), least), dtype)
+        candidates = range(coarsest, max(coarsest - 4, _holding(least, dtype)) - 1, -1)
         # Inputs often lie on a grid with hard ends, such as pixels.
         growth = 1 if root in inputs else _GROWTH
-        exponent = _by_error(seen, narrow, least, magnitude, growth, bound)
-        choices[root] = Choices(
-            TensorType(shape, narrow, exponent),
-            TensorType(shape, "int16", _holding(min(magnitude * headroom, bound), "int16")),
-        )
-    return choices
+        errors = [_error(ranges[root], dtype, exponent, growth, bound) for exponent in candidates]
+        exponent = candidates[int(np.argmin(errors))]  # the coarsest among equals
+        types[root] = TensorType(graph.types[root].shape, dtype, exponent)
+    return types
+
+
+def wide_types(
+    graph: Graph, ranges: dict[str, Range], groups: Groups, headroom: float
+) -> dict[str, TensorType]:
+    """They hold at least `headroom` times what was seen, unless that cannot occur."""
+    bounds, types = _bounds(graph), {}
+    for root, values in groups.items():
+        magnitude = min(headroom * ranges[root].magnitude, bounds.get(root, np.inf))
+        magnitude = max(magnitude, float(np.abs(_padding(graph, values)).max())) or 1.0
+        types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
+    return types
 
 
 def _holding(magnitude: float, dtype: str) -> int:
@@ -55,28 +57,19 @@ def _holding(magnitude: float, dtype: str) -> int:
     return int(np.clip(exponent, -MAX_EXPONENT, MAX_EXPONENT))
 
 
-def _by_error(
-    seen: Range, dtype: str, least: float, magnitude: float, growth: float, bound: float
-) -> int:
-    """The exponent with the least squared error, and the coarsest among equals."""
-    low, high = integer_range(dtype)
+def _error(seen: Range, dtype: str, exponent: int, growth: float, bound: float) -> float:
+    step = 2.0**exponent
+    low, high = (end * step for end in integer_range(dtype))
 
-    def error(exponent: int) -> float:
-        step = 2.0**exponent
+    def saturation(values: Array) -> Array:
+        grown = np.clip(values * growth, -bound, bound)
+        return (grown - np.clip(grown, low, high)) ** 2
 
-        def saturation(values: Array) -> Array:
-            grown = np.clip(values * growth, -bound, bound)
-            return (grown - np.clip(grown, low * step, high * step)) ** 2
-
-        draws = seen.draws.astype(np.float64)
-        rounding = np.mean((draws - np.round(draws / step) * step) ** 2)
-        # The draws may miss the rare extremes, which therefore count by themselves.
-        extremes = np.sum(saturation(np.concatenate([seen.low, seen.high]))) / seen.elements
-        return float(rounding + _SATURATION_WEIGHT * max(np.mean(saturation(draws)), extremes))
-
-    coarsest = _holding(min(2 * magnitude, bound), dtype)
-    finest = max(coarsest - 4, _holding(least, dtype))
-    return min(range(coarsest, min(finest, coarsest) - 1, -1), key=error)
+    draws = seen.draws.astype(np.float64)
+    rounding = np.mean((draws - np.round(draws / step) * step) ** 2)
+    # The draws may miss the rare extremes, which therefore count by themselves.
+    extremes = np.sum(saturation(np.concatenate([seen.low, seen.high]))) / seen.elements
+    return float(rounding + _SATURATION_WEIGHT * max(np.mean(saturation(draws)), extremes))
 
 
 def _padding(graph: Graph, values: list[str]) -> Array:

@@ -12,7 +12,7 @@ from edgedl.ops.base import clamp_real
 from edgedl.ops.conv_weights import round_to_nearest
 from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.rewriting import has_weights
-from edgedl.quantizer.samples import chunks, count
+from edgedl.quantizer.samples import broadcast, chunks, count
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weights import fit_layer, products, real_values
 from edgedl.reference import Batches
@@ -37,8 +37,8 @@ def fit(
 ) -> Fit:
     """The last `held_out` samples only ride along, to be measured."""
     source, graph, total = study.source, _typed_graph(study, widths), count(batches)
-    real = {**_broadcast(source.constants, total), **batches}
-    stored = _broadcast(graph.constants, total) | _stored(graph, batches)
+    real = {**broadcast(source.constants, total), **batches}
+    stored = broadcast(graph.constants, total) | _stored(graph, batches)
     last_reader = {name: node for node in source.nodes for name in node.inputs}
     pairs = list(zip(source.nodes, study.folded.nodes, strict=True))
     for node, folded in track(pairs, "rounding weights", progress):
@@ -83,10 +83,6 @@ def _stored(graph: Graph, arrays: Batches) -> dict[str, Array]:
         name: quantize_values(array, kinds[name].dtype, kinds[name].exponent, graph.rounding)
         for name, array in arrays.items()
     }
-
-
-def _broadcast(constants: dict[str, Array], samples: int) -> dict[str, Array]:
-    return {name: np.broadcast_to(a, (samples, *a.shape)) for name, a in constants.items()}
 
 
 def _weight_dtype(node: Node, widths: Widths) -> str:

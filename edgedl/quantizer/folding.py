@@ -21,18 +21,26 @@ _COMMUTING = {
 }
 _CLAMPS = ("min", "max")
 _LARGEST_STRETCH = 16  # a channel that calibration hardly woke may wake later
+_DEAD = 1e-30
 TUNE = {"power": 0.7, "dw": 0.9, "margin": 1.0, "tail": 0.5}
 
 
-def choose_scales(graph: Graph, ranges: dict[str, Range]) -> dict[str, Array]:
+def choose_scales(
+    graph: Graph, regions: list[list[str]], ranges: dict[str, Range], precise: bool
+) -> dict[str, Array]:
     """The source's value is the folded one times these, along the last axis."""
     scales = {}
-    for region in _regions(graph):
-        period = _scale_period(graph, region)
-        reach = _reach(graph, region, ranges, period)
-        if reach.max() > 0:
-            top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")  # uint8's is 254 half steps
-            scales |= {v: np.resize(reach / top, graph.types[v].shape[-1]) for v in region}
+    for region in regions:
+        writers = [node for name in region if (node := graph.producer(name))]
+        bounds = [abs(n.attrs[key]) for n in writers for key in _CLAMPS if n.attrs.get(key)]
+        # A clamp is one number, so it takes a stretched channel's headroom, even in 16 bits.
+        uniform = (bounds and precise) or any(_moves_channels(graph, node) for node in writers)
+        period = 1 if uniform else math.gcd(*(graph.types[name].shape[-1] for name in region))
+        peaks = [ranges[node.outputs[0]].peaks for node in writers if has_weights(node)]
+        reach = _reach(peaks, period, _is_read_depthwise(graph, region))
+        reach = np.minimum(reach, min(bounds, default=np.inf))
+        top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")  # uint8's is 254 half steps
+        scales |= {name: np.resize(reach / top, graph.types[name].shape[-1]) for name in region}
     return {name: array.astype(np.float32) for name, array in scales.items()}
 
 
@@ -53,7 +61,7 @@ def fold_scales(node: Node, scales: dict[str, Array]) -> Node:
     return replace(node, attrs=attrs, params=params)
 
 
-def _regions(graph: Graph) -> list[list[str]]:
+def find_regions(graph: Graph) -> list[list[str]]:
     """Sets of values that have to share their scales, and may have any."""
     region = {name: [name] for name in graph.types}
     pinned = {*graph.constants, *(port.value for port in graph.inputs + graph.outputs)}
@@ -78,17 +86,6 @@ def _commutes(node: Node) -> bool:
     return keeps_zero and (has_weights(node) or node.op in _COMMUTING)
 
 
-def _writers(graph: Graph, region: list[str]) -> list[Node]:
-    return [node for name in region if (node := graph.producer(name))]
-
-
-def _scale_period(graph: Graph, region: list[str]) -> int:
-    """After how many elements the scales repeat: the channels, unless something moves those."""
-    if any(_moves_channels(graph, node) for node in _writers(graph, region)):
-        return 1
-    return math.gcd(*(graph.types[name].shape[-1] for name in region))
-
-
 def _moves_channels(graph: Graph, node: Node) -> bool:
     attrs, last = node.attrs, len(graph.types[node.inputs[0]].shape) - 1
     match node.op:
@@ -103,19 +100,19 @@ def _moves_channels(graph: Graph, node: Node) -> bool:
     return False  # a reduction or a broadcast along them leaves one channel, and so one scale
 
 
-def _reach(graph: Graph, region: list[str], ranges: dict[str, Range], period: int) -> Array:
-    """For each channel, the magnitude that its type should just hold."""
-    writers = _writers(graph, region)
-    reach = np.zeros(period)
-    for node in filter(has_weights, writers):
-        peaks = ranges[node.outputs[0]].peaks
-        # Where a few samples stand out, unseen ones will go further still.
-        likely = peaks[-1] + TUNE["tail"] * (peaks[-1] - peaks[0])
-        reach = np.maximum(reach, likely.reshape(-1, period).max(0) * TUNE["margin"])
-    widest = reach.max()
+def _is_read_depthwise(graph: Graph, region: list[str]) -> bool:
     readers = [node for name in region for node in graph.consumers(name) if has_weights(node)]
-    depthwise = all(node.params["weights"].shape[-1] == 1 for node in readers)
+    return all(node.params["weights"].shape[-1] == 1 for node in readers)
+
+
+def _reach(peaks: list[Array], period: int, depthwise: bool) -> Array:
+    """For each channel, the magnitude that its type should just hold."""
+    # Where a few samples stand out, unseen ones will go further still.
+    likely = [rising[-1] + TUNE["tail"] * (rising[-1] - rising[0]) for rising in peaks]
+    reach = np.concatenate(likely).reshape(-1, period).max(0)
+    widest = reach.max()
+    if widest < _DEAD:
+        return np.ones(period)
+    # Stretching part of the way leaves small channels more headroom, and evens out the weights.
     power = TUNE["dw"] if depthwise else TUNE["power"]
-    reach = np.maximum(reach**power * widest ** (1 - power), widest / _LARGEST_STRETCH)
-    bounds = [abs(node.attrs[key]) for node in writers for key in _CLAMPS if node.attrs.get(key)]
-    return np.minimum(reach, min(bounds, default=np.inf))
+    return np.maximum(reach**power * widest ** (1 - power), widest / _LARGEST_STRETCH)

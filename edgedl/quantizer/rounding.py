@@ -8,7 +8,7 @@ import numpy as np
 
 from edgedl.numerics import Array, covering_exponent, integer_range
 
-TUNE = {"damp": 0.01, "few": 0.1, "ridge": 0.01, "rf": 10.0}
+TUNE = {"damp": 0.003, "few": 0.2, "ridge": 0.01, "rf": 5.0}
 
 
 def damped(covariance: Array, share: float) -> Array:
@@ -20,7 +20,7 @@ def damped(covariance: Array, share: float) -> Array:
 
 def refit(weights: Array, covariance: Array, error_covariance: Array, rows: float) -> Array:
     """Moves the weights to undo what they can of the error that earlier layers left."""
-    ridge = TUNE["ridge"] + TUNE["rf"] * covariance.shape[1] / rows
+    ridge = TUNE["ridge"] + (k := TUNE["rf"] * covariance.shape[1] / rows) + k * k
     change = np.linalg.solve(damped(covariance, ridge), error_covariance)
     return weights + change.transpose(0, 2, 1)
 

@@ -32,6 +32,10 @@ def select(graph: Graph, batches: Batches, which: slice | Array) -> dict[str, Ar
     return {name: batch[which].astype(graph.types[name].dtype) for name, batch in batches.items()}
 
 
+def broadcast(constants: Batches, samples: int) -> dict[str, Array]:
+    return {name: np.broadcast_to(a, (samples, *a.shape)) for name, a in constants.items()}
+
+
 def shuffled(samples: int) -> Array:
     """A seeded order, whose start is a fair draw even from data that is sorted by class."""
     return np.random.default_rng(0).permutation(samples)

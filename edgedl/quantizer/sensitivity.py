@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from edgedl.graph import Graph, Node
 from edgedl.numerics import Array, dequantize_values, integer_range
 from edgedl.ops import operator_of
 from edgedl.ops.conv_weights import round_to_nearest
+from edgedl.quantizer.samples import broadcast, chunks, count, largest_size, select
 from edgedl.quantizer.study import Study, Widths
+from edgedl.quantizer.weights import channel_means, products, with_params
 from edgedl.reference import Batches, trace_real
 
 # On confident samples, these hide the error of the logits that they read.
@@ -19,58 +22,72 @@ _DECIDING = ("softmax", "argmax")
 class Sensitivity:
     """Rounds a few things to 8 bits in the float graph, and reruns only what depends on them."""
 
+    MOST_MEASURED = 64  # by a step that nobody asked for: each may rerun the whole graph
+
     def __init__(self, study: Study, batches: Batches) -> None:
-        self._study = study
+        self._graph, self._batches = study.folded, batches
         self._narrow = replace(study.folded, types=study.types(Widths()))
-        graph, samples = study.folded, len(next(iter(batches.values())))
-        self._clean = {
-            n: np.broadcast_to(a, (samples, *a.shape)) for n, a in graph.constants.items()
-        }
-        self._clean.update(trace_real(graph, batches))
-        self._judged = [_logits_or_self(graph, port.value) for port in graph.outputs]
+        self._judged = [_logits_or_self(self._graph, port.value) for port in self._graph.outputs]
 
-    def noise(self, values: Collection[str] = (), weights: Collection[str] = ()) -> float:
-        """Error power over signal power, summed over the outputs."""
-        graph = self._study.folded
-        sources = [*graph.constants, *(port.value for port in graph.inputs)]
-        changed = {name: self._round(name, self._clean[name]) for name in sources if name in values}
-        for node in graph.nodes:
-            results = [self._clean[name] for name in node.outputs]
-            rerun = node.name in weights or not changed.keys().isdisjoint(node.inputs)
-            if rerun:
-                inputs = [changed.get(name, self._clean[name]) for name in node.inputs]
-                used = self._round_weights(node) if node.name in weights else node
-                with np.errstate(all="ignore"):
-                    results = operator_of(node).real(used, inputs)
-            for name, result in zip(node.outputs, results, strict=True):
-                if rerun or name in values:
-                    changed[name] = self._round(name, result) if name in values else result
-        judged = [name for name in self._judged if name in changed]
-        return sum(_relative_error(self._clean[name], changed[name]) for name in judged)
+    @cached_property
+    def _clean(self) -> list[dict[str, Array]]:
+        """Every float value, for each chunk of the samples."""
+        graph = self._graph
+        parts = chunks(count(self._batches), largest_size(graph))
+        batches = [select(graph, self._batches, part) for part in parts]
+        return [broadcast(graph.constants, count(b)) | dict(trace_real(graph, b)) for b in batches]
 
-    def _round(self, name: str, real: Array) -> Array:
-        kind = self._narrow.types[name]
-        step = np.float32(2.0**kind.exponent)
-        return np.clip(np.rint(real / step), *integer_range(kind.dtype)) * step
+    def noise(
+        self,
+        values: Collection[str],
+        weights: Collection[str] = (),
+        *,
+        step: float = 1,
+        reach: float = 1,
+    ) -> float:
+        """Error power over signal power, summed over the outputs.
+
+        `step` scales the values' grids, and `reach` where on them they saturate.
+        """
+        nodes = [self._round_weights(n) if n.name in weights else n for n in self._graph.nodes]
+        powers = np.zeros((2, len(self._judged)))
+        for clean in self._clean:
+            with np.errstate(all="ignore"):
+                noisy = clean | self._rerun(nodes, clean, values, step, reach)
+                for index, name in enumerate(self._judged):
+                    signal = clean[name].astype(np.float64)
+                    powers[:, index] += np.sum((noisy[name] - signal) ** 2), np.sum(signal**2)
+        # Rounding can push a function out of its domain, which is as bad as it gets.
+        errors, signals = powers
+        return float(np.sum(np.fmin(errors / np.maximum(signals, 1e-300), 1)))
+
+    def _rerun(
+        self, nodes: list[Node], clean: Batches, values: Collection[str], step: float, reach: float
+    ) -> dict[str, Array]:
+        def rounded(name: str, real: Array) -> Array:
+            kind = self._narrow.types[name]
+            low, high = (round(end * reach) for end in integer_range(kind.dtype))
+            unit = np.float32(step * 2.0**kind.exponent)
+            return np.clip(np.rint(real / unit), low, high) * unit
+
+        sources = [*self._graph.constants, *self._batches]
+        changed = {name: rounded(name, clean[name]) for name in sources if name in values}
+        for node, original in zip(nodes, self._graph.nodes, strict=True):
+            if node is not original or not changed.keys().isdisjoint(node.inputs):
+                inputs = [changed.get(name, clean[name]) for name in node.inputs]
+                changed.update(zip(node.outputs, operator_of(node).real(node, inputs), strict=True))
+            for name in node.outputs:
+                if name in values:
+                    changed[name] = rounded(name, changed.get(name, clean[name]))
+        return changed
 
     def _round_weights(self, node: Node) -> Node:
+        """With the bias corrected, as it will be."""
         params = round_to_nearest(self._narrow.layer(node), "int8").params
         weights = dequantize_values(params["weights"].T, params["exponents"]).T
-        # Bias correction will take out what this does to the mean.
-        rounded = replace(node, params=node.params | {"weights": weights})
-        change = replace(
-            node,
-            attrs=_unclamped(node),
-            params=node.params
-            | {"weights": weights - node.params["weights"], "bias": 0 * node.params["bias"]},
-        )
-        (shift,) = operator_of(node).real(change, [self._clean[node.inputs[0]]])
-        rounded.params["bias"] = node.params["bias"] - shift.reshape(-1, len(weights)).mean(0)
-        return rounded
-
-
-def _unclamped(node: Node) -> dict[str, object]:
-    return {key: value for key, value in node.attrs.items() if key not in ("min", "max")}
+        errors = with_params(node, weights=weights - node.params["weights"])
+        shift = channel_means(products(errors, self._clean[0][node.inputs[0]]))
+        return with_params(node, weights=weights, bias=(node.params["bias"] - shift).astype("f4"))
 
 
 def _logits_or_self(graph: Graph, value: str) -> str:
@@ -79,10 +96,3 @@ def _logits_or_self(graph: Graph, value: str) -> str:
         value = node.inputs[0] if node.op in _DECIDING else value
         node = graph.producer(node.inputs[0])
     return value
-
-
-def _relative_error(clean: Array, noisy: Array) -> float:
-    signal = np.sum(np.square(clean, dtype=np.float64))
-    noise = np.sum(np.square(noisy - clean, dtype=np.float64))
-    # Rounding can push a function out of its domain, which is as bad as it gets.
-    return float(noise / signal if signal and np.isfinite(noise) else noise != 0)

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, replace
 
 from edgedl.graph import Graph, TensorType
 from edgedl.numerics import Array
 from edgedl.quantizer.conversions import tied_values
-from edgedl.quantizer.exponents import Choices, choose_types
-from edgedl.quantizer.folding import choose_scales, fold_scales
+from edgedl.quantizer.exponents import narrow_types, wide_types
+from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales
 from edgedl.quantizer.ranges import Range
-
-# Among 8-bit values, a 16-bit one has precision to spare.
-_HEADROOM = {8: 4.0, 16: 2.0}
 
 
 @dataclass(frozen=True)
 class Widths:
     """What has 16 bits: groups of values by their root, and weights by their layer's name."""
 
-    values: frozenset[str] = field(default_factory=frozenset)
-    weights: frozenset[str] = field(default_factory=frozenset)
+    values: frozenset[str] = frozenset()
+    weights: frozenset[str] = frozenset()
 
     def __or__(self, other: Widths) -> Widths:
         return Widths(self.values | other.values, self.weights | other.weights)
@@ -30,38 +28,50 @@ class Widths:
 
 
 class Study:
-    """A group is the values that share a type. It goes by the first of them, its root."""
+    """A group is the values that share a type. It goes by the first of them, its root.
+
+    `fixed` has the types of the values that are not quantized. `precise` says that the model aims
+    well beyond what 8 bits can give.
+    """
 
     def __init__(
-        self, source: Graph, fixed: dict[str, str], ranges: dict[str, Range], bits: int
+        self, source: Graph, fixed: dict[str, str], seen: dict[str, Range], precise: bool
     ) -> None:
-        self.source = source
-        self.scales = choose_scales(source, {k: v for k, v in ranges.items() if k not in fixed})
-        self.folded = replace(source, nodes=[fold_scales(n, self.scales) for n in source.nodes])
-        self.ranges = {
-            name: seen.divided(self.scales[name]) if name in self.scales else seen
-            for name, seen in ranges.items()
-        }
+        self.source, self._fixed, self._seen, self._precise = source, fixed, seen, precise
         self.root = tied_values(source)
         self.groups: dict[str, list[str]] = {}
-        for name in ranges:
+        for name in seen:
             if name not in fixed:
                 self.groups.setdefault(self.root[name], []).append(name)
-        self.choices: dict[str, Choices] = choose_types(
-            self.folded, self.ranges, self.groups, _HEADROOM[bits]
+        self.regions = find_regions(source)
+        self._fold(choose_scales(source, self.regions, seen, precise))
+        self.narrow = narrow_types(self.folded, self.ranges, self.groups)
+
+    def _fold(self, scales: dict[str, Array]) -> None:
+        self.scales = scales
+        self.folded = replace(
+            self.source, nodes=[fold_scales(n, scales) for n in self.source.nodes]
         )
-        self._fixed = fixed
+        self.ranges = self._seen | {n: self._seen[n].divided(s) for n, s in scales.items()}
+        # Among 8-bit values, a 16-bit one has precision to spare.
+        headroom = 2 if self._precise else 4
+        self._wide = wide_types(self.folded, self.ranges, self.groups, headroom)
+
+    def rescaled(self, factors: Array) -> Study:
+        """With each region's 8-bit values reaching that many times as far."""
+        study, pairs = copy(self), zip(self.regions, factors.tolist(), strict=True)
+        study._fold({name: self.scales[name] * f for region, f in pairs for name in region})
+        return study
 
     def types(self, widths: Widths) -> dict[str, TensorType]:
         types = {}
-        for name in self.ranges:
+        for name in self._seen:
             shape, root = self.source.types[name].shape, self.root[name]
             if name in self._fixed:
                 types[name] = TensorType(shape, self._fixed[name])
             else:
-                choices = self.choices[root]
-                chosen = choices.wide if root in widths.values else choices.narrow
-                types[name] = replace(chosen, shape=shape)
+                choices = self._wide if root in widths.values else self.narrow
+                types[name] = replace(choices[root], shape=shape)
         return types
 
     def to_folded(self, name: str, real: Array) -> Array:

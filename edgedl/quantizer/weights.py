@@ -36,10 +36,10 @@ def fit_layer(
     else:
         nearest = round_to_nearest(layer, dtype).params
         weights, exponents = nearest["weights"], nearest["exponents"]
-    rounded = _with_params(layer.node, weights=dequantize_values(weights.T, exponents).T)
+    rounded = with_params(layer.node, weights=dequantize_values(weights.T, exponents).T)
     sums = products(rounded, x)
     # The bias restores each channel's mean, whichever errors have moved it.
-    bias = _channel_means(wanted[:fitted] - sums[:fitted])
+    bias = channel_means(wanted[:fitted] - sums[:fitted])
     node = with_weights(layer, weights, exponents, bias)
     sums += dequantize_values(node.params["bias"], exponents + layer.input.exponent)
     steps = sum(residual, sums) * np.float32(2.0**-layer.output.exponent)
@@ -61,7 +61,7 @@ def _weighted(node: Node) -> Weighted:
     return operator
 
 
-def _with_params(node: Node, **params: Array) -> Node:
+def with_params(node: Node, **params: Array) -> Node:
     return replace(node, params=node.params | params)
 
 
@@ -69,10 +69,10 @@ def _with_stored_fill(layer: Layer) -> Node:
     if "fill" not in layer.node.params:
         return layer.node
     fill = quantize_values(layer.node.params["fill"], layer.input.dtype, layer.input.exponent)
-    return _with_params(layer.node, fill=real_values(fill, layer.input.exponent))
+    return with_params(layer.node, fill=real_values(fill, layer.input.exponent))
 
 
-def _channel_means(batch: Array) -> Array:
+def channel_means(batch: Array) -> Array:
     return batch.mean(0, dtype=np.float64).reshape(-1, batch.shape[-1]).mean(0)
 
 

@@ -14,7 +14,6 @@ from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
 
 _WORTHWHILE_SHARE = 0.02  # of the error that rounding all values makes
-_MOST_MEASURED = 48  # each measurement may rerun the whole graph
 
 
 def widenable(study: Study) -> dict[str, Widths]:
@@ -54,7 +53,7 @@ def _is_raw_bytes(study: Study, value: str) -> bool:
         p.value == value and p.std for p in study.source.inputs
     ):
         return False
-    kind, draws = study.choices[value].narrow, study.ranges[value].draws
+    kind, draws = study.narrow[value], study.ranges[value].draws
     return (kind.dtype, kind.exponent) == ("uint8", 0) and bool(np.all(draws == np.round(draws)))
 
 
@@ -80,10 +79,10 @@ def add_cheap_widths(
     outputs = {study.root[port.value] for port in graph.outputs}
     inner = sorted((root for root in free if root not in outputs), key=budget.instructions)
     if sensitivity is None:
-        inner = [root for root in inner if study.choices[root].narrow.dtype == "int8"]
+        inner = [root for root in inner if study.narrow[root].dtype == "int8"]
     elif inner:
         threshold = _WORTHWHILE_SHARE * sensitivity.noise(still_narrow)
-        measured = track(inner[:_MOST_MEASURED], "choosing widths", progress)
+        measured = track(inner[: sensitivity.MOST_MEASURED], "choosing widths", progress)
         gains = {root: sensitivity.noise([root]) for root in measured}
         inner = [root for root, gain in gains.items() if gain > threshold]
         inner.sort(key=lambda root: -gains[root] / budget.instructions(root))
