@@ -1,0 +1,59 @@
+"""How `verify` and `vectors` choose their cases."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgedl.cli.options import PATH
+from edgedl.errors import InputError
+
+if TYPE_CHECKING:
+    from edgedl.verifier.plan import Plan
+
+_OPTIONS = (
+    click.option("--data", type=PATH, help="A model's inputs. Without it, they are invented."),
+    click.option(
+        "--samples",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="How many inputs a model gets.  [default: 8]",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        metavar="N",
+        help="Draws other cases and inputs.  [default: 0]",
+    ),
+    click.option("--only", metavar="NAME", help="One layer, or cases: conv, op/conv/int8/3."),
+)
+
+
+def case_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def plan_from_files(
+    model_path: Path | None,
+    data_path: Path | None,
+    plugins: Sequence[Path],
+    target: str | None,
+    **choices: Any,
+) -> "Plan":
+    from edgedl.files.data import read_data
+    from edgedl.model import graph_of, plugins_of
+    from edgedl.plugins import load_plugins
+    from edgedl.verifier.plan import make_plan
+    from edgedl.workflow import load
+
+    if model_path is None:
+        if data_path:
+            raise InputError("--data is for a model: name one")
+        return make_plan(None, None, load_plugins(plugins), **choices)
+    model = load(model_path, plugins, target=target)
+    data = read_data(data_path, graph_of(model).inputs).inputs if data_path else None
+    return make_plan(model, data, plugins_of(model), **choices)

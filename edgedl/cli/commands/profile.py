@@ -1,0 +1,77 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgedl.cli import options
+from edgedl.cli.output import print_json, print_table, say
+
+_CAVEATS = {
+    "instructions": "These are instructions, not cycles: caches, flash and stalls add to them.",
+    "nanoseconds": "These are this machine's times, and say nothing of a chip's.",
+}
+
+
+@click.command("profile")
+@click.argument("model_path", metavar="MODEL", type=options.PATH)
+@click.option("--data", type=options.PATH, required=True, help="Real inputs: costs depend on them.")
+@options.device
+@click.option(
+    "--samples",
+    type=click.IntRange(min=1),
+    default=8,
+    metavar="N",
+    help="How many of the data's first samples to run.  [default: 8]",
+)
+@options.target
+@options.plugins
+@options.as_json
+def command(
+    model_path: Path,
+    data: Path,
+    device: str,
+    samples: int,
+    target: str | None,
+    plugins: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Measure what each layer costs: instructions on emu, cycles on a board."""
+    from edgedl.devices import connect
+    from edgedl.files.data import read_data
+    from edgedl.model import graph_of
+    from edgedl.ports import to_stored
+    from edgedl.profiling import profile
+    from edgedl.workflow import load
+
+    model = load(model_path, plugins, target=target)
+    graph = graph_of(model)
+    inputs = to_stored(graph, read_data(data, graph.inputs).head(samples).inputs)
+    with connect(device, plugins) as link:
+        report = profile(link, graph, inputs)
+    if as_json:
+        print_json(report)
+    else:
+        _print(report)
+
+
+def _print(report: dict[str, Any]) -> None:
+    counter, layers = report["counter"], report["layers"]
+    total = sum(layer[counter] for layer in layers) or 1
+    rows = []
+    for layer in layers:
+        cost, multiplies = layer[counter], layer["multiplies"]
+        each = cost / multiplies if multiplies else None
+        name = (layer["name"], layer["kernel"], list(layer["shape"]))
+        rows.append((*name, cost, 100 * cost / total, multiplies or None, each))
+    print_table(("layer", "kernel", "output", counter, "%", "multiplies", "per multiply"), rows)
+    say(
+        f"\nOne inference on {report['device']}: {report[counter]:,} {counter} (the mean of "
+        f"{report['samples']:,} samples, from {report['lowest']:,} to {report['highest']:,}).\n"
+        f"RAM: {report['arena_bytes']:,} bytes. Flash for the image: {report['image_bytes']:,}."
+    )
+    if counter in _CAVEATS:
+        say(_CAVEATS[counter])
+    if not report["is_board"]:
+        say("No board was measured.")
+    elif report["placement"] == "ram":
+        say("The image was in RAM. From flash, as edgedl flash MODEL embeds it, it may be slower.")

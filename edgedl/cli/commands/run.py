@@ -1,0 +1,88 @@
+import io
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgedl.cli import options
+from edgedl.cli.output import print_json, say
+from edgedl.errors import InputError
+
+
+@click.command("run")
+@click.argument("model_path", metavar="MODEL", type=options.PATH)
+@click.argument("data", type=options.PATH)
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    required=True,
+    help="An .npy file, or an .npz file with an array for each output.",
+)
+@click.option("--device", metavar="D", help="native, emu, a serial port or a pyserial URL.")
+@options.target
+@options.plugins
+@options.as_json
+def command(
+    model_path: Path,
+    data: Path,
+    output: Path,
+    device: str | None,
+    target: str | None,
+    plugins: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Run a model on every sample of DATA, on this machine or on a device."""
+    from edgedl.device_run import run_on_device
+    from edgedl.devices import connect
+    from edgedl.files.data import read_data
+    from edgedl.files.disk import check_output, write_bytes
+    from edgedl.model import graph_of
+    from edgedl.ports import to_chip
+    from edgedl.quantizer import warn_if_outside_range
+    from edgedl.workflow import load
+
+    check_output(output, [model_path, data, *plugins])
+    model = load(model_path, plugins, target=target)
+    graph, suffix = graph_of(model), output.suffix.lower()
+    names = [port.name for port in graph.outputs]
+    if suffix != ".npz" and len(names) > 1:
+        raise InputError(f"the model has the outputs {names}, so {output} must end in .npz")
+    if suffix not in (".npy", ".npz"):
+        raise InputError(f"{output} must end in .npy or .npz")
+    dataset = read_data(data, graph.inputs)
+    warn_if_outside_range(graph, to_chip(graph, dataset.inputs))
+    if device is None:
+        found = model.run(dataset.inputs)
+        results, where = found if len(names) > 1 else {names[0]: found}, "this machine"
+    else:
+        with connect(device, plugins) as link:
+            results = run_on_device(link, graph, dataset.inputs)
+            where = link.name if link.is_board else f"{link.name}, which is no board"
+    write_bytes(output, _npz(results) if suffix == ".npz" else _npy(results[names[0]]))
+    shapes = {name: list(array.shape) for name, array in results.items()}
+    if as_json:
+        summary = {"device": device, "samples": len(dataset), "output": str(output)}
+        print_json({**summary, "shapes": shapes})
+    else:
+        written = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+        say(f"Ran {len(dataset):,} samples on {where}. Wrote {output}: {written}.")
+
+
+def _npy(array: Any) -> bytes:
+    import numpy as np
+
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
+
+def _npz(arrays: Mapping[str, Any]) -> bytes:
+    """Not np.savez, which cannot take an array named 'file'."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, array in arrays.items():
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), _npy(array))
+    return content.getvalue()

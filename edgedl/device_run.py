@@ -1,0 +1,32 @@
+"""Runs a batch on a device, which takes one sample at a time."""
+
+import numpy as np
+
+from edgedl import ports
+from edgedl.compiler import compile_graph
+from edgedl.devices import Device
+from edgedl.graph import Graph
+from edgedl.numerics import Array, dequantize_values
+from edgedl.reference import Batches
+
+
+def samples_of(graph: Graph, inputs: Batches) -> list[list[Array]]:
+    """What `Device.infer` takes, for each sample."""
+    batches = (inputs[port.value] for port in graph.inputs)
+    return [list(sample) for sample in zip(*batches, strict=True)]
+
+
+def run_on_device(device: Device, graph: Graph, data: ports.Data) -> dict[str, Array]:
+    """The outputs by name, as `Model.run` gives them."""
+    samples = samples_of(graph, ports.to_stored(graph, data))
+    device.load(compile_graph(graph, device.greeting.isa))
+    by_sample = []
+    for sample in samples:
+        device.infer(sample)
+        by_sample.append(device.outputs())
+    results = {}
+    for port, arrays in zip(graph.outputs, zip(*by_sample, strict=True), strict=True):
+        kind, array = graph.types[port.value], ports.from_chip(port, np.stack(arrays))
+        is_index = kind.dtype == "int32"
+        results[port.name] = array if is_index else dequantize_values(array, kind.exponent)
+    return results

@@ -1,0 +1,197 @@
+"""Holds each layer of a graph on a device against the reference, or against stored values."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from edgedl.compiler import Image, compile_graph
+from edgedl.device_run import samples_of
+from edgedl.devices import Device, OutOfMemory
+from edgedl.errors import InputError
+from edgedl.graph import Graph, Node, TensorType
+from edgedl.numerics import Array, dequantize_values
+from edgedl.ops import operator_of
+from edgedl.reference import Batches, trace
+from edgedl.targets import Isa
+from edgedl.verifier.cases import EXAMPLES, GraphCase
+from edgedl.verifier.compare import Mismatch, expect_close, expect_digest
+from edgedl.verifier.report import Report
+
+_SAMPLES_AT_ONCE = 16  # bounds the reference's memory
+_FLOAT_TOLERANCE = 1e-5  # of the largest value in the layer's output
+_EXAMPLE_TOLERANCES = {"int16": 1, "float32": 0.001}  # as ESP-DL's own test allows; others 0
+_PLACEMENTS = {
+    "embedded": "The model is embedded in the firmware, and ran from flash.",
+    "flash": "The model was uploaded to flash, and ran whole.",
+    "ram": "The model was uploaded to RAM, and ran whole.",
+}
+
+
+class _Run:
+    """A loaded image, and the digests that it gave for a batch."""
+
+    def __init__(self, device: Device, graph: Graph, image: Image, inputs: Batches) -> None:
+        self._device = device
+        self.samples = samples_of(graph, inputs)
+        self._digests = [device.infer(sample, digests=True).digests for sample in self.samples]
+        self.places = {  # by value: the step that writes it, and which of its outputs it is
+            value: (step, index)
+            for step, entry in enumerate(image.steps)
+            for index, value in enumerate(entry.layer.node.outputs)
+        }
+
+    def digest(self, sample: int, value: str) -> int:
+        step, index = self.places[value]
+        return self._digests[sample][step][index]
+
+    def fetch(self, sample: int, value: str) -> Array:
+        step, index = self.places[value]
+        return self._device.layer_outputs(self.samples[sample], step)[index]
+
+
+class GraphCheck:
+    """Raises Mismatch at the first wrong layer. With `layer`, only that one runs on the device."""
+
+    def __init__(
+        self, device: Device, isa: Isa, case: GraphCase, report: Report, layer: str | None = None
+    ) -> None:
+        self._device, self._isa, self._case, self._report = device, isa, case, report
+        self._graph, self._layer = case.graph, layer
+        self._first_sample = 0
+        self._stored: Mapping[str, Array] = {}
+        self._whole: _Run | None = None
+
+    def run(self) -> None:
+        image = None if self._layer else self._load_whole()
+        for start in range(0, self._case.samples, _SAMPLES_AT_ONCE):
+            part = self._case.part(start, start + _SAMPLES_AT_ONCE)
+            self._first_sample, self._stored = start, part.expected
+            self._whole = self._infer(self._graph, image, part.inputs) if image else None
+            outputs = {}
+            for value, batch in trace(self._graph, part.inputs, self._check_node):
+                if self._case.name == EXAMPLES:
+                    self._check_example(value, batch)
+                if self._graph.is_output(value):
+                    outputs[value] = batch[0]
+            if self._whole and start == 0 and (self._case.is_model or not self._whole.places):
+                self._check_outputs(self._whole.samples[0], {**self._graph.constants, **outputs})
+
+    def _load_whole(self) -> Image | None:
+        image = compile_graph(self._graph, self._isa)
+        try:
+            placement = self._load(image)
+        except OutOfMemory as error:
+            if not self._case.is_model:
+                raise
+            self._report.placement = "layer by layer"
+            self._report.note(
+                f"The model does not fit on the device ({error}), so it was checked layer by "
+                "layer. That leaves its memory plan unchecked."
+            )
+            return None
+        if self._case.is_model:
+            self._report.placement = placement
+            self._report.note(_PLACEMENTS[placement])
+            if self._device.greeting.embedded_crc not in (None, image.crc):
+                self._report.note("The firmware embeds another model, which was not checked.")
+        return image
+
+    def _load(self, image: Image) -> str:
+        try:
+            return self._device.load(image)
+        except OutOfMemory:
+            raise
+        except InputError as error:
+            raise Mismatch(f"the device refused the image: {error}") from error
+
+    def _infer(self, graph: Graph, image: Image, inputs: Batches) -> _Run:
+        try:
+            return _Run(self._device, graph, image, inputs)
+        except InputError as error:
+            for _ in trace(graph, inputs, self._reference):
+                pass  # if the reference refuses these inputs too, they are at fault
+            raise Mismatch(f"the device refused to run: {error}") from error
+
+    def _run_alone(self, node: Node, inputs: list[Array]) -> _Run:
+        graph = replace(Graph.of_layer(self._graph.layer(node)), statistics=self._graph.statistics)
+        image = compile_graph(graph, self._isa)
+        try:
+            self._load(image)
+        except OutOfMemory as error:
+            raise InputError(f"layer '{node.name}' is too large even alone: {error}") from error
+        return self._infer(graph, image, dict(zip(node.inputs, inputs, strict=True)))
+
+    def _reference(self, node: Node, inputs: list[Array]) -> list[Array]:
+        return operator_of(node).exact(self._graph.layer(node), inputs)
+
+    def _check_node(self, node: Node, inputs: list[Array]) -> list[Array]:
+        """The values that the next layers are held to."""
+        stored = self._stored
+        expected = [stored[v] for v in node.outputs] if stored else self._reference(node, inputs)
+        if self._layer not in (None, node.name):
+            return expected
+        run = self._whole or self._run_alone(node, inputs)
+        return [
+            self._check_value(run, node, value, batch) if value in run.places else batch
+            for value, batch in zip(node.outputs, expected, strict=True)
+        ]
+
+    def _check_value(self, run: _Run, node: Node, value: str, expected: Array) -> Array:
+        tolerant = node.op == "custom" and expected.dtype == np.float32
+        if node.op == "custom":
+            reference = "the vector file" if self._stored else node.plugin.reference_name  # type: ignore[union-attr]
+            within = f", within {_FLOAT_TOLERANCE:g} of its largest value" if tolerant else ""
+            self._report.note(f"Layer '{node.name}' was held against {reference}{within}.")
+        accepted = expected.copy() if tolerant else expected
+        where = f"output '{value}'" if len(node.outputs) > 1 else f"the {node.op} layer"
+        for sample, wanted in enumerate(expected):
+            with self._comparing(node.name, where, sample):
+                if tolerant:
+                    accepted[sample] = run.fetch(sample, value)
+                    largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+                    expect_close(accepted[sample], wanted, _FLOAT_TOLERANCE * largest)
+                else:
+                    expect_digest(
+                        run.digest(sample, value), partial(run.fetch, sample, value), wanted
+                    )
+        if tolerant and not np.array_equal(accepted, expected):
+            self._stored = {}  # what follows no longer has the stored inputs
+        return accepted
+
+    def _check_outputs(self, sample: list[Array], expected: Mapping[str, Array]) -> None:
+        """One plain run, as users' firmware makes it, shows that the outputs last to its end."""
+        self._device.infer(sample)
+        for port, actual in zip(self._graph.outputs, self._device.outputs(), strict=True):
+            with self._comparing(f"output {port.name}", "after a whole run", 0):
+                expect_close(actual, expected[port.value])
+
+    def _check_example(self, value: str, batch: Array) -> None:
+        """`batch` is what the device has just been shown to compute."""
+        example, producer = self._graph.examples.get(value), self._graph.producer(value)
+        if example is None or producer is None or self._layer not in (None, producer.name):
+            return
+        kind: TensorType = self._graph.types[value]
+        actual = dequantize_values(batch, kind.exponent) if example.dtype.kind == "f" else batch
+        tolerance = _EXAMPLE_TOLERANCES.get(example.dtype.name, 0)
+        within = f"within {tolerance}" if tolerance else "exactly"
+        self._report.note(f"The file's own test value for '{value}' had to match {within}.")
+        with self._comparing(f"test value {value}", "the file's own", 0):
+            expect_close(actual[0], example.reshape(kind.shape), tolerance)
+
+    @contextmanager
+    def _comparing(self, name: str, where: str, sample: int) -> Iterator[None]:
+        """Counts one comparison, and says where it failed."""
+        name = name if self._case.is_model else self._case.name
+        self._report.tally[name] += 1
+        try:
+            yield
+        except Mismatch as mismatch:
+            failure = mismatch.failure
+            failure.name, failure.sample = name, self._first_sample + sample
+            if self._case.is_model:
+                which = f"sample {failure.sample}" if self._case.name != EXAMPLES else "test input"
+                failure.problem = f"{where}, {which}: {failure.problem}"
+            raise

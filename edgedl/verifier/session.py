@@ -1,0 +1,75 @@
+"""Runs cases on a device, and looks for what they leave alive."""
+
+from collections.abc import Callable
+from itertools import groupby
+
+from edgedl.devices import Device
+from edgedl.errors import DeviceError
+from edgedl.targets import Isa
+from edgedl.verifier.cases import Case, MethodCase, group_of
+from edgedl.verifier.check_graph import GraphCheck
+from edgedl.verifier.check_method import check_method
+from edgedl.verifier.compare import Mismatch
+from edgedl.verifier.plan import Plan
+from edgedl.verifier.report import Failure, Report
+
+_LEAKS = "leaks"
+
+
+def run_plan(
+    device: Device,
+    plan: Plan,
+    isa: Isa | None = None,
+    progress: Callable[[str], None] = lambda name: None,
+) -> Report:
+    """Images are packed for `isa`, or else as the device asks. `progress` hears of each group."""
+    device.use_plugins(plan.plugins)
+    device.reset()
+    greeting, bytes_before = device.greeting, device.bytes_moved
+    report = Report(device.name, greeting.chip, device.is_board, seed=plan.seed)
+    report.options, report.notes = dict(plan.options), list(plan.notes)
+    groups = []
+    for group, cases in groupby(plan.cases, lambda case: group_of(case.name)):
+        progress(group)
+        groups.append(group)
+        device.sweep()  # so that a leak's age tells which group left it
+        for case in cases:
+            _run_case(device, isa or greeting.isa, case, report, plan.layer)
+    if report.checks:
+        _check_leaks(device, groups, report)
+    report.bytes_moved = device.bytes_moved - bytes_before
+    return report
+
+
+def _run_case(device: Device, isa: Isa, case: Case, report: Report, layer: str | None) -> None:
+    try:
+        if isinstance(case, MethodCase):
+            report.tally[case.name] += 1
+            check_method(device, case)
+        else:
+            GraphCheck(device, isa, case, report, layer).run()
+    except Mismatch as mismatch:
+        failure = mismatch.failure
+        failure.name = failure.name or case.name
+        report.tally.setdefault(failure.name, 1)
+        if isinstance(case, MethodCase) or not case.is_model:
+            failure.rerun = {"--only": case.name}
+        elif failure.sample is not None:
+            failure.rerun = {"--samples": failure.sample + 1}
+        report.failures.append(failure)
+    except DeviceError as error:
+        raise DeviceError(f"while checking {case.name}: {error}") from error
+
+
+def _check_leaks(device: Device, groups: list[str], report: Report) -> None:
+    """A reset frees all that the app itself holds, so whatever outlives it was lost."""
+    device.reset()
+    report.tally[_LEAKS] += 1
+    leaks = device.alive(-1).entries
+    if leaks:
+        first = max(leaks, key=lambda leak: leak.age)
+        when = f"by {groups[-1 - first.age]}" if first.age < len(groups) else "before this run"
+        what = f"{first.kind} {first.dtype} {tuple(first.shape)}, {first.bytes:,} bytes"
+        total = f"{len(leaks):,} in all, with {sum(leak.bytes for leak in leaks):,} bytes"
+        problem = f"{what}, age {first.age}, was leaked {when} ({total})"
+        report.failures.append(Failure(_LEAKS, problem))
