@@ -1,0 +1,87 @@
+import json
+from collections import defaultdict
+
+import pytest
+
+import edgedl
+from edgedl.compiler import compile_graph
+from edgedl.ops import all_operators
+from edgedl.verifier.cases import GraphCase, MethodCase
+from edgedl.verifier.report import Report
+from edgedl.verifier.suite import suite
+
+SERIAL_BUDGET = 30 * 115200 // 10  # 30 s of bytes, with a start and a stop bit each
+DTYPES = {"uint8", "int8", "int16", "int32", "float32"}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return suite(0)
+
+
+def test_the_suite_passes_within_the_serial_budget(cli):
+    result = cli("verify", "--json")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["failures"]) == (0, [])
+    assert (report["passed"], report["device"], report["seed"]) == (True, "native", 0)
+    assert report["checks"] > 500
+    assert report["bytes_moved"] < SERIAL_BUDGET
+    assert "No board was checked" in report["verdict"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_other_seeds_pass_on_emu(needs_emu, seed):
+    with edgedl.connect("emu") as device:
+        report = edgedl.verify(device, seed=seed)
+    assert report.passed, str(report)
+
+
+def test_every_method_is_called_in_every_type(cases, native):
+    dtypes = defaultdict(set)
+    for case in cases:
+        if isinstance(case, MethodCase) and not case.expected.refused:
+            dtypes[case.method].add(case.name.split("/")[2])
+    assert set(dtypes) == set(native.operators())
+    assert (dtypes.pop("quantize"), dtypes.pop("requantize")) == ({"float32"}, DTYPES - {"float32"})
+    assert all(seen == DTYPES for seen in dtypes.values())
+
+
+def test_it_has_every_rank_and_calls_that_must_fail(cases):
+    calls = [case for case in cases if isinstance(case, MethodCase)]
+    for method in ("transpose", "reverse", "slice", "set_value_tensor"):
+        own = [case for case in calls if case.method == method]
+        assert {case.inputs[0].array.ndim for case in own} == {1, 2, 3, 4, 5}
+        assert any(case.expected.refused for case in own)
+
+
+def test_every_operator_has_cases(cases):
+    graphs = [case.graph for case in cases if isinstance(case, GraphCase)]
+    assert {graph.nodes[0].op for graph in graphs} == set(all_operators())
+
+
+def test_the_seed_decides_the_cases(cases):
+    def images(drawn):
+        return [compile_graph(c.graph, "rv32").data for c in drawn if "op/dense" in c.name]
+
+    assert images(cases) == images(suite(0)) != images(suite(1))
+
+
+def test_only_picks_cases_by_whole_parts_of_their_names(native):
+    names = set(edgedl.verify(native, only="tensor/transpose").tally) - {"leaks"}
+    assert names
+    assert all(name.startswith("tensor/transpose/") for name in names)
+    with pytest.raises(edgedl.Error, match="no case is named 'transp'.*tensor/transpose"):
+        edgedl.verify(native, only="transp")
+
+
+def test_zero_checks_is_no_pass():
+    report = Report("native", "host", is_board=False)
+    assert not report.passed
+    assert "nothing was compared" in str(report)
+
+
+def test_only_a_board_is_called_a_board():
+    report = Report("COM3", "esp32c3", is_board=True)
+    report.tally["case"] += 1
+    assert str(report) == "PASS on COM3: 1 checks. The board is an esp32c3."
