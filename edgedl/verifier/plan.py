@@ -7,13 +7,12 @@ from edgedl import ports
 from edgedl.files.disk import PathLike
 from edgedl.graph import Graph
 from edgedl.model import Model, graph_of
-from edgedl.numerics import Array
 from edgedl.ops.base import require
 from edgedl.plugins import Plugin
-from edgedl.tensor import Tensor
 from edgedl.verifier import vector_file
-from edgedl.verifier.cases import MODEL, Case, GraphCase, group_of
-from edgedl.verifier.suite import example_cases, invent_inputs, suite
+from edgedl.verifier.cases import EXAMPLES, MODEL, Case, GraphCase, group_of
+from edgedl.verifier.inputs import example_inputs, stored_inputs
+from edgedl.verifier.suite import suite
 
 DEFAULT_SAMPLES = 8
 
@@ -55,20 +54,13 @@ def make_plan(
 
 
 def _check_model(graph: Graph, data: ports.Data | None, samples: int, seed: int) -> Plan:
-    if data is None:
-        case = GraphCase(MODEL, graph, invent_inputs(graph, samples, seed))
-        note = f"Inputs: {samples:,} invented, within the calibrated range and at the extremes."
-        return Plan([case, *example_cases(graph)], seed=seed, notes=[note])
-    whole = GraphCase(MODEL, graph, _stored(graph, data))
-    case = whole.part(0, samples)
-    note = f"Inputs: {case.samples:,} of the data's {whole.samples:,} samples."
-    return Plan([case, *example_cases(graph)], notes=[note])
-
-
-def _stored(graph: Graph, data: ports.Data) -> dict[str, Array]:
-    given = ports.by_name(graph.inputs, data)
-    real = {name: x.dequantize() if isinstance(x, Tensor) else x for name, x in given.items()}
-    return ports.to_stored(graph, real)
+    case = GraphCase(MODEL, graph, stored_inputs(graph, data, samples, seed))
+    examples = example_inputs(graph)
+    cases: list[Case] = [case, GraphCase(EXAMPLES, graph, examples)] if examples else [case]
+    if data is not None:
+        return Plan(cases, notes=[f"Inputs: the data's first {case.samples:,}."])
+    note = f"Inputs: {samples:,} invented, within the calibrated range and at the extremes."
+    return Plan(cases, seed=seed, notes=[note])
 
 
 def _replay(

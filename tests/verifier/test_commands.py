@@ -30,7 +30,10 @@ def test_run_warns_of_data_outside_the_range(cli, files, model, data):
 
 def test_profile_counts_instructions_on_emu(cli, files, model, needs_emu):
     command = ("profile", "m.edl", "--data", "x.npy", "--device", "emu", "--samples", 2)
-    report, image = json.loads(cli(*command, "--json").stdout), compile_graph(graph_of(model), "rv32")
+    report, image = (
+        json.loads(cli(*command, "--json").stdout),
+        compile_graph(graph_of(model), "rv32"),
+    )
     assert (report["arena_bytes"], report["image_bytes"]) == (image.arena_bytes, len(image.data))
     costs = {layer["name"]: layer["instructions"] for layer in report["layers"]}
     assert list(costs) == ["first", "second", "scores", "chances"]

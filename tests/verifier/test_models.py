@@ -12,11 +12,12 @@ from edgedl.devices import Device
 from edgedl.devices.native import NativeTransport
 from edgedl.model import Model, graph_of
 from edgedl.numerics import dequantize_values
+from edgedl.plugins import load_plugins
 from edgedl.ports import to_stored
 from edgedl.quantizer import quantize_graph
 from edgedl.reference import trace_exact
 from edgedl.sources import FIRMWARE
-from edgedl.verifier.suite import invent_inputs
+from edgedl.verifier.inputs import stored_inputs
 
 LAYERS = ["first", "second", "scores", "chances"]
 
@@ -26,7 +27,7 @@ def test_each_layer_is_compared_on_each_sample(native, model, data):
     assert report.passed
     assert [report.tally[name] for name in LAYERS] == [19] * 4
     assert (report.tally["output y"], report.placement, report.seed) == (1, "ram", None)
-    assert "19 of the data's 20 samples" in str(report)
+    assert "the data's first 19" in str(report)
 
 
 def test_only_digests_come_back_when_all_is_well(native, model, monkeypatch):
@@ -38,12 +39,15 @@ def test_invented_inputs_keep_to_the_range_but_for_extremes(model):
     graph = copy.deepcopy(graph_of(model))
     (port,) = graph.inputs
     graph.statistics[port.value] = replace(graph.statistics[port.value], low=-0.5, high=1)
-    kind, inputs = graph.types[port.value], invent_inputs(graph, 4, seed=5)[port.value]
+    kind, inputs = graph.types[port.value], stored_inputs(graph, None, 4, seed=5)[port.value]
     real = dequantize_values(inputs[:3], kind.exponent)
     assert -0.5 <= real.min() < 0 < real.max() <= 1
-    assert (inputs[3].min(), inputs[3].max()) == (np.iinfo(kind.dtype).min, np.iinfo(kind.dtype).max)
-    np.testing.assert_array_equal(invent_inputs(graph, 2, seed=5)[port.value], inputs[:2])
-    assert not np.array_equal(invent_inputs(graph, 4, seed=6)[port.value], inputs)
+    assert (inputs[3].min(), inputs[3].max()) == (
+        np.iinfo(kind.dtype).min,
+        np.iinfo(kind.dtype).max,
+    )
+    np.testing.assert_array_equal(stored_inputs(graph, None, 2, seed=5)[port.value], inputs[:2])
+    assert not np.array_equal(stored_inputs(graph, None, 4, seed=6)[port.value], inputs)
 
 
 def test_indices_are_not_invented(native):
@@ -105,13 +109,13 @@ def test_embedded_test_values(native, model, data, dtype, offset, passes):
     graph.examples = {**inputs, "scores": example}
     report = edgedl.verify(native, Model(graph))
     assert report.tally["test value scores"] == 1
-    assert [(f.name, f.element) for f in report.failures] == [("test value scores", [0, 2])] * (not passes)
+    assert [(f.name, f.element) for f in report.failures] == [("test value scores", [0, 2])] * (
+        not passes
+    )
 
 
 @pytest.mark.parametrize(("error", "passes"), [(3e-6, True), (1e-3, False)])
 def test_a_float_layer_has_a_tolerance(cli, tmp_path, error, passes):
-    from edgedl.plugins import load_plugins
-
     twin = tmp_path / "twin.py"
     twin.write_text(f"def custom(a, b):\n    return (a + b) * (1 + {error})\n")
     paths = [FIRMWARE / "examples" / "plugins" / "custom_add.c", twin]

@@ -4,7 +4,6 @@ import copy
 import json
 import shlex
 import shutil
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
