@@ -55,7 +55,7 @@ def test_indices_are_not_invented(native):
     x = builder.input("ranks", (1, 4), "int32")
     builder.output("y", builder.add("reshape", "y", [x], shape=[2, 2]))
     model = Model(builder.graph)
-    with pytest.raises(edgedl.Error, match="'ranks' holds indices.*--data"):
+    with pytest.raises(edgedl.Error, match=r"'ranks' holds indices.*--data"):
         edgedl.verify(native, model)
     assert edgedl.verify(native, model, np.arange(4)).tally["output y"] == 1
 

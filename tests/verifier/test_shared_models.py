@@ -6,23 +6,11 @@ import numpy as np
 import pytest
 
 import edgedl
+from benchmarks.models import SAMPLES, load_labels, load_samples, onnx_path
 
 pytestmark = pytest.mark.slow
 
 SERIAL_BUDGET = 30 * 115200 // 10
-SAMPLES = {  # by model: its samples, and what they are divided by
-    "kws": ("kws", 1),
-    "resnet8": ("cifar10", 1),
-    "vww": ("vww", 255),
-    "ad01": ("ad01", 1),
-    "mnist": ("mnist", 255),
-}
-
-
-def samples(shared, name, part):
-    stem, divisor = SAMPLES[name]
-    with np.load(shared / "samples" / f"{stem}_{part}.npz") as file:
-        return file["x"].astype(np.float32) / divisor
 
 
 def report_of(cli, *arguments):
@@ -34,8 +22,8 @@ def report_of(cli, *arguments):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_it_verifies_and_runs_alike(cli, shared, needs_emu, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
-    calibration, x = samples(shared, name, "calib")[:16], samples(shared, name, "eval")[:3]
-    model = edgedl.quantize_model(shared / "models" / f"{name}.onnx", calibration)
+    calibration, x = load_samples(name, "calib")[:16], load_samples(name, "eval")[:3]
+    model = edgedl.quantize_model(onnx_path(name), calibration)
     model.save("m.edl")
     np.save("x.npy", x)
     for device, inputs in (("native", ["--samples", 4]), ("emu", ["--data", "x.npy"])):
@@ -48,14 +36,14 @@ def test_it_verifies_and_runs_alike(cli, shared, needs_emu, tmp_path, monkeypatc
 
 def test_kws_meets_its_targets(cli, shared, needs_emu, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
-    source, path = shared / "models" / "kws.onnx", tmp_path / "kws.edl"
+    source, path = onnx_path("kws"), tmp_path / "kws.edl"
     calibration, data = (shared / "samples" / f"kws_{part}.npz" for part in ("calib", "eval"))
     assert cli("quantize", source, "--calib", calibration, "-o", path).exit_code == 0
     on_emu = (path, "--device", "emu", "--data", data)
     assert report_of(cli, "verify", *on_emu)["bytes_moved"] < SERIAL_BUDGET
     assert report_of(cli, "profile", *on_emu)["instructions"] <= 12_000_000
 
-    x, labels = samples(shared, "kws", "eval"), np.load(data)["y"]
+    x, labels = load_samples("kws", "eval"), load_labels("kws", "eval")
     session = onnxruntime.InferenceSession(source)
     (real,) = session.run(None, {session.get_inputs()[0].name: x})
     float_top1, top1 = (np.mean(y.argmax(1) == labels) for y in (real, edgedl.load(path).run(x)))

@@ -71,7 +71,7 @@ def test_only_picks_cases_by_whole_parts_of_their_names(native):
     names = set(edgedl.verify(native, only="tensor/transpose").tally) - {"leaks"}
     assert names
     assert all(name.startswith("tensor/transpose/") for name in names)
-    with pytest.raises(edgedl.Error, match="no case is named 'transp'.*tensor/transpose"):
+    with pytest.raises(edgedl.Error, match=r"no case is named 'transp'.*tensor/transpose"):
         edgedl.verify(native, only="transp")
 
 
