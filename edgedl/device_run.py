@@ -6,7 +6,7 @@ from edgedl import ports
 from edgedl.compiler import compile_graph
 from edgedl.devices import Device
 from edgedl.graph import Graph
-from edgedl.numerics import Array, dequantize_values
+from edgedl.numerics import Array
 from edgedl.reference import Batches
 
 
@@ -26,7 +26,6 @@ def run_on_device(device: Device, graph: Graph, data: ports.Data) -> dict[str, A
         by_sample.append(device.outputs())
     results = {}
     for port, arrays in zip(graph.outputs, zip(*by_sample, strict=True), strict=True):
-        kind, array = graph.types[port.value], ports.from_chip(port, np.stack(arrays))
-        is_index = kind.dtype == "int32"
-        results[port.name] = array if is_index else dequantize_values(array, kind.exponent)
+        stored = ports.from_chip(port, np.stack(arrays))
+        results[port.name] = ports.to_real(graph.types[port.value], stored)
     return results

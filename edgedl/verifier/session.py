@@ -65,11 +65,10 @@ def _check_leaks(device: Device, groups: list[str], report: Report) -> None:
     """A reset frees all that the app itself holds, so whatever outlives it was lost."""
     device.reset()
     report.tally[_LEAKS] += 1
-    leaks = device.alive(-1).entries
+    leaks = device.alive().alive
     if leaks:
         first = max(leaks, key=lambda leak: leak.age)
         when = f"by {groups[-1 - first.age]}" if first.age < len(groups) else "before this run"
-        what = f"{first.kind} {first.dtype} {tuple(first.shape)}, {first.bytes:,} bytes"
         total = f"{len(leaks):,} in all, with {sum(leak.bytes for leak in leaks):,} bytes"
-        problem = f"{what}, age {first.age}, was leaked {when} ({total})"
+        problem = f"{first}, was leaked {when} ({total})"
         report.failures.append(Failure(_LEAKS, problem))

@@ -21,5 +21,5 @@ def _operator_cases(seed: int) -> Iterator[GraphCase]:
         rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         for number, layer in enumerate(list(operator.cases(rng))):
             graph = Graph.of_layer(layer)
-            inputs = {p.value: edge_values(rng, graph.types[p.value], 1) for p in graph.inputs}
+            inputs = {p.value: edge_values(rng, graph.types[p.value], 2) for p in graph.inputs}
             yield GraphCase(f"op/{name}/{layer.input.dtype}/{number}", graph, inputs)

@@ -51,7 +51,7 @@ class _Row:
 
 
 def c_header(name: str, cases: Sequence[Case]) -> str:
-    """It defines `<name>_cases` and `<name>_case_count`. A model has a case for each sample."""
+    """It defines `<name>_cases` and `<name>_case_count`. Each sample is a case of its own."""
     prefix, definitions, entries = identifier(name), [], []
     rows = (row for case in cases for row in _rows(case))
     for number, row in enumerate(rows):
@@ -94,13 +94,14 @@ def _graph_rows(case: GraphCase) -> Iterator[_Row]:
 
     for sample in range(case.samples):
         inputs, outputs = tensors(graph.inputs, sample), tensors(graph.outputs, sample)
+        label = f"{case.name}/{sample}"
         if case.is_model:
-            yield _Row(f"{case.name}/{sample}", "model", inputs, outputs)
+            yield _Row(label, "model", inputs, outputs)
         else:
             (node,) = graph.nodes
             inputs |= {name: Stored(array) for name, array in node.params.items()}
             details = {"params": node.attrs, "rounding": graph.rounding}
-            yield _Row(case.name, node.op, inputs, outputs, details)
+            yield _Row(label, node.op, inputs, outputs, details)
 
 
 def _define(symbol: str, tensors: Mapping[str, Stored]) -> Iterator[str]:

@@ -101,17 +101,16 @@ def test_only_runs_one_layer(native, model):
 def test_embedded_test_values(native, model, data, dtype, offset, passes):
     graph = copy.deepcopy(graph_of(model))
     inputs = to_stored(graph, data[:1])
-    scores = dict(trace_exact(graph, inputs))["scores"]
+    values = dict(trace_exact(graph, inputs))["second"]
     if dtype == "float32":
-        scores = dequantize_values(scores, graph.types["scores"].exponent)
-    example = scores.astype(dtype)
+        values = dequantize_values(values, graph.types["second"].exponent)
+    example = values.astype(dtype)
     example.flat[2] += offset
-    graph.examples = {**inputs, "scores": example}
+    graph.examples = {**inputs, "second": example}
     report = edgedl.verify(native, Model(graph))
-    assert report.tally["test value scores"] == 1
-    assert [(f.name, f.element) for f in report.failures] == [("test value scores", [0, 2])] * (
-        not passes
-    )
+    assert report.tally["test value second"] == 1
+    failures = [(failure.name, failure.element) for failure in report.failures]
+    assert failures == ([] if passes else [("test value second", [0, 0, 0, 2])])
 
 
 @pytest.mark.parametrize(("error", "passes"), [(3e-6, True), (1e-3, False)])
@@ -120,10 +119,10 @@ def test_a_float_layer_has_a_tolerance(cli, tmp_path, error, passes):
     twin.write_text(f"def custom(a, b):\n    return (a + b) * (1 + {error})\n")
     paths = [FIRMWARE / "examples" / "plugins" / "custom_add.c", twin]
     plugins, builder = load_plugins(paths), Builder()
-    x = builder.input("x", (1, 2000))
-    node = plugins[0].operators[0].make_node("sum", [x, x], [(1, 2000)] * 2, {}, 1)
+    x = builder.input("x", (1, 50))
+    node = plugins[0].operators[0].make_node("sum", [x, x], [(1, 50)] * 2, {}, 1)
     builder.output("y", builder.add("softmax", "y", builder.append(node), axis=1))
-    real = np.random.default_rng(0).normal(size=(4, 2000))
+    real = np.random.default_rng(0).normal(size=(100, 50))
     Model(quantize_graph(builder.graph, real), plugins).save(tmp_path / "m.edl")
 
     result = cli("verify", tmp_path / "m.edl", "--plugin", paths[0], "--plugin", twin, "--json")

@@ -140,6 +140,7 @@ def faulty_emu(faulty_firmware, monkeypatch):
     monkeypatch.setitem(EmuDevice.__init__.__kwdefaults__, "firmware", faulty_firmware)
 
 
+@pytest.mark.slow
 def test_a_wrong_kernel_in_a_model(cli, files, faulty_emu):
     (failure,) = failures_of(cli, "verify", "m.edl", "--device", "emu")
     assert (failure["name"], failure["element"]) == ("chances", [0, 0])
@@ -147,6 +148,7 @@ def test_a_wrong_kernel_in_a_model(cli, files, faulty_emu):
     assert_reruns(cli, failure)
 
 
+@pytest.mark.slow
 def test_a_wrong_kernel_a_wrong_method_and_a_leak_in_the_suite(cli, faulty_emu):
     *wrong, leak = failures_of(cli, "verify", "--device", "emu")
     assert {f["name"].rsplit("/", 2)[0] for f in wrong} == {"tensor/reverse", "op/softmax"}

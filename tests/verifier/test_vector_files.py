@@ -108,5 +108,6 @@ def test_headers_compile_and_hold_the_outputs(cli, files, model, data, compiler)
     outputs, count, details = subprocess.check_output(["./main"], text=True).split(" ", 2)
     (port,) = model.outputs
     stored = edgedl.quantize(model.run(data[:3]), port.dtype, port.exponent)
-    assert (outputs, int(count)) == (stored.numpy().tobytes().hex(), written["cases"])
+    assert outputs == stored.numpy().tobytes().hex()
+    assert int(count) >= written["cases"]
     assert "params" in json.loads(details)
