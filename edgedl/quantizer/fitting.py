@@ -6,7 +6,7 @@ import numpy as np
 
 from edgedl.errors import InputError
 from edgedl.graph import Graph, Layer, Node
-from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values
+from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, sqnr
 from edgedl.ops import operator_of
 from edgedl.ops.base import clamp_real
 from edgedl.ops.conv_weights import round_to_nearest
@@ -25,6 +25,14 @@ class Fit:
     expected: dict[str, Array]
     actual: dict[str, Array]
 
+    def sqnr(self, first_sample: int = 0) -> float:
+        """Of the worst output. Indices count only if the model gives nothing else."""
+        indices = {name for name in self.actual if self.graph.types[name].dtype == "int32"}
+        return min(
+            sqnr(self.expected[name][first_sample:], self.actual[name][first_sample:])
+            for name in self.actual.keys() - indices or indices
+        )
+
 
 def round_without_data(study: Study, widths: Widths) -> Graph:
     graph = _typed_graph(study, widths)
@@ -38,7 +46,7 @@ def fit(
     """The last `held_out` samples only ride along, to be measured."""
     source, graph, total = study.source, _typed_graph(study, widths), count(batches)
     real = {**broadcast(source.constants, total), **batches}
-    stored = broadcast(graph.constants, total) | _stored(graph, batches)
+    stored = broadcast(graph.constants, total) | to_stored_values(graph, batches)
     last_reader = {name: node for node in source.nodes for name in node.inputs}
     pairs = list(zip(source.nodes, study.folded.nodes, strict=True))
     for node, folded in track(pairs, "rounding weights", progress):
@@ -73,11 +81,11 @@ def _typed_graph(study: Study, widths: Widths) -> Graph:
         if kind.dtype in QUANTIZED_DTYPES and name not in source.constants
     }
     graph = replace(source, nodes=[], types=types, statistics=statistics, scales=study.scales)
-    graph.constants = _stored(graph, source.constants)
+    graph.constants = to_stored_values(graph, source.constants)
     return graph
 
 
-def _stored(graph: Graph, arrays: Batches) -> dict[str, Array]:
+def to_stored_values(graph: Graph, arrays: Batches) -> dict[str, Array]:
     kinds = graph.types
     return {
         name: quantize_values(array, kinds[name].dtype, kinds[name].exponent, graph.rounding)

@@ -7,6 +7,7 @@ import numpy as np
 from edgedl.errors import AccuracyWarning
 from edgedl.graph import Graph, Port
 from edgedl.numerics import QUANTIZED_DTYPES, Array, integer_range
+from edgedl.quantizer.classes import class_count, predicted_classes
 from edgedl.reference import Batches
 
 ENOUGH_SAMPLES = 16
@@ -36,27 +37,11 @@ def warn_if_poor(decibels: float) -> None:
         )
 
 
-def predicted_classes(outputs: Array, are_indices: bool) -> tuple[Array, int | None] | None:
-    """Each sample's class and the number of classes, or None if this is no classifier's output."""
-    scores = outputs.reshape(len(outputs), -1)
-    if scores.shape[1] != max(outputs.shape[1:]):
-        return None
-    if are_indices:
-        return (scores[:, 0].astype(np.int64), None) if scores.shape[1] == 1 else None
-    if scores.shape[1] == 1:  # a probability, or its logit
-        threshold = 0.5 if scores.min() >= 0 and scores.max() <= 1 else 0
-        return (scores[:, 0] > threshold).astype(np.int64), 2
-    return scores.argmax(1), scores.shape[1]
-
-
 def warn_if_near_chance(graph: Graph, outputs: Array, labels: Array) -> None:
     """Takes the float model's first output. Each class counts alike, however rare it is."""
-    prediction = predicted_classes(outputs, graph.types[graph.outputs[0].value].dtype == "int32")
+    predicted, classes = predicted_classes(graph, outputs), class_count(graph)
     present = np.unique(labels)
-    if prediction is None or len(present) < 2:
-        return
-    predicted, classes = prediction
-    if classes is not None and present[-1] >= classes:
+    if predicted is None or len(present) < 2 or (classes and present[-1] >= classes):
         return
     recall = np.mean([np.mean(predicted[labels == label] == label) for label in present])
     chance = 1 / len(present)

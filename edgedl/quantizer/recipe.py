@@ -1,5 +1,7 @@
 """The quantizer's steps, in order."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,11 +17,23 @@ from edgedl.quantizer.progress import Progress
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study
 from edgedl.quantizer.tightening import tune_scales
-from edgedl.quantizer.widening import widen_until, worst_sqnr
+from edgedl.quantizer.widening import widen_until
 from edgedl.quantizer.widths import add_cheap_widths, requested
 from edgedl.reference import Batches
 
 _BEYOND_8_BITS = 40  # dB
+# Ranges come from all samples. Steps that hold whole activations take only as many samples as
+# give the largest value this many elements, within these bounds.
+_FEW, _MORE, _MOST = (1 << 19, 2, 32), (1 << 21, 8, 128), (1 << 22, 16, 512)
+
+
+@dataclass
+class Quantized:
+    graph: Graph
+    sqnr: float | None = None  # on calibration samples
+    # For a minimum SQNR: the layers that it took, and a model of the size that it started from.
+    widened: list[str] = field(default_factory=list)
+    unwidened: Graph | None = None
 
 
 def quantize_graph(
@@ -30,47 +44,56 @@ def quantize_graph(
     progress: Progress | None = None,
 ) -> Graph:
     """Without calibration data, the graph has to bring its ranges in `statistics`."""
-    options = options or Options()
+    return quantize(graph, calibration, options or Options(), labels, progress).graph
+
+
+def quantize(
+    graph: Graph,
+    calibration: Data | None,
+    options: Options,
+    labels: ArrayLike | None,
+    progress: Progress | None,
+) -> Quantized:
     graph, fixed = insert_conversions(fold_normalisation(graph, options.mean, options.std))
     graph.rounding = options.rounding
     precise = options.bits == 16 or (options.min_sqnr or 0) > _BEYOND_8_BITS
     if calibration is None:
         study = Study(graph, fixed, ranges.recorded(graph), precise)
         require(options.min_sqnr is None, "a minimum SQNR needs calibration data to measure on")
-        wide, narrow = requested(study, options)
-        return round_without_data(study, add_cheap_widths(study, wide, narrow, None, progress))
+        wide = add_cheap_widths(study, *requested(study, options), None, progress)
+        return Quantized(round_without_data(study, wide))
 
-    batches = to_chip(graph, calibration)
-    total, size = samples.count(batches), samples.largest_size(graph)
-    samples.check_finite(graph, batches, "calibration")
-    samples.check_varied(graph, batches)
-    if labels is not None:
-        labels = np.ravel(labels)
-        require(len(labels) == total, f"there are {total} samples, but {len(labels)} labels")
-    plausibility.warn_if_few(total)
-
+    batches = _checked(graph, calibration, labels)
     study = Study(graph, fixed, ranges.observe(graph, batches, progress), precise)
+    order, size = samples.shuffled(samples.count(batches)), samples.largest_size(graph)
+    picks = [order[: np.clip(room // size, *bounds)] for room, *bounds in (_FEW, _MORE, _MOST)]
+    few, more, most = (samples.select(graph, batches, pick) for pick in picks)
+
     wide, narrow = requested(study, options)
-    order = samples.shuffled(total)
-
-    def portion(elements: int, fewest: int, most: int) -> Batches:
-        """Ranges come from all samples, but what holds whole activations takes only so many."""
-        return samples.select(graph, batches, order[: np.clip(elements // size, fewest, most)])
-
-    few, more, most = portion(1 << 19, 2, 32), portion(1 << 21, 8, 128), portion(1 << 22, 16, 512)
     quick = Sensitivity(study, few)
     wide = add_cheap_widths(study, wide, narrow, quick, progress)
     if not precise:
         study = tune_scales(study, wide, quick, Sensitivity(study, more), progress)
     if options.min_sqnr is None:
-        result = fit(study, wide, most, 0, progress)
+        fitted, widened, unwidened = fit(study, wide, most, 0, progress), [], None
     else:
-        ranking = Sensitivity(study, few)
-        result = widen_until(options.min_sqnr, study, wide, narrow, most, ranking, progress)
+        ranking, unwidened = Sensitivity(study, few), round_without_data(study, wide)
+        target = options.min_sqnr
+        fitted, widened = widen_until(target, study, wide, narrow, most, ranking, progress)
 
     if labels is not None:
-        plausibility.warn_if_near_chance(
-            graph, result.expected[graph.outputs[0].value], labels[order[: samples.count(most)]]
-        )
-    plausibility.warn_if_poor(worst_sqnr(result))
-    return result.graph
+        scores = fitted.expected[graph.outputs[0].value]
+        plausibility.warn_if_near_chance(graph, scores, np.ravel(labels)[picks[-1]])
+    plausibility.warn_if_poor(fitted.sqnr())
+    return Quantized(fitted.graph, fitted.sqnr(), widened, unwidened)
+
+
+def _checked(graph: Graph, calibration: Data, labels: ArrayLike | None) -> Batches:
+    batches = to_chip(graph, calibration)
+    total = samples.count(batches)
+    samples.check_finite(graph, batches, "calibration")
+    samples.check_varied(graph, batches)
+    if labels is not None:
+        require(np.size(labels) == total, f"{total} samples came with {np.size(labels)} labels")
+    plausibility.warn_if_few(total)
+    return batches

@@ -1,0 +1,97 @@
+"""What `edgedl quantize` does with a model file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from edgedl.cli.output import print_json, say
+from edgedl.cli.progress import progress_bar
+from edgedl.evaluation.results import show_db
+from edgedl.files.data import read_data
+from edgedl.files.disk import check_output
+from edgedl.graph import Shape
+from edgedl.importers import import_float
+from edgedl.inspection import describe_model
+from edgedl.model import Model
+from edgedl.ops.base import require
+from edgedl.plugins import load_plugins, operators_by_name
+from edgedl.quantizer import Options
+from edgedl.quantizer.options import PerInput
+from edgedl.quantizer.recipe import Quantized, quantize
+from edgedl.targets import DEFAULT_CHIP
+
+_Numbers = Sequence[tuple[str | None, list[float]]]  # for the named input, or for the only one
+
+
+def quantize_network(
+    source: Path,
+    output: Path,
+    *,
+    calib: Path | None,
+    layers: Sequence[tuple[str, int]],
+    mean: _Numbers,
+    std: _Numbers,
+    input_shapes: Sequence[tuple[str, Shape]],
+    plugins: Sequence[Path],
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Writes an `.edl` model, and reports its SQNR, flash and RAM."""
+    options = Options(layers=dict(layers), mean=_per_input(mean), std=_per_input(std), **settings)
+    check_output(output, [source, calib, *plugins])
+    require(output.suffix.lower() == ".edl", f"cannot write {output}: a model's name ends in .edl")
+    with progress_bar() as progress:
+        loaded = load_plugins(plugins)
+        graph = import_float(source, dict(input_shapes), operators_by_name(loaded))
+        data = read_data(calib, graph.inputs) if calib else None
+        inputs, labels = (data.inputs, data.labels) if data else (None, None)
+        result = quantize(graph, inputs, options, labels, progress)
+    report = {"output": str(output), "samples": len(data) if data else 0, **_describe(result)}
+    Model(result.graph, loaded).save(output)
+    if as_json:
+        print_json(report)
+    else:
+        _print(report)
+
+
+def _per_input(given: _Numbers) -> PerInput:
+    named = {name: numbers for name, numbers in given if name}
+    if len(named) == len(given):
+        return named
+    require(len(given) == 1, "give channels as --mean A,B,C, and several inputs as --mean INPUT=A")
+    return given[0][1]
+
+
+def _describe(result: Quantized) -> dict[str, Any]:
+    model = describe_model(result.graph, DEFAULT_CHIP)
+    report = {key: model[key] for key in ("inputs", "outputs", "image_bytes", "arena_bytes")}
+    report["sqnr_db"] = result.sqnr
+    if result.unwidened:
+        before = describe_model(result.unwidened, DEFAULT_CHIP)
+        report["widening"] = {
+            "layers": result.widened,
+            "extra_image_bytes": model["image_bytes"] - before["image_bytes"],
+            "extra_arena_bytes": model["arena_bytes"] - before["arena_bytes"],
+        }
+    return report
+
+
+def _print(report: dict[str, Any]) -> None:
+    sizes = f"{report['image_bytes']:,} bytes of flash, {report['arena_bytes']:,} bytes of RAM"
+    say(f"wrote {report['output']}: {sizes}")
+    for side in ("input", "output"):
+        for port in report[f"{side}s"]:
+            kind = f"{port['dtype']} {list(port['shape'])}, exponent {port['exponent']}"
+            say(f"{side} {port['name']}: {kind}{', raw' if port['std'] else ''}")
+    if widening := report.get("widening"):
+        say(
+            f"--min-sqnr widened {len(widening['layers'])} of the layers to 16 bits, for "
+            f"{widening['extra_image_bytes']:+,} bytes of flash and "
+            f"{widening['extra_arena_bytes']:+,} bytes of RAM"
+        )
+        for name in widening["layers"]:
+            say(f"  {name}")
+    if report["sqnr_db"] is None:
+        say("quantized from the file's own ranges: --calib gives a more accurate model")
+    else:
+        say(f"SQNR on the calibration data: {show_db(report['sqnr_db'])}")

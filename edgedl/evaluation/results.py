@@ -1,0 +1,55 @@
+"""What an evaluation finds. Shares run from 0 to 1, and `asdict` gives the JSON form."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class LayerResult:
+    name: str
+    op: str  # "input" for one of the model's inputs
+    dtype: str
+    exponent: int
+    weights: str | None  # their element type
+    sqnr_db: float  # against the float model, so with the errors of all layers before it
+    own_sqnr_db: float  # against the float layer on the same, quantized inputs
+    saturated: float
+    low: float  # the extremes that the layer computed, in steps of its type
+    high: float
+
+
+@dataclass(frozen=True)
+class Advice:
+    layer: str
+    problem: str
+    remedy: str
+
+
+@dataclass
+class Evaluation:
+    samples: int
+    # With labels:
+    top1: float | None = None
+    classes: list[str] | None = None
+    confusion: list[list[int]] | None = None  # [label][prediction]
+    # With a float reference:
+    reference_top1: float | None = None
+    agreement: float | None = None
+    sqnr_db: float | None = None  # of the worst output
+    outputs: dict[str, float] = field(default_factory=dict)  # each one's SQNR
+    layers: list[LayerResult] = field(default_factory=list)
+    worst: list[Advice] = field(default_factory=list)
+
+    def headlines(self) -> list[tuple[str, str]]:
+        """The main figures, as people read them."""
+        shares = {
+            "top-1": self.top1,
+            "float top-1": self.reference_top1,
+            "agreement": self.agreement,
+        }
+        lines = [("samples", f"{self.samples:,}")]
+        lines += [(name, f"{share:.2%}") for name, share in shares.items() if share is not None]
+        return lines + [(f"SQNR of '{name}'", show_db(db)) for name, db in self.outputs.items()]
+
+
+def show_db(decibels: float) -> str:
+    return "exact" if decibels == float("inf") else f"{decibels:.1f} dB"
