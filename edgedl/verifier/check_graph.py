@@ -11,9 +11,10 @@ from edgedl.compiler import Image, compile_graph
 from edgedl.device_run import samples_of
 from edgedl.devices import Device, OutOfMemory
 from edgedl.errors import InputError
-from edgedl.graph import Graph, Node, TensorType
+from edgedl.graph import Graph, Node
 from edgedl.numerics import Array, dequantize_values
 from edgedl.ops import operator_of
+from edgedl.ops.custom import CustomOperator
 from edgedl.reference import Batches, trace
 from edgedl.targets import Isa
 from edgedl.verifier.cases import EXAMPLES, GraphCase
@@ -141,8 +142,8 @@ class GraphCheck:
 
     def _check_value(self, run: _Run, node: Node, value: str, expected: Array) -> Array:
         tolerant = node.op == "custom" and expected.dtype == np.float32
-        if node.op == "custom":
-            reference = "the vector file" if self._stored else node.plugin.reference_name  # type: ignore[union-attr]
+        if isinstance(node.plugin, CustomOperator):
+            reference = "the vector file" if self._stored else node.plugin.reference_name
             within = f", within {_FLOAT_TOLERANCE:g} of its largest value" if tolerant else ""
             self._report.note(f"Layer '{node.name}' was held against {reference}{within}.")
         accepted = expected.copy() if tolerant else expected
@@ -173,7 +174,7 @@ class GraphCheck:
         example, producer = self._graph.examples.get(value), self._graph.producer(value)
         if example is None or producer is None or self._layer not in (None, producer.name):
             return
-        kind: TensorType = self._graph.types[value]
+        kind = self._graph.types[value]
         actual = dequantize_values(batch, kind.exponent) if example.dtype.kind == "f" else batch
         tolerance = _EXAMPLE_TOLERANCES.get(example.dtype.name, 0)
         within = f"within {tolerance}" if tolerance else "exactly"

@@ -39,8 +39,8 @@ def _put(device: Device, name: str, tensor: Stored) -> None:
     if tensor.has_storage:
         device.put(name, Tensor(array, exponent))
     else:
-        layout = {"shape": list(array.shape), "dtype": array.dtype.name, "exponent": exponent}
-        device.call("empty", outputs=[name], storage=0, **layout)
+        shape, dtype = list(array.shape), array.dtype.name
+        device.call("empty", [], [name], shape=shape, dtype=dtype, exponent=exponent, storage=0)
 
 
 def _check_tensor(device: Device, name: str, expected: Stored) -> None:

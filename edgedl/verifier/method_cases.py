@@ -149,35 +149,38 @@ _DRAWN: dict[str, tuple[int, Callable[[_Draw], Call]]] = {
     "check_element": (2, _check_element),
 }
 
-# Defaults, limits and one step past them: the method, its tensors' shapes and its parameters.
-_EDGES: list[tuple[str, list[Shape], dict[str, Any]]] = [
-    *(("arange", [], {"size": size, "dtype": "int8"}) for size in (0, -1)),
-    *(("empty", [], {"shape": shape, "dtype": "int16"}) for shape in ([], [2, -1])),
+# Defaults, limits and one step past them: the method, its tensors' shapes, and for each parameter
+# the values to try.
+_EDGES: list[tuple[str, list[Shape], dict[str, list[Any]]]] = [
+    ("arange", [], {"size": [0, -1], "dtype": ["int8"]}),
+    ("empty", [], {"shape": [[], [2, -1]], "dtype": ["int16"]}),
     ("calloc_element", [(2, 3)], {}),
-    ("copy_element", [(2, 3), (5,)], {"deep": 1}),
-    *(("set_shape", [(2, 3)], {"shape": s}) for s in ([4], [0, 2], [], [-1], [7], [65536, 65536])),
-    *(("reshape", [(2, 3)], {"shape": s}) for s in ([3, 2], [-1, -1], [0, 6], [-2], [4, -1], [])),
-    *(("squeeze", [shape], {}) for shape in ((1, 3, 1), (1, 1))),
-    *(("squeeze", [(1, 3)], {"axis": axis}) for axis in (1, 2, -3)),
-    *(("expand_dims", [(2, 3)], {"axis": axis}) for axis in (-1, -3, 3, -4)),
-    *(("expand_dims_list", [(2, 3)], {"axis": axes}) for axes in ([0], [], [1, -3], [0, 4])),
-    *(("transpose", [(2, 3, 2)], {"perm": p}) for p in ([], [1, 0], [0, 1, 1], [0, 1, 3])),
-    ("transpose_from", [(2, 2), (2, 3)], {"perm": []}),
-    ("transpose_from", [(6,), (2, 3)], {"perm": [0, 2]}),
-    *(("reverse", [(2, 3)], {"axis": axes}) for axes in ([], [2], [-3], [1, -1])),
-    *(("is_same_shape", [(2, 3), shape], {}) for shape in ((2, 3), (2, 3, 1))),
-    *(("get_element_index", [(2, 3)], {"index": index}) for index in ([1], [0, 3])),
-    *(("get_element_value", [(2, 3)], {"index": index}) for index in ([-1, 0], [2, 0])),
-    *(("get_axis_index", [(2, 3)], {"index": index}) for index in (-1, 6)),
-    *(("get_element_value_flat", [(2, 3)], {"index": index}) for index in (-1, 6)),
-    *(("slice", [(5,)], {"range": r}) for r in ([-9, 9], [2, 2], [3, 2], [6, 9], [0, 1, 0, 1])),
-    *(("set_value_tensor", [(2, 3), shape], {}) for shape in ((3,), (2, 2))),
-    ("set_value_range", [(2, 3)], {"range": [1, 1, 0, 3], "value": 7}),
-    ("set_value_range", [(2, 3)], {"range": [1, 1, 2, 1], "value": 7}),
-    ("set_value_range_tensor", [(2, 3), (2, 3)], {"range": [0, 2, 0, 2]}),
-    *(("print", [(2, 2, 2)], {"range": r, "message": ""}) for r in ([], [-9, 2] * 3, [1, 1] * 3)),
-    ("check_element", [(2, 3)], {"gt": [0] * 6}),
-    ("requantize", [(3,)], {"dtype": "int8", "exponent": 121}),
+    ("copy_element", [(2, 3), (5,)], {"deep": [0, 1]}),
+    ("set_shape", [(2, 3)], {"shape": [[4], [0, 2], [], [-1], [7], [65536, 65536]]}),
+    ("reshape", [(2, 3)], {"shape": [[3, 2], [-1, -1], [0, 6], [-2], [4, -1], []]}),
+    ("squeeze", [(1, 3, 1)], {}),
+    ("squeeze", [(1, 1)], {}),
+    ("squeeze", [(1, 3)], {"axis": [1, 2, -3]}),
+    ("expand_dims", [(2, 3)], {"axis": [-1, -3, 3, -4]}),
+    ("expand_dims_list", [(2, 3)], {"axis": [[0], [], [1, -3], [0, 4]]}),
+    ("transpose", [(2, 3, 2)], {"perm": [[], [1, 0], [0, 1, 1], [0, 1, 3]]}),
+    ("transpose_from", [(2, 2), (2, 3)], {"perm": [[]]}),
+    ("transpose_from", [(6,), (2, 3)], {"perm": [[0, 2]]}),
+    ("reverse", [(2, 3)], {"axis": [[], [2], [-3], [1, -1]]}),
+    ("is_same_shape", [(2, 3), (2, 3)], {}),
+    ("is_same_shape", [(2, 3), (2, 3, 1)], {}),
+    ("get_element_index", [(2, 3)], {"index": [[1], [0, 3]]}),
+    ("get_element_value", [(2, 3)], {"index": [[-1, 0], [2, 0]]}),
+    ("get_axis_index", [(2, 3)], {"index": [-1, 6]}),
+    ("get_element_value_flat", [(2, 3)], {"index": [-1, 6]}),
+    ("slice", [(5,)], {"range": [[-9, 9], [2, 2], [3, 2], [6, 9], [0, 1, 0, 1]]}),
+    ("set_value_tensor", [(2, 3), (3,)], {}),
+    ("set_value_tensor", [(2, 3), (2, 2)], {}),
+    ("set_value_range", [(2, 3)], {"range": [[1, 1, 0, 3], [1, 1, 2, 1]], "value": [7]}),
+    ("set_value_range_tensor", [(2, 3), (2, 3)], {"range": [[0, 2, 0, 2]]}),
+    ("print", [(2, 2, 2)], {"range": [[], [-9, 2] * 3, [1, 1] * 3], "message": [""]}),
+    ("check_element", [(2, 3)], {"gt": [[0] * 6]}),
+    ("requantize", [(3,)], {"dtype": ["int8", "float32"], "exponent": [120, 121]}),
 ]
 
 # Calls in which each tensor in turn has no storage: the method, its tensors and its parameters.
@@ -222,14 +225,17 @@ def _conversions(rng: np.random.Generator) -> Iterator[tuple[str, Call]]:
 def _calls(rng: np.random.Generator) -> Iterator[tuple[str, Call]]:
     for method, (count, draw_call) in _DRAWN.items():
         ranks = cycle(rng.permutation(list(_LARGEST_SIZE)).tolist())
-        for dtype in np.repeat(MOVABLE_DTYPES, count).tolist():
+        for dtype in MOVABLE_DTYPES * count:
             rank = next(ranks)
             shape = rng.integers(1, _LARGEST_SIZE[rank] + 1, rank)
             shape[rng.integers(rank)] += math.prod(shape) < 8
             yield method, draw_call(_Draw(rng, _tensor(rng, shape.tolist(), dtype)))
-    for (method, shapes, params), dtype in zip(_EDGES, cycle(MOVABLE_DTYPES)):
-        yield method, ([_tensor(rng, shape, dtype) for shape in shapes], params)
-    for (method, count, params), dtype in zip(_WITHOUT_STORAGE, cycle(MOVABLE_DTYPES)):
+    dtypes = cycle(MOVABLE_DTYPES)
+    for method, shapes, choices in _EDGES:
+        for values, dtype in zip(product(*choices.values()), dtypes, strict=False):
+            params = dict(zip(choices, values, strict=True))
+            yield method, ([_tensor(rng, shape, dtype) for shape in shapes], params)
+    for (method, count, params), dtype in zip(_WITHOUT_STORAGE, dtypes, strict=False):
         for bare in range(count):
             inputs = [_tensor(rng, (2, 3), dtype) for _ in range(count)]
             inputs[bare] = replace(inputs[bare], has_storage=False)

@@ -1,6 +1,6 @@
 """Decides what to check. All that can be wrong with a request shows here, before any device."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from edgedl import ports
@@ -24,7 +24,7 @@ class Plan:
     layer: str | None = None  # the one layer of a model that is to run
     seed: int | None = None  # None if nothing was drawn
     notes: list[str] = field(default_factory=list)
-    options: dict[str, object] = field(default_factory=dict)  # that make this plan again
+    options: Mapping[str, object] = field(default_factory=dict)  # that make this plan again
 
 
 def make_plan(
@@ -43,7 +43,7 @@ def make_plan(
     require(countable, "samples must be a whole number from 1 up")
     require(data is None or vectors is None, "a vector file has its own inputs: leave out the data")
     if vectors is not None:
-        plan = _replay(vectors, model and graph_of(model), plugins, samples)
+        plan = _replay(vectors, graph_of(model) if model else None, plugins, samples)
     elif model is not None:
         plan = _check_model(graph_of(model), data, samples or DEFAULT_SAMPLES, seed)
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import groupby
 
-from edgedl.devices import Device
+from edgedl.devices import Device, OutOfMemory
 from edgedl.errors import DeviceError
 from edgedl.targets import Isa
 from edgedl.verifier.cases import Case, MethodCase, group_of
@@ -48,8 +48,9 @@ def _run_case(device: Device, isa: Isa, case: Case, report: Report, layer: str |
             check_method(device, case)
         else:
             GraphCheck(device, isa, case, report, layer).run()
-    except Mismatch as mismatch:
-        failure = mismatch.failure
+    except (Mismatch, OutOfMemory) as error:
+        # The suite's cases are small, so a heap too full for one is the device's fault.
+        failure = error.failure if isinstance(error, Mismatch) else Failure("", str(error))
         failure.name = failure.name or case.name
         report.tally.setdefault(failure.name, 1)
         if isinstance(case, MethodCase) or not case.is_model:

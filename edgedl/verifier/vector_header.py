@@ -52,7 +52,8 @@ class _Row:
 
 def c_header(name: str, cases: Sequence[Case]) -> str:
     """It defines `<name>_cases` and `<name>_case_count`. Each sample is a case of its own."""
-    prefix, definitions, entries = identifier(name), [], []
+    prefix, entries = identifier(name), []
+    definitions: list[str] = []
     rows = (row for case in cases for row in _rows(case))
     for number, row in enumerate(rows):
         fields = [_string(row.name), _string(row.operation), _string(json.dumps(row.details))]

@@ -10,12 +10,11 @@ from edgedl.builder import Builder
 from edgedl.compiler import compile_graph
 from edgedl.devices import Device
 from edgedl.devices.native import NativeTransport
+from edgedl.graph import Graph, Layer, Node, TensorType
 from edgedl.model import Model, graph_of
 from edgedl.numerics import dequantize_values
 from edgedl.plugins import load_plugins
-from edgedl.ports import to_stored
 from edgedl.quantizer import quantize_graph
-from edgedl.reference import trace_exact
 from edgedl.sources import FIRMWARE
 from edgedl.verifier.inputs import stored_inputs
 
@@ -98,19 +97,18 @@ def test_only_runs_one_layer(native, model):
         ("float32", 0.0011, False),
     ],
 )
-def test_embedded_test_values(native, model, data, dtype, offset, passes):
-    graph = copy.deepcopy(graph_of(model))
-    inputs = to_stored(graph, data[:1])
-    values = dict(trace_exact(graph, inputs))["second"]
-    if dtype == "float32":
-        values = dequantize_values(values, graph.types["second"].exponent)
-    example = values.astype(dtype)
-    example.flat[2] += offset
-    graph.examples = {**inputs, "second": example}
+def test_embedded_test_values(native, dtype, offset, passes):
+    result = TensorType((1, 4), "int8" if dtype == "int8" else "int16", -4)
+    node = Node("convert", "copy", ["x"], ["y"])
+    graph = Graph.of_layer(Layer(node, [TensorType((1, 4), "uint8", -4)], [result]))
+    x = np.array([[[5, 0, 100, 17]]], np.uint8)
+    y = (x / 16 if dtype == "float32" else x).astype(dtype)
+    y[0, 0, 2] += offset
+    graph.examples = {"x": x, "y": y}
     report = edgedl.verify(native, Model(graph))
-    assert report.tally["test value second"] == 1
+    assert report.tally["test value y"] == 1
     failures = [(failure.name, failure.element) for failure in report.failures]
-    assert failures == ([] if passes else [("test value second", [0, 0, 0, 2])])
+    assert failures == ([] if passes else [("test value y", [0, 2])])
 
 
 @pytest.mark.parametrize(("error", "passes"), [(3e-6, True), (1e-3, False)])
