@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from edgedl.verifier import verify
     from edgedl.workflow import load, quantize_model
 
+__version__ = "0.1.0"
 __all__ = [
     "AccuracyWarning",
     "DeviceError",

@@ -9,10 +9,18 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from edgedl.errors import DeviceError
+
 
 def cache_folder() -> Path:
     folder = Path(os.environ.get("EDGEDL_CACHE") or user_cache_path("edgedl")).absolute()
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise DeviceError(
+            f"cannot write to the cache {folder} ({error.strerror}): set EDGEDL_CACHE to a folder"
+        ) from error
     return folder
 
 

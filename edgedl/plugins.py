@@ -85,6 +85,17 @@ def linked_sources(plugins: Sequence[Plugin], list_symbol: str = LIST_SYMBOL) ->
     return {**sources, f"{list_symbol}.cpp": "\n".join(lines).encode()}
 
 
+def host_compiler(suffix: str) -> list[str]:
+    """The command for ".c" or ".cpp" files: the system's compiler, or else the emulator's."""
+    variable, program, _ = _COMPILERS[suffix]
+    command = shlex.split(os.environ.get(variable, "")) or [program]
+    if shutil.which(command[0]):
+        return command
+    if has_extra("emu"):
+        return [sys.executable, "-m", "ziglang", program]
+    raise DeviceError(f"plugins need a compiler: install '{command[0]}' or the 'emu' extra")
+
+
 def _read_twins(path: Path) -> dict[str, Callable[..., Any]]:
     try:
         return {name: item for name, item in runpy.run_path(str(path)).items() if callable(item)}
@@ -122,12 +133,7 @@ def _compile(path: Path, source: bytes, output: Path) -> None:
     """Compiles a copy, as every other build will: a plugin is one file."""
     copy = output.with_name(f"plugin{_SUFFIXES[path.suffix]}")
     copy.write_bytes(source)
-    variable, program, standard = _COMPILERS[copy.suffix]
-    command = shlex.split(os.environ.get(variable, "")) or [program]
-    if not shutil.which(command[0]):
-        if not has_extra("emu"):
-            raise DeviceError(f"plugins need a compiler: install '{command[0]}' or the 'emu' extra")
-        command = [sys.executable, "-m", "ziglang", program]
+    command, standard = host_compiler(copy.suffix), _COMPILERS[copy.suffix][2]
     flags = [standard, "-O2", "-ffp-contract=off", "-shared", "-fPIC", f"-I{FIRMWARE / 'include'}"]
     result = subprocess.run(
         [*command, *flags, copy.name, "-o", output.name, "-lm"],

@@ -14,17 +14,18 @@ ISAS: tuple[Isa, ...] = get_args(Isa)
 class Chip:
     name: str
     isa: Isa
+    ram_bytes: int  # the most that a model could get, with PSRAM if the chip takes it
     has_simd: bool = False
 
 
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("esp32", "xtensa"),
-        Chip("esp32s3", "xtensa", has_simd=True),
-        Chip("esp32c3", "rv32"),
-        Chip("esp32c6", "rv32"),
-        Chip("esp32p4", "rv32", has_simd=True),
+        Chip("esp32", "xtensa", 4 << 20),
+        Chip("esp32s3", "xtensa", 32 << 20, has_simd=True),
+        Chip("esp32c3", "rv32", 320 << 10),
+        Chip("esp32c6", "rv32", 512 << 10),
+        Chip("esp32p4", "rv32", 32 << 20, has_simd=True),
     )
 }
 DEFAULT_CHIP = CHIPS["esp32c3"]

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import click
 
+from edgedl import __version__
 from edgedl.cli import commands
 from edgedl.errors import Error
 from edgedl.text import printable
@@ -40,7 +41,7 @@ def _tell(level: str, message: object) -> None:
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="edgedl")
+@click.version_option(__version__, prog_name="edgedl")
 def main() -> None:
     """Quantize a network, run it on an ESP32, and prove that the chip equals the PC.
 

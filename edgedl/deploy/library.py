@@ -1,16 +1,16 @@
-"""Writes a model as one folder: a PlatformIO library, an Arduino library and an ESP-IDF component."""
+"""Writes a model as one folder: a library for PlatformIO and Arduino, and an ESP-IDF component."""
 
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
-from edgedl import c_text
+from edgedl import __version__, c_text
 from edgedl.compiler import Image
+from edgedl.deploy import rendering
 from edgedl.deploy.vendoring import vendor
 from edgedl.errors import InputError
 from edgedl.files.disk import write_bytes
@@ -21,15 +21,6 @@ from edgedl.reference import trace_exact
 from edgedl.targets import Chip
 
 _MANIFEST = ".edgedl-export"  # lists what an export wrote, so that the next one replaces only that
-
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("edgedl.deploy"),
-    undefined=jinja2.StrictUndefined,
-    keep_trailing_newline=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters.update(comment=c_text.comment, literal=c_text.array_literal)
 
 
 @dataclass(frozen=True)
@@ -70,7 +61,7 @@ def render_library(
     used_plugins = plugins if "custom" in kernels else ()
     facts = {
         "name": name,
-        "version": version("edgedl"),
+        "version": __version__,
         "chip": chip,
         "rounding": graph.rounding,
         "inputs": describe("input", graph.inputs),
@@ -81,9 +72,7 @@ def render_library(
         "has_plugins": bool(used_plugins),
     }
 
-    def render(template: str, **more: object) -> bytes:
-        return _templates.get_template(f"{template}.jinja").render(**facts, **more).encode()
-
+    render = partial(rendering.render, **facts)
     own = {f"{name}.cpp": render("model.cpp"), f"{name}_self_test.cpp": render("self_test.cpp")}
     if used_plugins:
         own |= linked_sources(used_plugins, f"{name}_plugins")

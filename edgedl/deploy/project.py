@@ -1,0 +1,64 @@
+"""A copy of the firmware project in the cache, with a model and plugins embedded."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from edgedl.cache import cache_folder, fingerprint
+from edgedl.compiler import Image
+from edgedl.deploy.rendering import render
+from edgedl.errors import InputError
+from edgedl.files.disk import read_bytes, write_bytes
+from edgedl.plugins import Plugin, linked_sources
+from edgedl.sources import FIRMWARE
+from edgedl.targets import Chip
+
+IMAGE_ROOM = 0x3F0000 - (512 << 10)  # the app's partition in partitions.csv, less room for its code
+_FOLDERS = ("app", "include", "main", "ports/espidf", "src")
+_FILES = ("CMakeLists.txt", "partitions.csv", "platformio.ini", "sdkconfig.defaults*")
+_IMAGE_SOURCE = "main/embedded_image.cpp"
+
+
+def check_fits(image: Image, chip: Chip) -> None:
+    for memory, needed, room in (
+        ("flash", len(image.data), IMAGE_ROOM),
+        ("RAM", image.arena_bytes, chip.ram_bytes),
+    ):
+        if needed > room:
+            raise InputError(
+                f"the model needs {needed:,} bytes of {memory}, but the {chip.name} has room for "
+                f"{room:,} at most: edgedl inspect shows its largest layers"
+            )
+
+
+@contextmanager
+def project_folder(
+    chip: Chip, image: Image | None, plugins: Sequence[Plugin], settings: Sequence[Path]
+) -> Iterator[Path]:
+    """Nobody else builds in it meanwhile. It is kept, so that a new model recompiles one file."""
+    patterns = (*_FILES, *(f"{folder}/**/*" for folder in _FOLDERS))
+    paths = sorted(
+        path for pattern in patterns for path in FIRMWARE.glob(pattern) if path.is_file()
+    )
+    files = {path.relative_to(FIRMWARE).as_posix(): path.read_bytes() for path in paths}
+    for path in settings:
+        name = "local.ini" if path.suffix == ".ini" else f"sdkconfig.defaults.{chip.name}"
+        text = read_bytes(path).decode("utf-8-sig", "replace")
+        files[name] = files.get(name, b"") + f"\n{text}\n".encode()
+    plugin_files = {f"main/{name}": source for name, source in linked_sources(plugins).items()}
+    # ESP-IDF reads the defaults and looks for sources only once, so each set gets its own folder.
+    folder = cache_folder() / f"{chip.name}-{fingerprint([*files, *files.values(), *plugin_files])}"
+    files |= plugin_files
+    if image:
+        content = np.frombuffer(image.data, np.uint8)
+        files[_IMAGE_SOURCE] = render("embedded_image.cpp", image=content)
+    with FileLock(f"{folder}.lock"):
+        for name, source in files.items():
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists() or path.read_bytes() != source:
+                write_bytes(path, source)
+        yield folder

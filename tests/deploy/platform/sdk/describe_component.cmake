@@ -1,0 +1,13 @@
+# Prints what the ESP-IDF component in ${COMPONENT} registers.
+function(idf_component_register)
+  cmake_parse_arguments(given "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+  message("sources=${given_SRCS}\nincludes=${given_INCLUDE_DIRS}")
+endfunction()
+function(target_compile_options library scope)
+  message("options=${ARGN}")
+endfunction()
+function(target_compile_definitions library scope)
+  message("definitions=${ARGN}")
+endfunction()
+set(COMPONENT_LIB component)
+include("${COMPONENT}/CMakeLists.txt")
