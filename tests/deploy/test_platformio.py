@@ -11,7 +11,7 @@ import edgedl
 from edgedl.sources import FIRMWARE
 from edgedl.targets import CHIPS
 
-RUN_ON_THIS_PC = "[env]\ntest_testing_command = ${platformio.build_dir}/${this.__env__}/program\n"
+RUN_ON_THIS_PC = "[env]\ntest_testing_command = ${platformio.build_dir}/esp32c3/program\n"
 BOARD = "[env:board]\nplatform = espressif32@6.13.0\nboard = esp32-c3-devkitm-1\n"
 # Enough of Arduino to run a sketch's setup() and one loop().
 ARDUINO = """
@@ -48,7 +48,7 @@ def export_to(cli, demo_model, tmp_path):
 
 
 def test_the_project_has_a_valid_environment_for_each_chip(platformio):
-    assert "is valid" in pio(FIRMWARE, "project", "config", "--lint").stdout
+    assert "free from linting errors" in pio(FIRMWARE, "project", "config", "--lint").stdout
     sections = dict(json.loads(pio(FIRMWARE, "project", "config", "--json-output").stdout))
     assert {name[4:] for name in sections if name.startswith("env:")} == set(CHIPS)
     assert json.loads((FIRMWARE / "library.json").read_text())["version"] == edgedl.__version__
@@ -69,7 +69,8 @@ def test_pio_test_passes_and_can_fail(platformio, tmp_path):
 @pytest.mark.slow
 def test_an_export_and_its_sketch_build_as_a_library(platformio, export_to, tmp_path):
     export_to(tmp_path / "lib" / "shapes")
-    shutil.copytree(tmp_path / "lib/shapes/examples/Basic", tmp_path / "src")
+    (tmp_path / "src").mkdir()
+    shutil.copy(tmp_path / "lib/shapes/examples/Basic/Basic.ino", tmp_path / "src/Basic.cpp")
     (tmp_path / "src" / "Arduino.h").write_text(ARDUINO)
     (tmp_path / "platformio.ini").write_text(BOARD)
     verdict, best = build_and_run(tmp_path).splitlines()

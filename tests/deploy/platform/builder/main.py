@@ -6,7 +6,7 @@ env = DefaultEnvironment()
 env.Replace(CC="gcc", CXX="g++", AR="ar", RANLIB="ranlib", LINK="g++")
 # As strict as ESP-IDF, and as old as the Arduino core's default.
 env.Append(
-    CCFLAGS=["-O1", "-Wall", "-Wextra", "-Werror"],
+    CCFLAGS=["-Wall", "-Wextra", "-Werror"],
     CXXFLAGS=["-std=gnu++2b" if env.get("PIOFRAMEWORK") else "-std=gnu++11"],
 )
 env.Append(CXXFLAGS=["-fno-exceptions", "-fno-rtti"])
