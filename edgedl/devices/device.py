@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 import numpy as np
 
 from edgedl._runtime import RUNTIME_ID
+from edgedl.debug import Alive, Report
 from edgedl.devices import protocol
 from edgedl.devices.link import Link, Transport
 from edgedl.devices.protocol import Command, Kind, Reader, count, integer, text
@@ -18,13 +19,12 @@ from edgedl.errors import DeviceError, InputError
 from edgedl.graph import TensorType
 from edgedl.numerics import DTYPES, Array
 from edgedl.targets import ISAS
+from edgedl.tensor import Tensor
 from edgedl.text import printable
 
 if TYPE_CHECKING:
     from edgedl.compiler import Image
-    from edgedl.debug import Report
     from edgedl.plugins import Plugin
-    from edgedl.tensor import Tensor
 
 _COUNTERS = ("instructions", "cycles", "nanoseconds")
 
@@ -84,8 +84,6 @@ class Device:
 
     def put(self, name: str, tensor: Tensor | Array) -> None:
         """Stores a copy, in place of any tensor of that name."""
-        from edgedl.tensor import Tensor
-
         tensor = tensor if isinstance(tensor, Tensor) else Tensor(tensor)
         array = tensor.numpy()
         fields = text(name) + bytes([DTYPES.index(array.dtype.name)]) + integer(tensor.exponent)
@@ -93,8 +91,6 @@ class Device:
         self._link.request(Command.PUT, fields, array.tobytes())
 
     def get(self, name: str) -> Tensor:
-        from edgedl.tensor import Tensor
-
         reply = self._link.request(Command.GET, text(name))
         shape, dtype, exponent = _read_layout(reply)
         if prod(shape) and not reply:
@@ -140,8 +136,6 @@ class Device:
 
     def alive(self, older_than: int = -1) -> Report:
         """The tensors and buffers that have survived more than this many sweeps."""
-        from edgedl.debug import Alive, Report
-
         reply = self._link.request(Command.ALIVE, integer(older_than))
         current_bytes, peak_bytes, entries = reply.count(), reply.count(), []
         while reply:

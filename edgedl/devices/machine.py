@@ -1,6 +1,7 @@
 """An RV32 processor with the ESP32-C3's memory, which serves firmware/ports/emu/port.cpp."""
 
 import ctypes
+import struct
 from enum import IntEnum
 from pathlib import Path
 
@@ -147,14 +148,17 @@ class Machine(Transport):
 
     def _fault(self, cause: str, address: int | None = None) -> DeviceError:
         address = address or self._hooks.block
-        with self._program.open("rb") as file:
-            names = [
-                symbol.name
-                for table in ELFFile(file).iter_sections("SHT_SYMTAB")
-                for symbol in table.iter_symbols()
-                if 0 <= address - symbol["st_value"] < symbol["st_size"]
-            ]
-        where = f"{names[0]} at" if names else "the code at"
         return DeviceError(
-            f"the firmware on emu faulted: {cause}, in {where} {address:#010x} of {self._program}"
+            f"the firmware on emu faulted: {cause}, "
+            f"in {_function_at(self._program, address)} at {address:#010x} of {self._program}"
         )
+
+
+def _function_at(program: Path, address: int) -> str:
+    with program.open("rb") as file:
+        for table in ELFFile(file).iter_sections("SHT_SYMTAB"):
+            # Parsing each of many thousand labels in full would take seconds.
+            for index, (start, size) in enumerate(struct.iter_unpack("<4xII4x", table.data())):
+                if start <= address < start + size:
+                    return str(table.get_symbol(index).name)
+    return "the code"

@@ -77,7 +77,10 @@ def _value(name: str, value: object) -> bytes:
     if all(isinstance(item, Integral) for item in items):
         one, many, data = Kind.INTEGER, Kind.INTEGERS, b"".join(map(integer, items))
     elif all(isinstance(item, Real) for item in items):
-        one, many, data = Kind.REAL, Kind.REALS, np.array(items, "<f4").tobytes()
+        try:
+            one, many, data = Kind.REAL, Kind.REALS, struct.pack(f"<{len(items)}f", *items)
+        except (OverflowError, struct.error):
+            raise InputError(f"'{name}' is too large for a float32") from None
     else:
         raise InputError(f"'{name}' is not an int, a float, a string or a flat list of numbers")
     return (

@@ -24,7 +24,7 @@ def app_sources(firmware: Path) -> list[Path]:
     return [path for part in ("app", "src") for path in sorted((firmware / part).rglob("*.cpp"))]
 
 
-def _plugin_sources(plugins: Sequence[Plugin]) -> list[Path]:
+def plugin_sources(plugins: Sequence[Plugin]) -> list[Path]:
     def stored(name: str, text: bytes) -> Path:
         def write(path: Path) -> None:
             path.write_bytes(text)
@@ -53,13 +53,15 @@ class Toolchain:
     compiler: Sequence[str]  # a command that tells C from C++ by the file's suffix
     linker: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
+    app_level: str = "-Os"  # its own speed is never measured
+    level: str = "-O2"
 
     def build_bare_metal(
         self, firmware: Path, sources: Iterable[Path], memory: Path, plugins: Sequence[Plugin] = ()
     ) -> Path:
         """The app for a machine whose port is in `sources`, and whose linker script is `memory`."""
         support = firmware / "ports" / "bare_metal"
-        common = [*app_sources(firmware), *sorted(support.glob("*.cpp")), *_plugin_sources(plugins)]
+        common = [*app_sources(firmware), *sorted(support.glob("*.cpp")), *plugin_sources(plugins)]
         return self.build(firmware, [*common, *sources], [memory, support / "sections.ld"])
 
     def build(self, firmware: Path, sources: Iterable[Path], scripts: Sequence[Path] = ()) -> Path:
@@ -79,8 +81,7 @@ class Toolchain:
 
     def _compile(self, firmware: Path, source: Path) -> Path:
         folders = [firmware / "include", firmware / "src"]
-        # The app's own speed is never measured.
-        level = "-Os" if source.parent == firmware / "app" else "-O2"
+        level = self.app_level if source.parent == firmware / "app" else self.level
         command = [*self.compiler, level, *_FLAGS, *(() if source.suffix == ".c" else _CPP_FLAGS)]
         key = fingerprint([self.version, *command, *_with_headers(source, folders)])
         command += [f"-I{folder}" for folder in folders]
