@@ -7,8 +7,9 @@ from pathlib import Path
 
 import unicorn
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 from unicorn import riscv_const as riscv
-from unicorn.unicorn_py3.unicorn import uclib
+from unicorn.unicorn_py3.unicorn import Uc, uclib
 
 from edgedl._runtime import CpuHooks
 from edgedl.compiler.planner import aligned
@@ -36,7 +37,7 @@ class Machine(Transport):
         self._painted_top: int | None = None
         self._bad_address: int | None = None
 
-        self._cpu = cpu = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+        self._cpu = cpu = Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
         cpu.mem_map(_FLASH, _FLASH_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         cpu.mem_map(_RAM, _RAM_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         code_end = _FLASH
@@ -156,7 +157,8 @@ class Machine(Transport):
 
 def _function_at(program: Path, address: int) -> str:
     with program.open("rb") as file:
-        for table in ELFFile(file).iter_sections("SHT_SYMTAB"):
+        table = ELFFile(file).get_section_by_name(".symtab")
+        if isinstance(table, SymbolTableSection):
             # Parsing each of many thousand labels in full would take seconds.
             for index, (start, size) in enumerate(struct.iter_unpack("<4xII4x", table.data())):
                 if start <= address < start + size:

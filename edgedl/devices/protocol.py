@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def _value(name: str, value: object) -> bytes:
         value = value.tolist()
     if isinstance(value, str):
         return bytes([Kind.TEXT]) + text(value)
-    items = list(value) if isinstance(value, Sequence) else [value]
+    items: list[Any] = list(value) if isinstance(value, Sequence) else [value]
     if all(isinstance(item, Integral) for item in items):
         one, many, data = Kind.INTEGER, Kind.INTEGERS, b"".join(map(integer, items))
     elif all(isinstance(item, Real) for item in items):

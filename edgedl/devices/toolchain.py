@@ -73,7 +73,7 @@ class Toolchain:
         def link(program: Path) -> None:
             script = program.with_suffix(".ld")
             script.write_bytes(layout)
-            options = ["-T", script] if scripts else []
+            options = ["-T", str(script)] if scripts else []
             self._run("link the firmware", [*self.linker, *options, *objects, "-o", program])
 
         key = fingerprint([*self.linker, layout, *(path.name for path in objects)])
