@@ -66,14 +66,13 @@ class Schedule:
         self.steps.append(Step(layer, call, scratch))
 
     def _allow_overlaps(self, now: int, step: Step) -> None:
-        """A buffer may be overwritten if it dies here, and all its uses here allow the same lead."""
+        """A buffer may be overwritten if it dies here, and its uses here agree on a lead."""
         read = [self.buffer_of.get(value) for value in step.layer.node.inputs]
         written = self.buffers[self.buffer_of[step.layer.node.outputs[0]]]
         for buffer in dict.fromkeys(read):
             if buffer is None or self.buffers[buffer].last != now:
                 continue
-            lead, *others = {
-                step.call.overlaps.get(use) for use, b in enumerate(read) if b == buffer
-            }
+            uses = [position for position, other in enumerate(read) if other == buffer]
+            lead, *others = {step.call.overlaps.get(use) for use in uses}
             if lead is not None and not others:
                 written.overlaps[buffer] = aligned(lead)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,12 +10,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgedl.graph import Layer, Node, Shape
 from edgedl.limits import MAX_ELEMENTS
 from edgedl.numerics import Array, shift_round
+from edgedl.ops.attributes import expect, parameter, whole, wholes
 from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, require
 from edgedl.ops.conv_avx2 import lower_avx2
 from edgedl.ops.conv_cases import conv_cases, dense_cases
 from edgedl.ops.conv_kernels import best_call
 from edgedl.ops.conv_layer import Convolution
 from edgedl.ops.conv_weights import default_weight_dtype, round_to_nearest
+from edgedl.ops.scaling import require_quantized
 
 
 class Weighted(Operator):
@@ -25,6 +28,7 @@ class Weighted(Operator):
     """
 
     clamps = True
+    attributes: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def output_shape(self, node: Node, shape: Shape) -> Shape: ...
@@ -37,10 +41,10 @@ class Weighted(Operator):
     def convolution(self, layer: Layer) -> Convolution: ...
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
+        expect(node, inputs, min(max(len(inputs), 1), 2), "min", "max", *self.attributes)
         shape = self.output_shape(node, inputs[0])
         require(inputs[1:] in ([], [shape]), f"a residual must have the output's shape {shape}")
-        for name in {"bias", "exponents"} & set(node.params):
-            require(node.params[name].shape == shape[-1:], f"needs {name} for {shape[-1]} channels")
+        parameter(node, "bias", shape=shape[-1:])
         return [shape]
 
     def products(self, node: Node, x: Array) -> Array:
@@ -64,7 +68,11 @@ class Weighted(Operator):
         return [clamp_stored(layer, shift_round(sums, conv.shifts + lift, layer.rounding))]
 
     def checked(self, layer: Layer) -> Convolution:
+        require_quantized(layer)
         conv = self.convolution(layer)
+        for name in ("bias", "exponents"):
+            array = parameter(layer.node, name, shape=conv.weights.shape[:1])
+            require(array.dtype.kind == "i", f"'{name}' must be signed integers, not {array.dtype}")
         require(conv.weights.dtype in (np.int8, np.int16), "weights must be int8 or int16")
         require(conv.fill.dtype == layer.input.dtype, "fill must have the input's type")
         lift = np.clip(-conv.residual_shifts, 0, 64)
@@ -93,15 +101,13 @@ class Conv(Weighted):
     """
 
     name = "conv"
+    attributes = ("strides", "dilations", "pads", "groups")
 
     def output_shape(self, node: Node, shape: Shape) -> Shape:
-        weights, groups, pads = node.params["weights"], node.attrs["groups"], node.attrs["pads"]
-        strides, dilations = node.attrs["strides"], node.attrs["dilations"]
+        weights = parameter(node, "weights")
+        groups, pads = whole(node, "groups", 1, MAX_ELEMENTS), wholes(node, "pads", 4, 0, 1 << 20)
+        strides, dilations = (wholes(node, key, 2, 1, 1 << 15) for key in ("strides", "dilations"))
         require(len(shape) == weights.ndim == 4, "its input and weights must have four axes")
-        require((len(strides), len(dilations), len(pads)) == (2, 2, 4), "it must be 2-D")
-        steps = [*strides, *dilations, groups]
-        require(all(1 <= step < 1 << 15 for step in steps), "a stride or group count is absurd")
-        require(all(0 <= pad < 1 << 20 for pad in pads), "its padding is out of range")
         fits = weights.size and weights.shape[3] * groups == shape[3] and len(weights) % groups == 0
         require(fits, f"weights {weights.shape} in {groups} groups do not fit the input {shape}")
         require(node.params.get("fill", np.empty(shape[3])).shape == shape[3:], "fill is misshapen")
@@ -152,7 +158,7 @@ class Dense(Weighted):
     name = "dense"
 
     def output_shape(self, node: Node, shape: Shape) -> Shape:
-        weights = node.params["weights"]
+        weights = parameter(node, "weights")
         fits = weights.size and weights.shape[1:] == shape[-1:]
         require(fits, f"weights {weights.shape} do not fit the input {shape}")
         return (*shape[:-1], len(weights))

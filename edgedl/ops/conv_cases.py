@@ -9,14 +9,13 @@ import numpy as np
 from edgedl.graph import Layer, Node, Shape, TensorType
 from edgedl.numerics import Rounding
 from edgedl.ops.base import Operator
+from edgedl.ops.conv_weights import round_to_nearest
 
 _EXPONENTS = {"uint8": -7, "int8": -6, "int16": -14}  # each type reaches 2
 
 
 @dataclass(frozen=True)
 class Case:
-    """Its weights are int16 if its input and output are, and else int8."""
-
     weights: Shape  # [O, KH, KW, C / groups], or [O, C] for a dense layer
     input: str = "uint8"
     output: str = "uint8"
@@ -26,13 +25,13 @@ class Case:
     dilation: int = 1
     fill: bool = False
     rounding: Rounding = "half_up"
-    bias: float = 0.3  # its spread
+    wide: bool = False  # int16 weights, which int16 in and out always get
     residual_exponent: int = 0  # relative to its type's usual one
 
     def layer(self, operator: Operator, rng: np.random.Generator, x: Shape, **attrs: Any) -> Layer:
         params = {
             "weights": rng.normal(0, 0.7 / np.prod(self.weights[1:]) ** 0.5, self.weights),
-            "bias": rng.normal(0, self.bias, self.weights[0]),
+            "bias": rng.normal(0, 0.3, self.weights[0]),
         }
         if self.fill:
             params["fill"] = rng.uniform(0.1, 1.9, x[-1])
@@ -44,6 +43,9 @@ class Case:
             exponent = _EXPONENTS[self.residual] + self.residual_exponent
             inputs.append(TensorType(y, self.residual, exponent))
         layer = operator.case(rng, inputs, self.output, _EXPONENTS[self.output], params, **attrs)
+        if self.wide:
+            real = replace(layer, node=replace(layer.node, params=params))
+            layer = replace(layer, node=round_to_nearest(real, "int16"))
         return replace(layer, rounding=self.rounding)
 
 
@@ -59,6 +61,7 @@ _CONVOLUTIONS = [
     Case((32, 3, 3, 8), stride=2),
     Case((29, 1, 3, 21), output="int16", rounding="half_even"),
     Case((8, 2, 2, 9), output="int8"),
+    Case((16, 1, 3, 12), output="int16", residual="int16", wide=True),
     # Depthwise
     Case((5, 3, 3, 1), groups=5),
     Case((4, 3, 3, 1), groups=4, stride=2),
@@ -75,6 +78,7 @@ _DENSE_LAYERS = [
     Case((2, 33), "int8", "int16"),
     Case((16, 12), output="int8", residual="int16", residual_exponent=-6),
     Case((32, 70)),
+    Case((16, 9), "int8", residual="uint8", residual_exponent=-52),  # too fine for a fast kernel
     Case((7, 19), "int16", "int16", rounding="half_even"),
 ]
 

@@ -40,20 +40,23 @@ def guarded_image(layer, call, overwritten=None):
     return ImageWriter(graph, schedule, [*offsets, 0]).write(size), size, places
 
 
+def run_contained(layer, call, inputs, overwritten=None):
+    """The bytes of each output. Fails if any byte but those and the scratch has changed."""
+    image, size, places = guarded_image(layer, call, overwritten)
+    before = np.random.default_rng(0).integers(0, 256, size, np.uint8)
+    for name, array in zip(layer.node.inputs, inputs, strict=True):
+        before[places.pop(name)] = np.frombuffer(array.tobytes(), np.uint8)
+    after = np.empty_like(before)
+    Program(image).run([before[None]], [after[None]])
+    for written in places.values():
+        before[written] = after[written]
+    assert np.array_equal(after, before), (call.kernel, call.params, overwritten)
+    return [after[places[name]].tobytes() for name in layer.node.outputs]
+
+
 def assert_exact_and_contained(layer, call, inputs):
-    """Apart from its inputs, and over each one that it may overwrite, the call gives the reference's
-    outputs, and changes no byte but those and its scratch."""
-    expected = operator_of(layer.node).exact(layer, inputs)
+    """Runs the call apart from its inputs, and then over each one that it may overwrite."""
+    expected = [array.tobytes() for array in operator_of(layer.node).exact(layer, inputs)]
     for overwritten in (None, *call.overlaps):
-        image, size, places = guarded_image(layer, call, overwritten)
-        before = np.random.default_rng(0).integers(0, 256, size, np.uint8)
-        for name, array in zip(layer.node.inputs, inputs, strict=True):
-            before[places.pop(name)] = np.frombuffer(array.tobytes(), np.uint8)
-        after = np.empty_like(before)
-        Program(image).run([before[None]], [after[None]])
-        context = (call.kernel, list(call.params), overwritten)
-        for name, array in zip(layer.node.outputs, expected, strict=True):
-            assert after[places[name]].tobytes() == array.tobytes(), context
-        for written in places.values():
-            after[written] = before[written]
-        assert after.tobytes() == before.tobytes(), context
+        exact = run_contained(layer, call, inputs, overwritten) == expected
+        assert exact, (call.kernel, call.params, overwritten)

@@ -1,12 +1,17 @@
 """Random quantized convolutions, with integer weights drawn directly so as to reach extremes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edgedl.graph import Layer, Node, TensorType
 from edgedl.numerics import QUANTIZED_DTYPES, integer_range
-from edgedl.ops import all_operators
+from edgedl.ops import all_operators, operator_of
+from edgedl.ops.base import Hints
+from edgedl.ops.conv_kernels import options, plain_call
 
 CONV = all_operators()["conv"]
+CHIP_ISAS = ("rv32", "xtensa")
 FAMILIES = ("full", "pointwise", "grouped", "depthwise", "depthwise_3x3")
 
 
@@ -16,7 +21,7 @@ def draw_values(rng, dtype, shape):
     styles = [
         rng.integers(low, high, shape, endpoint=True),
         np.where(rng.random(shape) < rng.choice([0, 0.5, 1]), low, high),
-        rng.normal(0, high / 5, shape).clip(0, high),
+        rng.normal(0, high / 5, shape).clip(0, high * 0.99),
     ]
     return styles[rng.choice(3, p=[0.35, 0.25, 0.4])].astype(dtype)
 
@@ -87,3 +92,30 @@ def draw_layer(rng, family):
         inputs.append(TensorType(y_shape, residual_type, int(rng.integers(0 if usual else -12, 2))))
     rounding = "half_up" if usual or rng.random() < 0.5 else "half_even"
     return Layer(node, inputs, [TensorType(y_shape, y_type)], rounding)
+
+
+def every_call(layer):
+    """Each way to compute the layer on any chip."""
+    conv = operator_of(layer.node).checked(layer)
+    calls = [option.call() for isa in CHIP_ISAS for option in options(conv, Hints(isa))]
+    return [*{(call.kernel, *call.params): call for call in calls}.values(), plain_call(conv)]
+
+
+def forge(rng, call):
+    """The call with wrong parameters, constants or scratch."""
+    params, constants, scratch = list(call.params), list(call.constants), call.scratch_bytes
+    one, other = rng.integers(len(params), size=2)
+    match rng.integers(6):
+        case 0:
+            params[one], params[other] = params[other], params[one]
+        case 1:
+            params[one] = int(rng.choice([0, -1, 1 << 16, (1 << 26) - 1, 2**31 - 1, -(2**31)]))
+        case 2:
+            which = rng.integers(len(constants))
+            array = constants[which]
+            constants[which] = draw_values(rng, str(array.dtype), array.shape)
+        case 3:
+            scratch = int(rng.integers(scratch + 1))
+        case _:
+            params[one] += int(rng.integers(-2, 4))
+    return replace(call, params=params, constants=constants, scratch_bytes=scratch)

@@ -3,16 +3,21 @@
 import numpy as np
 import pytest
 
+from edgedl._runtime import LayerError
+from edgedl.graph import Layer, Node, TensorType
+from edgedl.ops import all_operators
 from edgedl.ops.base import Hints
-from edgedl.ops.conv_kernels import options, plain_call
-from tests.kernels.guarded import assert_exact_and_contained
-from tests.kernels.layers import CONV, FAMILIES, draw_inputs, draw_layer
-
-
-def every_call(layer):
-    conv = CONV.checked(layer)
-    found = [option for isa in ("rv32", "xtensa") for option in options(conv, Hints(isa))]
-    return [option.call() for option in found] + [plain_call(conv)]
+from edgedl.sources import kernel_table
+from tests.kernels.guarded import assert_exact_and_contained, run_contained
+from tests.kernels.layers import (
+    CHIP_ISAS,
+    CONV,
+    FAMILIES,
+    draw_inputs,
+    draw_layer,
+    every_call,
+    forge,
+)
 
 
 @pytest.mark.parametrize(
@@ -25,3 +30,64 @@ def test_every_kernel_equals_the_reference(family, seeds):
         inputs = draw_inputs(rng, layer)
         for call in every_call(layer):
             assert_exact_and_contained(layer, call, inputs)
+
+
+def conv_kernels():
+    return {name for name, module in kernel_table().items() if module == "conv"} - {"conv_avx2"}
+
+
+def test_the_random_layers_reach_every_kernel():
+    layers = [
+        draw_layer(np.random.default_rng(s), family) for family in FAMILIES for s in range(40)
+    ]
+    assert {call.kernel for layer in layers for call in every_call(layer)} == conv_kernels()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_cases_reach_every_kernel(seed):
+    rng = np.random.default_rng(seed)
+    cases = [(op, layer) for op in (CONV, all_operators()["dense"]) for layer in op.cases(rng)]
+    reached = {op.lower(layer, Hints(isa)).kernel for op, layer in cases for isa in CHIP_ISAS}
+    assert reached == conv_kernels()
+
+
+def dense_layer(weights, x_type, shift, y_type="int16"):
+    params = {
+        "weights": weights,
+        "bias": np.zeros(len(weights), np.int32),
+        "exponents": np.full(len(weights), -shift, np.int32),
+    }
+    node = Node("dense", "dense", ["x"], ["y"], {}, params)
+    shapes = (1, weights.shape[1]), (1, len(weights))
+    return Layer(node, [TensorType(shapes[0], x_type)], [TensorType(shapes[1], y_type)])
+
+
+@pytest.mark.parametrize("run", [[255, 2], [255, 3], [129, 129], [1] * 257, [1] * 258])
+def test_paired_sums_hold_at_the_limit_of_a_run(run):
+    weights = np.repeat(np.int8([[127], [127], [127], [127], [-128], [127]] * 6), 2 * len(run), 1)
+    layer = dense_layer(weights, "uint8", shift=2)
+    for call in every_call(layer):
+        assert_exact_and_contained(layer, call, [np.uint8([[run * 2]])])
+
+
+@pytest.mark.parametrize("depth", [1 << 16, (1 << 16) + 2])
+@pytest.mark.parametrize("value, weight", [(-32768, -32768), (-32768, 32767), (-1, 1)])
+def test_the_longest_wide_sums(depth, value, weight):
+    layer = dense_layer(np.full((1, depth), weight, np.int16), "int16", 2 if weight == 1 else 32)
+    for call in every_call(layer):
+        assert_exact_and_contained(layer, call, [np.full((1, 1, depth), value, np.int16)])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_forged_layer_is_refused_or_stays_in_its_buffers(family):
+    outcomes = set()
+    for rng in map(np.random.default_rng, range(12)):
+        layer = draw_layer(rng, family)
+        for call in every_call(layer):
+            for _ in range(4):
+                try:
+                    run_contained(layer, forge(rng, call), draw_inputs(rng, layer))
+                    outcomes.add("ran")
+                except LayerError:
+                    outcomes.add("refused")
+    assert outcomes == {"ran", "refused"}

@@ -39,13 +39,16 @@ class Depthwise3x3(Depthwise):
         return self.problem.conv.weights
 
     def lead(self) -> int:
+        layer = self.problem.conv.layer
+        if layer.input.itemsize != layer.output.itemsize:
+            return layer.output.nbytes
         # Channels take turns, so each may only overwrite itself: the lead is whole pixels.
-        step = lcm(len(self.problem.conv.weights), _ALIGNMENT)
+        step = lcm(layer.input.shape[-1] * layer.input.itemsize, _ALIGNMENT)
         return -(-self._lead(lag=0) // step) * step
 
 
-def _is_plain_3x3(conv: Convolution, axis: int) -> bool:
-    """As `is_plain` in conv_depthwise_3x3.cpp."""
+def _is_plain_3(conv: Convolution, axis: int) -> bool:
+    """As `is_plain_3` in conv_depthwise_3x3.hpp."""
     size, stride, pad = conv.input_shape[1 + axis], conv.strides[axis], conv.pads[axis]
     last_start = (conv.output_shape[1 + axis] - 1) * stride - pad
     window = conv.weights.shape[1 + axis] == 3 and conv.dilations[axis] == 1
@@ -60,6 +63,7 @@ def depthwise_options(problem: Problem) -> Iterator[Option]:
         yield Depthwise(problem, "conv_depthwise_wide", 4)
     else:
         yield Depthwise(problem, "conv_depthwise", 4 if problem.few_registers else 8)
-    bytes_only = problem.direct and conv.layer.input.itemsize == 1 and not conv.has_residual
-    if bytes_only and _is_plain_3x3(conv, 0) and _is_plain_3x3(conv, 1):
-        yield Depthwise3x3(problem, "conv_depthwise_3x3", 1)
+    only_shifts = not (problem.wide or problem.lifted or conv.has_residual)
+    if only_shifts and _is_plain_3(conv, 0) and _is_plain_3(conv, 1):
+        usual = problem.direct and conv.layer.input.dtype == "uint8"
+        yield Depthwise3x3(problem, "conv_depthwise_3x3" if usual else "conv_depthwise_3x3_any", 1)

@@ -57,7 +57,7 @@ class Option(ABC):
         overlaps = {0: self.lead()}
         if conv.has_residual and conv.layer.inputs[1].itemsize == conv.layer.output.itemsize:
             overlaps[1] = 0
-        params = [*conv.geometry(), self.pixels, self.lanes, int(problem.direct)]
+        params = [*conv.geometry(), self.pixels, self.lanes, int(problem.lifted)]
         return Call(self.kernel, params, constants, self.scratch_bytes(), overlaps)
 
     def _padded(self, by_channel: Array) -> Array:
@@ -69,7 +69,7 @@ class Option(ABC):
         return self._padded(weights).reshape(-1, self.lanes, self.problem.depth).transpose(0, 2, 1)
 
     def _lead(self, lag: int) -> int:
-        """The lead, if a pixel is written while it and those before it, `lag` in all, are unread."""
+        """The lead, if the last `lag` pixels that were written still have inputs to read."""
         conv = self.problem.conv
         batch, height, width, channels = conv.input_shape
         rows, columns = (

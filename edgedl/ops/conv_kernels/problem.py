@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -52,13 +51,17 @@ class Problem:
         """Products in one output."""
         return int(self.conv.weights[0].size)
 
-    @cached_property
+    @property
+    def lifted(self) -> bool:
+        """Whether some channel's products are coarser than its residual or its output."""
+        return bool(self.product_shifts.any())
+
+    @property
     def direct(self) -> bool:
         """Whether the outputs can be written straight from the registers."""
         layer = self.conv.layer
         in_bytes = all(kind.itemsize == 1 for kind in layer.inputs[1:] + layer.outputs)
-        simple = layer.rounding == "half_up" and not self.product_shifts.any()
-        return in_bytes and simple and not self.wide
+        return in_bytes and layer.rounding == "half_up" and not (self.lifted or self.wide)
 
     @property
     def scratch_budget(self) -> int:
@@ -78,7 +81,7 @@ class Problem:
         """Instructions to start and write the outputs of one pixel, `lanes` at a time."""
         width = len(self.conv.weights) // self.conv.groups
         direct = width // lanes * lanes if self.direct else 0
-        return self.conv.groups * (7 * direct + (50 if self.wide else 24) * (width - direct))
+        return self.conv.groups * (7 * direct + (50 if self.wide else 18) * (width - direct))
 
     def channel_table(self) -> Array:
         """A `Channel` for each output channel, as two integers."""

@@ -8,12 +8,8 @@ from edgedl.ops.conv_kernels.problem import Problem
 
 # Each variant's kernel, lanes and pixels, by whether sums are wide and whether registers are few.
 _VARIANTS = {
-    (False, False): [("conv_tile", 4, 4), ("conv_tile", 16, 1), ("conv_tile", 2, 1)],
-    (False, True): [
-        ("conv_tile_small", 2, 4),
-        ("conv_tile_small", 8, 1),
-        ("conv_tile_small", 2, 1),
-    ],
+    (False, False): [("conv_tile", 4, 4), *(("conv_tile_single", lanes) for lanes in (16, 8, 2))],
+    (False, True): [("conv_tile_small", 2, 4), *(("conv_tile_single", lanes) for lanes in (8, 2))],
     (True, False): [("conv_tile_wide", 2, 4), ("conv_tile_wide", 1, 4), ("conv_tile_wide", 4, 1)],
     (True, True): [("conv_tile_wide", 1, 4), ("conv_tile_wide", 4, 1)],
 }

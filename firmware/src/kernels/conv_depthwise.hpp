@@ -66,9 +66,7 @@ EDGEDL_INNER_LOOP void multiply_pixel(const Area& area, Block block, const Outpu
   int channel = 0;
   const auto advance = [&](int lanes) EDGEDL_INLINE {
     channel += lanes;
-    block.index += lanes;
-    block.lanes -= lanes;
-    block.channels += lanes * sizeof(Channel<typename Sum::Total>);
+    block.skip(lanes, sizeof(Channel<typename Sum::Total>));
   };
   for (; block.lanes >= Lanes; advance(Lanes)) {
     multiply_area<In, Sum, Weight, Lanes>(area, channel, block, output);

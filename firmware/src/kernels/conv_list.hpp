@@ -34,7 +34,7 @@ class List {
   // `tap_bytes` is the size of the weights that one input has in a block.
   List(const Layer& layer, int tap_bytes)
       : p_(layer.params<Params>()),
-        input_(layer.input()),
+        input_(layer.input().data),
         tap_bytes_(tap_bytes),
         column_bytes_(p_.taps_y * p_.channels * tap_bytes),
         columns_(smaller(max_columns, max_offset / column_bytes_)),
@@ -43,26 +43,13 @@ class List {
   }
 
   // Lists as many pixels as there is room for, and at least one. Rows count through the batch.
-  void fill(int row, int first_pixel) {
-    with_quantized(input_.type, [&](auto zero) { fill_as<decltype(zero)>(row, first_pixel); });
-  }
-
-  int pixels() const { return pixels_; }
-
-  EDGEDL_INLINE Window window(int pixel, const Block& block) const {
-    const int column = pixel * p_.stride_x;
-    return {starts_[column], starts_[column + p_.taps_x],
-            reinterpret_cast<uintptr_t>(block.weights) - column * column_bytes_};
-  }
-
- private:
   template <typename In>
-  EDGEDL_INNER_LOOP void fill_as(int row, int first_pixel) {
+  EDGEDL_INNER_LOOP void fill(int row, int first_pixel) {
     const Axis y = p_.y(), x = p_.x();
     const int channels = p_.channels, top = y.start(row % y.outputs), left = x.start(first_pixel);
     const int most_for_a_pixel = smaller(x.stride, x.taps) * y.taps * channels;
     const In* const image =
-        static_cast<const In*>(input_.data) + row / y.outputs * y.inputs * x.inputs * channels;
+        static_cast<const In*>(input_) + row / y.outputs * y.inputs * x.inputs * channels;
     Entry* end = starts_[0];
     int pixels = 0, column = 0, window = 0;
     do {
@@ -82,6 +69,15 @@ class List {
     pixels_ = pixels;
   }
 
+  int pixels() const { return pixels_; }
+
+  EDGEDL_INLINE Window window(int pixel, const Block& block) const {
+    const int column = pixel * p_.stride_x;
+    return {starts_[column], starts_[column + p_.taps_x],
+            reinterpret_cast<uintptr_t>(block.weights) - column * column_bytes_};
+  }
+
+ private:
   template <typename In>
   EDGEDL_INLINE Entry* append(const In* from, int count, int offset, Entry* to) const {
     const int step = tap_bytes_;
@@ -100,7 +96,7 @@ class List {
   }
 
   const Params& p_;
-  const View input_;
+  const void* const input_;
   const int tap_bytes_, column_bytes_;
   const int columns_;   // that the list may span
   const int capacity_;  // in entries

@@ -7,6 +7,35 @@
 
 namespace edgedl::detail::conv {
 
+// A value with its rounding half already added, divided by 2^shift.
+template <typename Total>
+EDGEDL_INLINE inline Total shift_down(Total total, int shift, bool ties_to_even) {
+  using Bits = std::make_unsigned_t<Total>;
+  Total value = total >> shift;
+  if (EDGEDL_UNLIKELY(ties_to_even)) {
+    pin(shift);  // or compilers would test for a tie under either rounding
+    if (Bits(value) << shift == Bits(total) && shift > 0) value &= ~1;
+  }
+  return value;
+}
+
+// Half of a ReLU's outputs are too low, but few are too high, so only that branch leaves the line.
+EDGEDL_INLINE inline int32_t bounded(int32_t value, int32_t low, int32_t high) {
+  if (value < low) value = low;
+  pin(value);
+  if (EDGEDL_UNLIKELY(value > high)) pin(value = high);
+  return value;
+}
+
+// Stores a byte, or an int16 if `wide`.
+EDGEDL_INLINE inline void put(uint8_t* to, int32_t value, bool wide) {
+  if (wide) {
+    *reinterpret_cast<int16_t*>(to) = static_cast<int16_t>(value);
+  } else {
+    *to = static_cast<uint8_t>(value);
+  }
+}
+
 class Output {
  public:
   explicit Output(const Layer& layer) {
@@ -18,10 +47,11 @@ class Output {
     low_ = p.low;
     high_ = p.high;
     sign_bit_ = residual.type == Type::int8 ? 0x80 : 0;
-    direct_ = p.direct;
     wide_ = y.type == Type::int16;
-    wide_residual_ = residual.type == Type::int16;
+    wide_residual_ = residual_ && residual.type == Type::int16;
     ties_to_even_ = layer.rounding() == Rounding::half_even;
+    direct_ = !p.lifted && !wide_ && !wide_residual_ && !ties_to_even_;
+    only_shifts_ = !p.lifted && !residual_;
   }
 
   // Writes a tile of a block, starting at its pixel `first`, but no more than `pixels` of it.
@@ -37,19 +67,12 @@ class Output {
     repeat<Pixels * Lanes>(
         [&](int i) EDGEDL_INLINE { stored[i / Lanes][i % Lanes] = sums[i / Lanes][i % Lanes]; });
     for (int pixel = 0; pixel < smaller(pixels, Pixels); ++pixel) {
-      write_any(stored[pixel], channels, index + pixel * pitch_, smaller(lanes, Lanes));
+      write_stored(stored[pixel], channels, index + pixel * pitch_, smaller(lanes, Lanes));
     }
   }
 
-  EDGEDL_INLINE static uint8_t to_byte(NarrowSum sum, int shift, int32_t low, int32_t high) {
-    int32_t value = static_cast<int32_t>(sum.value) >> shift;
-    if (value < low) value = low;
-    pin(value);
-    if (value > high) value = high;
-    return static_cast<uint8_t>(value);
-  }
-
  private:
+  // Straight from the registers, for the usual layer: bytes out, and ties up.
   template <int Pixels, int Lanes>
   EDGEDL_INLINE void write_direct(NarrowSum (&sums)[Pixels][Lanes],
                                   const Channel<int32_t>* channels, int index) const {
@@ -69,30 +92,33 @@ class Output {
     repeat<Lanes>([&](int lane) EDGEDL_INLINE {
       const int shift = channels[lane].shift;
       repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
-        rows[pixel][lane] = to_byte(sums[pixel][lane], shift, low, high);
+        const int32_t value = shift_down<int32_t>(sums[pixel][lane].value, shift, false);
+        rows[pixel][lane] = static_cast<uint8_t>(bounded(value, low, high));
       });
     });
   }
 
   template <typename Sum>
-  EDGEDL_INNER_LOOP void write_any(const Sum* sums, const Channel<typename Sum::Total>* channel,
-                                   int index, int count) const {
-    using Total = typename Sum::Total;
+  EDGEDL_INNER_LOOP void write_stored(const Sum* sums, const Channel<typename Sum::Total>* channels,
+                                      int index, int count) const {
+    if (!only_shifts_) return write_each<false>(sums, channels, index, count, wide_);
+    if (wide_) return write_each<true>(sums, channels, index, count, true);
+    write_each<true>(sums, channels, index, count, false);
+  }
+
+  template <bool OnlyShifts, typename Sum, typename Total>
+  EDGEDL_INLINE void write_each(const Sum* sum, const Channel<Total>* channel, int index, int count,
+                                bool wide) const {
     using Bits = std::make_unsigned_t<Total>;
     const Output o = *this;  // a copy, which no store to the output can change
-    for (const Sum* sum = sums; sum != sums + count; ++sum, ++channel, ++index) {
-      Bits total = static_cast<Bits>(sum->products(channel->bias)) << channel->product_shift;
-      total += channel->bias;
-      if (o.residual_) total += static_cast<Bits>(o.residual(index)) << channel->residual_shift;
-      const int shift = channel->shift;
-      Total value = static_cast<Total>(total) >> shift;
-      if (o.ties_to_even_ && shift > 0 && static_cast<Bits>(value) << shift == total) value &= ~1;
-      value = clamp<Total>(value, o.low_, o.high_);
-      if (o.wide_) {
-        reinterpret_cast<int16_t*>(o.data_)[index] = static_cast<int16_t>(value);
-      } else {
-        o.data_[index] = static_cast<uint8_t>(value);
-      }
+    uint8_t* to = o.data_ + index * (wide ? 2 : 1);
+    for (const Sum* const end = sum + count; sum != end; ++sum, ++channel, ++index) {
+      Bits total = sum->products(channel->bias);
+      if (!OnlyShifts) total <<= channel->product_shift;
+      if (!OnlyShifts && o.residual_) total += Bits(o.residual(index)) << channel->residual_shift;
+      const Total value = shift_down<Total>(total + channel->bias, channel->shift, o.ties_to_even_);
+      put(to, bounded(saturate<int32_t>(value), o.low_, o.high_), wide);
+      to += wide ? 2 : 1;
     }
   }
 
@@ -106,7 +132,7 @@ class Output {
   int pitch_;  // elements from one pixel to the next
   int32_t low_, high_;
   uint32_t sign_bit_;  // flipped, it adds 128 to an int8 residual, which the bias takes back
-  bool direct_, wide_, wide_residual_, ties_to_even_;
+  bool wide_, wide_residual_, ties_to_even_, direct_, only_shifts_;
 };
 
 }  // namespace edgedl::detail::conv

@@ -1,12 +1,12 @@
-// Skips zeros, and gets two products out of each multiply.
+// Skips zeros and pairs products, for 32 registers.
 #include "conv_paired.hpp"
 
 namespace edgedl::detail {
 
 using namespace conv;
 
-constexpr SparseVariant variants[] = {paired<32>, paired<16>, paired<8>};
+constexpr SparseVariant variants[] = {paired<32>, paired<16>};
 
-extern const Kernel conv_paired_kernel = kernel_of<Sparse, variants>;
+extern const Kernel conv_paired_kernel = kernel_of<Sparse<uint8_t>, variants>;
 
 }  // namespace edgedl::detail

@@ -12,19 +12,11 @@
 
 namespace edgedl::detail::conv {
 
-// The sums of four output channels.
-struct PairedSums {
-  static constexpr int run_limit = 257;
+constexpr int run_limit = 257;
 
-  uint32_t even, odd;              // over the current run
-  uint32_t both_even, both_odd;    // over all runs, with the halves running into each other
-  uint32_t upper_even, upper_odd;  // over all runs
-
-  EDGEDL_INLINE void start(const Channel<int32_t>* channels) {
-    both_even = channels[0].bias;
-    both_odd = channels[1].bias;
-    upper_even = upper_odd = 0;
-  }
+// The sums of one word's four output channels over one run.
+struct RunSums {
+  uint32_t even, odd;
 
   template <bool StartsRun>
   EDGEDL_INLINE void add(uint32_t value, uint32_t word) {
@@ -33,53 +25,74 @@ struct PairedSums {
     odd = (StartsRun ? 0 : odd) + value * (word >> 8);
     pin(odd);
   }
+};
 
-  EDGEDL_INLINE void end_run() {
-    odd -= even >> 16 << 8;
-    both_even += even;
-    upper_even += even >> 16;
-    both_odd += odd;
-    upper_odd += odd >> 16;
+// The same over all runs.
+struct PairedTotals {
+  uint32_t both_even, both_odd;  // with the halves running into each other
+  uint32_t upper_even, upper_odd;
+
+  EDGEDL_INLINE void start(const Channel<int32_t>* channels) {
+    both_even = channels[0].bias;
+    both_odd = channels[1].bias;
+    upper_even = upper_odd = 0;
+  }
+
+  EDGEDL_INLINE void add(RunSums run) {
+    uint32_t upper = run.even >> 16;
+    pin(upper);
+    both_even += run.even;
+    upper_even += upper;
+    run.odd -= upper << 8;
+    both_odd += run.odd;
+    upper_odd += run.odd >> 16;
   }
 
   // `excess` is what the 128 in each weight has added.
-  EDGEDL_INLINE void finish(const Channel<int32_t>* channels, uint32_t excess,
-                            NarrowSum* sums) const {
-    sums[0].value = both_even - (upper_even << 16) - excess;
-    sums[1].value = both_odd - (upper_odd << 16) - excess;
-    sums[2].value = upper_even + channels[2].bias - excess;
-    sums[3].value = upper_odd + channels[3].bias - excess;
+  EDGEDL_INLINE void split(const Channel<int32_t>* channels, uint32_t excess,
+                           NarrowSum* sums) const {
+    pin(sums[0].value = both_even - (upper_even << 16) - excess);
+    pin(sums[1].value = both_odd - (upper_odd << 16) - excess);
+    pin(sums[2].value = upper_even + channels[2].bias - excess);
+    pin(sums[3].value = upper_odd + channels[3].bias - excess);
   }
 };
 
 template <int Lanes>
 EDGEDL_INNER_LOOP void multiply_paired(const List& list, const Block& block, const Output& output) {
   constexpr int words = Lanes / 4;
+  constexpr int part_lanes = smaller(Lanes, 16);  // are written at a time
   for (int pixel = 0; pixel < list.pixels(); ++pixel) {
     const Window window = list.window(pixel, block);
     const auto* channels = channels_of<NarrowSum>(block);
-    PairedSums paired[words];
-    repeat<words>([&](int i) EDGEDL_INLINE { paired[i].start(channels + 4 * i); });
+    PairedTotals storage[words], *totals = storage;
+    repeat<words>([&](int i) EDGEDL_INLINE { totals[i].start(channels + 4 * i); });
     uint32_t all_values = 0;
     for (const Entry* entry = window.begin; entry != window.end;) {
-      int value = entry->value, room = PairedSums::run_limit - value;
+      RunSums run[words];
+      int value = entry->value, room = run_limit - value;
       const uint32_t* weights = window.weights_of<uint32_t>(entry);
-      repeat<words>([&](int i) EDGEDL_INLINE { paired[i].template add<true>(value, weights[i]); });
+      repeat<words>([&](int i) EDGEDL_INLINE { run[i].template add<true>(value, weights[i]); });
       while (++entry != window.end && (value = entry->value) <= room) {
         room -= value;
         weights = window.weights_of<uint32_t>(entry);
-        repeat<words>([&](int i)
-                          EDGEDL_INLINE { paired[i].template add<false>(value, weights[i]); });
+        repeat<words>([&](int i) EDGEDL_INLINE { run[i].template add<false>(value, weights[i]); });
       }
-      all_values += PairedSums::run_limit - room;
-      repeat<words>([&](int i) EDGEDL_INLINE { paired[i].end_run(); });
+      all_values += run_limit - room;
+      // Too many for the registers: hiding where they are keeps clang from trying.
+      if constexpr (Lanes > part_lanes) pin(totals = storage);
+      repeat<words>([&](int i) EDGEDL_INLINE { totals[i].add(run[i]); });
     }
-    NarrowSum sums[1][Lanes];
-    channels = channels_of<NarrowSum>(block);
-    repeat<words>([&](int i) EDGEDL_INLINE {
-      paired[i].finish(channels + 4 * i, all_values * 128, sums[0] + 4 * i);
-    });
-    output.write(sums, block, pixel);
+    Block part = block;
+    for (int word = 0; word < words && part.lanes > 0; word += part_lanes / 4) {
+      NarrowSum sums[1][part_lanes];
+      repeat<part_lanes / 4>([&](int i) EDGEDL_INLINE {
+        totals[word + i].split(channels_of<NarrowSum>(part) + 4 * i, all_values * 128,
+                               sums[0] + 4 * i);
+      });
+      output.write(sums, part, pixel);
+      part.skip(part_lanes, sizeof(Channel<int32_t>));
+    }
   }
 }
 

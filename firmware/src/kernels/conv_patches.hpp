@@ -5,7 +5,7 @@
 
 namespace edgedl::detail::conv {
 
-// Walks the output pixels of one group. The patches of a tile's pixels are interleaved:
+// The patches of a tile's pixels are interleaved:
 // [y tap, x tap, channel, pixel].
 class Patches {
  public:
@@ -14,7 +14,12 @@ class Patches {
         input_(layer.input()),
         fill_(has_fill(layer) ? layer.constant(fill_constant).data : nullptr),
         channels_(p_.channels / p_.groups),
-        merged_taps_(p_.groups == 1 && p_.dilation_x == 1 ? p_.taps_x : 1) {}
+        merged_taps_(p_.groups == 1 && p_.dilation_x == 1 ? p_.taps_x : 1),
+        depth_(p_.depth()),
+        rows_begin_(p_.y().inner_begin()),
+        rows_end_(p_.y().inner_end()),
+        columns_begin_(p_.x().inner_begin()),
+        columns_end_(p_.x().inner_end()) {}
 
   static constexpr int tile_pixels = 4;  // unless a tile is a single pixel
 
@@ -27,48 +32,60 @@ class Patches {
 
  private:
   template <typename In>
-  EDGEDL_INNER_LOOP void gather_as(int first, int count, int channel, int16_t* tile) const {
+  void gather_as(int first, int count, int channel, int16_t* tile) const {
     const Axis y = p_.y(), x = p_.x();
-    const int pixels = p_.pixels, depth = p_.depth(),
-              image_size = y.inputs * x.inputs * p_.channels;
-    int column = first % x.outputs, row = first / x.outputs % y.outputs;
-    int image = first / x.outputs / y.outputs * image_size + channel;
-    const In* input = static_cast<const In*>(input_.data);
     const In* fill = fill_ ? static_cast<const In*>(fill_) + channel : nullptr;
-    for (int pixel = 0; count > 0;) {
-      const int top = y.start(row), left = x.start(column);
-      int done = 1;
-      if (pixel + tile_pixels == pixels && column + tile_pixels <= x.outputs && top >= 0 &&
-          left >= 0 && top + y.span() <= y.inputs &&
-          x.start(column + tile_pixels - 1) + x.span() <= x.inputs) {
-        copy_tile(input + image + (top * x.inputs + left) * p_.channels, tile);
-        done = tile_pixels;
+    for (int done = 0; done < count;) {
+      const int pixel = first + done, column = pixel % x.outputs,
+                row = pixel / x.outputs % y.outputs;
+      const int rows_before = pixel / x.outputs / y.outputs * y.inputs;
+      const In* image =
+          static_cast<const In*>(input_.data) + rows_before * x.inputs * p_.channels + channel;
+      const int top = y.start(row), left = x.start(column), lane = done % p_.pixels;
+      int16_t* const to = tile + (done - lane) * depth_ + lane;
+      const bool inner = row >= rows_begin_ && row < rows_end_ && column >= columns_begin_;
+      const int tiles = smaller(count - done, columns_end_ - column) / tile_pixels;
+      if (inner && tiles > 0 && lane == 0 && p_.pixels == tile_pixels) {
+        copy_tiles(image + (top * x.inputs + left) * p_.channels, tiles, to);
+        done += tiles * tile_pixels;
       } else {
-        copy_pixel(input + image, fill, top, left, tile + pixel, pixels);
+        copy_pixel(image, fill, top, left, to, p_.pixels);
+        ++done;
       }
-      count -= done;
-      if ((pixel += done) == pixels) pixel = 0, tile += depth * pixels;
-      if ((column += done) == x.outputs) column = 0, ++row;
-      if (row == y.outputs) row = 0, image += image_size;
     }
   }
 
   // For neighbours in a row whose windows are all clear of the padding.
   template <typename In>
-  EDGEDL_INLINE void copy_tile(const In* corner, int16_t* to) const {
-    const int pitch = p_.channels, step = p_.stride_x * pitch;
+  EDGEDL_INNER_LOOP void copy_tiles(const In* corner, int tiles, int16_t* to) const {
+    const int pitch = p_.channels, step = p_.stride_x * pitch, run = merged_taps_ * channels_;
+    const int tile_size = tile_pixels * depth_;
     for (int ky = 0; ky < p_.taps_y; ++ky) {
-      const In* row = corner + ky * p_.dilation_y * p_.width * pitch;
-      for (int kx = 0; kx < p_.taps_x; kx += merged_taps_) {
-        const In* from[tile_pixels];
-        repeat<tile_pixels>(
-            [&](int i) EDGEDL_INLINE { from[i] = row + kx * p_.dilation_x * pitch + i * step; });
-        const int16_t* const end = to + merged_taps_ * channels_ * tile_pixels;
-        do {
-          repeat<tile_pixels>([&](int i) EDGEDL_INLINE { to[i] = *from[i]++; });
-        } while ((to += tile_pixels) != end);
+      for (int kx = 0; kx < p_.taps_x; kx += merged_taps_, to += run * tile_pixels) {
+        const In* taps = corner + (ky * p_.dilation_y * p_.width + kx * p_.dilation_x) * pitch;
+        for (int tile = 0; tile < tiles; ++tile) {
+          copy_run(taps + tile * tile_pixels * step, step, run, to + tile * tile_size);
+        }
       }
     }
+  }
+
+  // Interleaves `count` inputs of each of a tile's pixels, which are `step` apart.
+  template <typename In>
+  EDGEDL_INLINE static void copy_run(const In* first, int step, int count, int16_t* to) {
+    const In* from[tile_pixels];
+    repeat<tile_pixels>([&](int i)
+                            EDGEDL_INLINE { pin(from[i] = i ? from[i - 1] + step : first); });
+    const auto copy = [&](int inputs) EDGEDL_INLINE {
+      repeat<tile_pixels>([&](int i) EDGEDL_INLINE {
+        to[i] = from[i][0];
+        if (inputs == 2) to[tile_pixels + i] = from[i][1];
+        pin(from[i] += inputs);
+      });
+      to += inputs * tile_pixels;
+    };
+    if (count % 2) copy(1);
+    for (const In* const end = first + count; from[0] != end;) copy(2);
   }
 
   template <typename In>
@@ -100,6 +117,9 @@ class Patches {
   const void* const fill_;
   const int channels_;     // in a group
   const int merged_taps_;  // how many taps along x lie side by side in the input
+  const int depth_;
+  const int rows_begin_, rows_end_, columns_begin_,
+      columns_end_;  // of outputs clear of the padding
 };
 
 }  // namespace edgedl::detail::conv

@@ -7,6 +7,6 @@ using namespace conv;
 
 constexpr SparseVariant variants[] = {sparse<NarrowSum, int8_t, 16>, sparse<NarrowSum, int8_t, 8>};
 
-extern const Kernel conv_sparse_kernel = kernel_of<Sparse, variants>;
+extern const Kernel conv_sparse_kernel = kernel_of<Sparse<uint8_t, int8_t, int16_t>, variants>;
 
 }  // namespace edgedl::detail

@@ -9,6 +9,8 @@ namespace edgedl::detail::conv {
 
 using SparseVariant = Variant<void(const List&, const Block&, const Output&)>;
 
+// Only the code for these types of input is built.
+template <typename... Inputs>
 struct Sparse {
   static constexpr bool whole_blocks = true;
 
@@ -18,6 +20,7 @@ struct Sparse {
 
   static const char* check(const Layer& layer, const SparseVariant& variant) {
     const Params& p = layer.params<Params>();
+    EDGEDL_REQUIRE(((layer.input().type == type_of<Inputs>()) || ...));
     EDGEDL_REQUIRE(p.groups == 1 && p.dilation_x == 1 && !has_fill(layer));
     EDGEDL_REQUIRE(p.taps_x <= List::max_columns);
     EDGEDL_REQUIRE(p.depth() <= List::max_offset / tap_bytes(variant));
@@ -29,12 +32,13 @@ struct Sparse {
     const Params& p = layer.params<Params>();
     const Output output(layer);
     const Block start = first_block(layer);
+    const Type input = layer.input().type;
     const int depth = p.depth();
     List list(layer, tap_bytes(variant));
     for (int row = 0; row < p.batch * p.out_height; ++row) {
       for (int column = 0; column < p.out_width; column += list.pixels()) {
         layer.keep_alive();
-        list.fill(row, column);
+        ((input == type_of<Inputs>() ? list.fill<Inputs>(row, column) : void()), ...);
         Block block = start;
         block.lanes = p.out_channels;
         block.index = (row * p.out_width + column) * p.out_channels;

@@ -9,9 +9,11 @@
 #if defined(__GNUC__)
 #define EDGEDL_INNER_LOOP __attribute__((noinline, flatten))
 #define EDGEDL_INLINE __attribute__((always_inline))
+#define EDGEDL_UNLIKELY(condition) __builtin_expect(condition, false)
 #else
 #define EDGEDL_INNER_LOOP
 #define EDGEDL_INLINE
+#define EDGEDL_UNLIKELY(condition) (condition)
 #endif
 
 namespace edgedl::detail::conv {

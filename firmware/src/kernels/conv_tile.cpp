@@ -5,8 +5,7 @@ namespace edgedl::detail {
 
 using namespace conv;
 
-constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 4>, tile<NarrowSum, int8_t, 1, 16>,
-                                    tile<NarrowSum, int8_t, 1, 2>};
+constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 4>};
 
 extern const Kernel conv_tile_kernel = kernel_of<Tiled, variants>;
 

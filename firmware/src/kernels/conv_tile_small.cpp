@@ -5,8 +5,7 @@ namespace edgedl::detail {
 
 using namespace conv;
 
-constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 2>, tile<NarrowSum, int8_t, 1, 8>,
-                                    tile<NarrowSum, int8_t, 1, 2>};
+constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 2>};
 
 extern const Kernel conv_tile_small_kernel = kernel_of<Tiled, variants>;
 

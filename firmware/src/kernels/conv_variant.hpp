@@ -10,18 +10,24 @@
 
 namespace edgedl::detail::conv {
 
+constexpr int smaller(int a, int b) { return a < b ? a : b; }
+
 struct Axis {
   int inputs, outputs, taps, stride, dilation, pad;
 
   int start(int output) const { return output * stride - pad; }
-  int span() const { return (taps - 1) * dilation + 1; }
   bool holds(int input) const { return unsigned(input) < unsigned(inputs); }
+
+  // The outputs from the first of these up to the second have windows clear of the padding.
+  int inner_begin() const { return (pad + stride - 1) / stride; }
+  int inner_end() const {
+    return smaller(outputs, (inputs + pad - (taps - 1) * dilation - 1 + stride) / stride);
+  }
 };
 
 struct Params : Geometry {
   int32_t pixels, lanes;  // how many output pixels and channels are computed together
-  // The outputs and any residual are bytes, ties go up, and no channel has a product_shift.
-  int32_t direct;
+  int32_t lifted;         // some channel has a product_shift
 
   Axis y() const { return {height, out_height, taps_y, stride_y, dilation_y, pad_top}; }
   Axis x() const { return {width, out_width, taps_x, stride_x, dilation_x, pad_left}; }
@@ -31,8 +37,6 @@ struct Params : Geometry {
 enum Constant { weights_constant, channels_constant, fill_constant };
 
 inline bool has_fill(const Layer& layer) { return layer.constant_count() > fill_constant; }
-
-constexpr int smaller(int a, int b) { return a < b ? a : b; }
 
 // What all these kernels need. With `whole_blocks`, each group's output channels are padded to a
 // multiple of the lanes.
@@ -66,6 +70,12 @@ struct Block {
   const uint8_t* channels;
   int lanes;  // how many of them exist, or more if all do
   int index;  // of the first output
+
+  EDGEDL_INLINE void skip(int count, size_t channel_bytes) {
+    channels += count * channel_bytes;
+    lanes -= count;
+    index += count;
+  }
 };
 
 template <typename Sum>
@@ -82,9 +92,7 @@ struct Variant {
   // Moves on to the next block, for weights that are `depth` deep.
   void advance(Block& block, int depth) const {
     block.weights += depth * lanes * size_of(weight);
-    block.channels += 2 * lanes * size_of(total);
-    block.lanes -= lanes;
-    block.index += lanes;
+    block.skip(lanes, 2 * size_of(total));
   }
 };
 

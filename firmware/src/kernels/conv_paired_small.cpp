@@ -1,0 +1,12 @@
+// Skips zeros and pairs products, for 16 registers.
+#include "conv_paired.hpp"
+
+namespace edgedl::detail {
+
+using namespace conv;
+
+constexpr SparseVariant variants[] = {paired<16>, paired<8>};
+
+extern const Kernel conv_paired_small_kernel = kernel_of<Sparse<uint8_t>, variants>;
+
+}  // namespace edgedl::detail

@@ -1,0 +1,13 @@
+// Tiles of 32-bit sums and a single pixel, as dense layers have.
+#include "conv_tile.hpp"
+
+namespace edgedl::detail {
+
+using namespace conv;
+
+constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 1, 16>, tile<NarrowSum, int8_t, 1, 8>,
+                                    tile<NarrowSum, int8_t, 1, 2>};
+
+extern const Kernel conv_tile_single_kernel = kernel_of<Tiled, variants>;
+
+}  // namespace edgedl::detail
