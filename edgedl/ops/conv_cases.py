@@ -25,6 +25,7 @@ class Case:
     dilation: int = 1
     fill: bool = False
     rounding: Rounding = "half_up"
+    outlier: bool = False  # one channel's weights are too large for any fast kernel
     wide: bool = False  # int16 weights, which int16 in and out always get
     residual_exponent: int = 0  # relative to its type's usual one
 
@@ -33,6 +34,8 @@ class Case:
             "weights": rng.normal(0, 0.7 / np.prod(self.weights[1:]) ** 0.5, self.weights),
             "bias": rng.normal(0, 0.3, self.weights[0]),
         }
+        if self.outlier:
+            params["weights"][0] *= 2.0**60
         if self.fill:
             params["fill"] = rng.uniform(0.1, 1.9, x[-1])
         if rng.random() < 0.3:
@@ -50,6 +53,8 @@ class Case:
 
 
 _CONVOLUTIONS = [
+    # The plain kernel
+    Case((4, 2, 3, 2), "int8", "int16", residual="uint8", groups=2, fill=True, outlier=True),
     # Tiles
     Case((8, 3, 3, 3), stride=2, fill=True),
     Case((6, 3, 2, 1), "int16", "int8", residual="int8"),
@@ -78,7 +83,6 @@ _DENSE_LAYERS = [
     Case((2, 33), "int8", "int16"),
     Case((16, 12), output="int8", residual="int16", residual_exponent=-6),
     Case((32, 70)),
-    Case((16, 9), "int8", residual="uint8", residual_exponent=-52),  # too fine for a fast kernel
     Case((7, 19), "int16", "int16", rounding="half_even"),
 ]
 

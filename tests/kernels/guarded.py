@@ -14,6 +14,11 @@ from edgedl.ops import operator_of
 GUARD_BYTES = 64
 
 
+def lowered_to(layer, call):
+    """Within it, the compiler has no choice but this call."""
+    return patch.object(type(operator_of(layer.node)), "lower", return_value=call)
+
+
 def guarded_image(layer, call, overwritten=None):
     """The image, its arena's size, and each buffer's bytes in the arena by name.
 
@@ -21,7 +26,7 @@ def guarded_image(layer, call, overwritten=None):
     input at the position `overwritten`.
     """
     graph = Graph.of_layer(layer)
-    with patch.object(type(operator_of(layer.node)), "lower", return_value=call):
+    with lowered_to(layer, call):
         schedule = Schedule(graph, "portable")
     lead = aligned(call.overlaps.get(overwritten, 0))
     pitch = lead + aligned(max(buffer.size for buffer in schedule.buffers)) + GUARD_BYTES

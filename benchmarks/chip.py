@@ -1,0 +1,136 @@
+"""Instructions and memory of the default quantized models on the chips' instruction sets.
+
+Run it as `python -m benchmarks.chip`. Instructions are not cycles, and no board is involved.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from statistics import mean
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.models import load_samples, onnx_path
+from edgedl.compiler import Image, compile_graph
+from edgedl.devices import Device, connect
+from edgedl.devices.emu import EmuDevice
+from edgedl.graph import Graph
+from edgedl.importers import import_float
+from edgedl.numerics import Array, integer_range
+from edgedl.ports import to_stored
+from edgedl.quantizer import quantize_graph
+from edgedl.reference import trace_exact
+from edgedl.targets import Isa
+from tests.support import qemu
+
+# The fewer instructions of ESP-NN and ESP-DL on RV32IMC. docs/figures.md has the method.
+BEST_RIVAL = {"kws": 24_108_589, "resnet8": 90_564_372, "vww": 60_938_497, "ad01": 1_982_785}
+SAMPLES = 16
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A quantized model with one input and one output, and stored values of both."""
+
+    graph: Graph
+    inputs: Array
+    outputs: Array
+
+    @classmethod
+    def of(cls, graph: Graph, inputs: Array) -> "Subject":
+        values = dict(trace_exact(graph, {graph.inputs[0].value: inputs}))
+        return cls(graph, inputs, values[graph.outputs[0].value])
+
+    @classmethod
+    def named(cls, model: str) -> "Subject":
+        graph = quantize_graph(import_float(onnx_path(model)), load_samples(model, "calib"))
+        (inputs,) = to_stored(graph, load_samples(model, "eval")[:SAMPLES]).values()
+        return cls.of(graph, inputs)
+
+    def hostile(self) -> "Subject":
+        """The model with inputs at the ends of their range, mixed and not, and with noise."""
+        low, high = integer_range(self.inputs.dtype.name)
+        rng, shape = np.random.default_rng(0), self.inputs.shape[1:]
+        mixed = [np.where(rng.random(shape) < share, high, low) for share in (0, 0.1, 0.5, 0.9, 1)]
+        inputs = np.stack([*mixed, rng.integers(low, high, shape, endpoint=True)])
+        return Subject.of(self.graph, inputs.astype(self.inputs.dtype))
+
+    def costs(self, device: Device, isa: Isa = "rv32") -> list[int]:
+        """Of each whole inference, whose result has to be exact."""
+        device.load(compile_graph(self.graph, isa))
+        costs = []
+        for sample, expected in zip(self.inputs, self.outputs, strict=True):
+            costs.append(device.infer([sample]).cost)
+            np.testing.assert_array_equal(device.outputs()[0], expected)
+        return costs
+
+
+def saturated_cost(device: Device, graph: Graph, image: Image) -> int:
+    """The sum over the layers, each fed its highest value throughout, so that no work is spared."""
+    total = 0
+    for step in image.steps:
+        alone = replace(Graph.of_layer(step.layer), statistics=graph.statistics)
+        kinds = [alone.types[port.value] for port in alone.inputs]
+        device.load(compile_graph(alone, image.isa))
+        total += device.infer(
+            [np.full(kind.shape, integer_range(kind.dtype)[1], kind.dtype) for kind in kinds]
+        ).cost
+    return total
+
+
+@dataclass(frozen=True)
+class Figures:
+    instructions: int
+    hostile_instructions: int
+    saturated_instructions: int
+    arena_bytes: int
+    image_bytes: int
+    stack_bytes: int
+
+
+def measure(subject: Subject, emu: EmuDevice) -> Figures:
+    image = compile_graph(subject.graph, "rv32")
+    instructions, stack_bytes = round(mean(subject.costs(emu))), emu.stack_bytes
+    worst = max(subject.hostile().costs(emu)), saturated_cost(emu, subject.graph, image)
+    return Figures(instructions, *worst, image.arena_bytes, len(image.data), stack_bytes)
+
+
+@contextmanager
+def built_by_gcc(isa: Isa) -> Iterator[Device]:
+    with qemu.served(isa) as url, connect(url) as device:
+        yield device
+
+
+def _rows() -> Iterator[tuple[str, list[int]]]:
+    subjects = [Subject.named(model) for model in BEST_RIVAL]
+    with EmuDevice() as emu:
+        figures = [measure(subject, emu) for subject in subjects]
+    yield "Best of ESP-NN and ESP-DL (recorded)", list(BEST_RIVAL.values())
+    yield f"emu (clang), mean of {SAMPLES} samples", [f.instructions for f in figures]
+    yield "emu, worst of 6 extreme inputs", [f.hostile_instructions for f in figures]
+    yield "emu, every layer's input saturated", [f.saturated_instructions for f in figures]
+    isa: Isa
+    for isa in ("rv32", "xtensa"):
+        if reason := qemu.missing(isa):
+            yield f"GCC for {isa}: {reason}", []
+            continue
+        with built_by_gcc(isa) as device:
+            yield f"GCC for {isa}, in QEMU", [round(mean(s.costs(device, isa))) for s in subjects]
+    yield "Arena bytes", [f.arena_bytes for f in figures]
+    yield "Image bytes", [f.image_bytes for f in figures]
+    yield "Stack bytes", [f.stack_bytes for f in figures]
+
+
+def main() -> None:
+    table = Table("", title="Instructions (not cycles) in one inference, and memory")
+    for model in BEST_RIVAL:
+        table.add_column(model, justify="right", no_wrap=True)
+    for label, numbers in _rows():
+        table.add_row(label, *(f"{number:,}" for number in numbers))
+    Console().print(table)
+
+
+if __name__ == "__main__":
+    main()
