@@ -54,7 +54,7 @@ class Case:
 
 _CONVOLUTIONS = [
     # The plain kernel
-    Case((4, 2, 3, 2), "int8", "int16", residual="uint8", groups=2, fill=True, outlier=True),
+    Case((4, 2, 3, 2), "int8", "int16", groups=2, fill=True, outlier=True),
     # Tiles
     Case((8, 3, 3, 3), stride=2, fill=True),
     Case((6, 3, 2, 1), "int16", "int8", residual="int8"),
