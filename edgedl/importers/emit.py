@@ -17,7 +17,7 @@ from edgedl.ops.base import require
 
 Ints = Sequence[int]
 
-_MAX_POSITIONS = 1 << 20
+_MAX_POSITIONS = 1 << 18
 
 
 def check_positions(count: int) -> None:

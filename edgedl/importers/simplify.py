@@ -5,7 +5,16 @@ from collections import Counter
 import numpy as np
 
 from edgedl.graph import Graph, Node
-from edgedl.importers.passes import affine, clamps, regions, residual, tables, transposes, windows
+from edgedl.importers.passes import (
+    affine,
+    broadcasts,
+    clamps,
+    regions,
+    residual,
+    tables,
+    transposes,
+    windows,
+)
 from edgedl.importers.passes.editor import apply_rules
 from edgedl.importers.passes.port_layouts import remove_transposes
 from edgedl.ops.base import require
@@ -15,6 +24,7 @@ _RULES = (
     windows.whole_image_pool,
     windows.fold_zero_pad,
     transposes.fold_into_dense,
+    broadcasts.skip_expansion,
     clamps.bound_as_clamp,
     clamps.fuse_clamp,
     affine.fold_into_producer,

@@ -66,7 +66,8 @@ def pool(net):
     attrs = padding(net, rank, 1) | {"strides": net.ints(1, 2, rank), "kernel_shape": kernel}
     if "pads" in attrs:
         net.opset = 22
-        attrs |= {"ceil_mode": net.pick(0, 1), "dilations": net.ints(1, 2, rank)}
+        attrs["dilations"] = net.ints(1, 2, rank)
+    attrs["ceil_mode"] = net.pick(0, 1)
     if op_type == "AveragePool":
         attrs["count_include_pad"] = net.pick(0, 1)
     return getattr(net, op_type)(x, **attrs)
@@ -128,7 +129,7 @@ def power(net):
 
 @case(40)
 def reduce(net):
-    op_type = net.pick("ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin")
+    op_type = net.pick("ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin", "ReduceL2")
     rank, keep = net.pick(1, 2, 3, 4), net.pick(0, 1)
     x = net.input(*net.ints(1, 4, rank))
     if net.pick(0, 0, 1):

@@ -65,7 +65,7 @@ def test_a_sequence_as_tf2onnx_writes_it(net):
 def test_squeeze_and_excite_with_dense_layers(net):
     x = net.conv(net.input(1, 3, 5, 6), 3, 4)
     gate = net.Gemm(net.Flatten(net.AveragePool(x, kernel_shape=[5, 6])), net.random(4, 4))
-    y = net.Mul(net.Reshape(net.Sigmoid(gate), [1, 4, 1, 1]), x)
+    y = net.Mul(net.Expand(net.Reshape(net.Sigmoid(gate), [1, 4, 1, 1]), net.Shape(x)), x)
     assert net.layers(net.conv(y, 4, 2)) == "conv reduce_mean dense sigmoid mul conv"
 
 

@@ -76,8 +76,8 @@ def _conv_transpose(site: Site) -> str:
 def _pool(op: str, site: Site) -> str:
     kernel = site.attrs["kernel_shape"]
     attrs = _window(site, kernel)
-    # Automatic padding settles the output's size by itself.
-    attrs["ceil_mode"] = int(_auto_pad(site) == "NOTSET" and bool(site.attrs.get("ceil_mode")))
+    same = _auto_pad(site).startswith("SAME")  # which settles the output's size by itself
+    attrs["ceil_mode"] = int(bool(site.attrs.get("ceil_mode")) and not same)
     if op == "average_pool":
         attrs["count_pads"] = int(bool(site.attrs.get("count_include_pad")))
     y = emit.pool(site.builder, op, site.name, _image(site), kernel=kernel, **attrs)

@@ -13,11 +13,17 @@ def _kept(site: Site, y: str, axes: list[int]) -> Value:
     return site.result(y, [size for axis, size in enumerate(sizes) if keep or axis not in axes])
 
 
-def _reduce(op: str, site: Site) -> Value:
+def _reduce(op: str, site: Site, of_squares: bool = False) -> Value:
     axes = sorted(site.axes(site.setting("axes", 1) or []))
     if not axes and not site.attrs.get("noop_with_empty_axes"):
         axes = list(range(len(site.shape())))
-    return _kept(site, site.add(op, site.real(), axes=axes) if axes else site.real(), axes)
+    x = site.add("table", site.real(), steps=[["square"]]) if of_squares else site.real()
+    return _kept(site, site.add(op, x, axes=axes) if axes else x, axes)
+
+
+def _l2_norm(site: Site) -> Value:
+    total = _reduce("reduce_sum", site, of_squares=True)
+    return Value(site.add("table", total.name, steps=[["sqrt"]]), total.shape)
 
 
 def _global_pool(op: str, site: Site) -> str:
@@ -41,6 +47,8 @@ def _softmax(op: str, site: Site) -> Value:
 CONVERTERS: dict[str, Converter] = {
     "ReduceMean": partial(_reduce, "reduce_mean"),
     "ReduceSum": partial(_reduce, "reduce_sum"),
+    "ReduceSumSquare": partial(_reduce, "reduce_sum", of_squares=True),
+    "ReduceL2": _l2_norm,
     "ReduceMax": partial(_reduce, "reduce_max"),
     "ReduceMin": partial(_reduce, "reduce_min"),
     "GlobalAveragePool": partial(_global_pool, "reduce_mean"),
