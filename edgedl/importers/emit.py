@@ -240,9 +240,8 @@ def conv_transpose(
         before.append(reach - first)
         after.append(max(0, last + 1 - lengths[axis]))
         kept[1 + axis] = range(start - first * stride, start - first * stride + size)
-    ones, pads = [1, 1], before + after
-    y = conv(builder, name, image, phased, bias, strides=ones, dilations=ones, pads=pads,
-             groups=groups)  # fmt: skip
+    params, pads = _weights_and_bias(phased, bias), before + after
+    y = builder.add("conv", name, [image], params, groups=groups, **_window([1], [1], pads))
 
     _, height, width, _ = builder.shape(y)
     y = reshape(builder, name, y, (batch, height, width, groups, *strides, len(weights) // groups))

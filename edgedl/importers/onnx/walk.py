@@ -132,8 +132,8 @@ class _Walk:
         require(fits, f"it cannot have {len(node.input)} inputs")
         for attribute in node.attribute:
             rule = schema.attributes.get(attribute.name)
-            fits = rule is not None and rule.type.value == attribute.type
-            require(fits, f"opset {self.file.opset} has no such attribute '{attribute.name}'")
+            known = rule and rule.type.value == attribute.type  # type: ignore[attr-defined]
+            require(known, f"opset {self.file.opset} has no such attribute '{attribute.name}'")
 
     def attribute(self, attribute: AttributeProto) -> Any:
         value = onnx.helper.get_attribute_value(attribute)
