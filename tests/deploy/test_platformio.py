@@ -63,7 +63,8 @@ def test_pio_test_passes_and_can_fail(platformio, tmp_path):
     assert "6 test cases: 6 succeeded" in result.stdout
     header = folder / "include/edgedl/detail/crc32.hpp"
     header.write_text(header.read_text().replace("return ~crc", "return crc"))
-    assert "1 failed" in pio(folder, "test", "--without-uploading").stdout
+    result = pio(folder, "test", "--without-uploading")
+    assert (result.returncode, "1 failed" in result.stderr) == (1, True)
 
 
 @pytest.mark.slow
