@@ -28,6 +28,8 @@ def run_plan(
     greeting, bytes_before = device.greeting, device.bytes_moved
     report = Report(device.name, greeting.chip, device.is_board, seed=plan.seed)
     report.options, report.notes = dict(plan.options), list(plan.notes)
+    if isa not in (None, greeting.isa):
+        report.note(f"Images were packed for {isa}, but ran on {device.name}.")
     groups = []
     for group, cases in groupby(plan.cases, lambda case: group_of(case.name)):
         progress(group)

@@ -5,8 +5,12 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
+import numpy as np
+
+from edgedl.compiler import compile_graph
 from edgedl.files import container, model_file
 from edgedl.files.disk import PathLike
+from edgedl.limits import MAX_MODEL_BYTES
 from edgedl.numerics import Array
 from edgedl.ops.base import require
 from edgedl.ops.sampling import MOVABLE_DTYPES
@@ -17,12 +21,19 @@ from edgedl.verifier.tensor_reference import METHODS
 from edgedl.workflow import adopt
 
 Record = dict[str, Any]
+_MAX_VALUE_BYTES = MAX_MODEL_BYTES // 2  # so that the file, with its graph, can be read again
 
 
 def with_expected(case: GraphCase) -> GraphCase:
     """The case with every layer's values, from the reference."""
-    values = trace_exact(case.graph, case.inputs)
-    return replace(case, expected={name: v for name, v in values if name not in case.inputs})
+    graph = case.graph
+    size = case.samples * sum(kind.nbytes for kind in graph.types.values())
+    require(
+        size <= _MAX_VALUE_BYTES, f"{case.samples:,} samples take {size:,} bytes: ask for fewer"
+    )
+    traces = [dict(trace_exact(graph, case.part(n, n + 1).inputs)) for n in range(case.samples)]
+    computed = (value for node in graph.nodes for value in node.outputs)
+    return replace(case, expected={v: np.concatenate([t[v] for t in traces]) for v in computed})
 
 
 def save(path: PathLike, cases: Sequence[Case]) -> None:
@@ -89,6 +100,7 @@ class _Reader:
     def _graph_case(self, record: Record) -> GraphCase:
         graph = model_file.decode(record["graph"], self._arrays)
         adopt(graph, self._plugins)
+        compile_graph(graph, "portable")  # some faults of a layer show only when it is lowered
         inputs = {p.value: self._arrays[record["inputs"][p.value]] for p in graph.inputs}
         computed = (value for node in graph.nodes for value in node.outputs)
         expected = {value: self._arrays[record["expected"][value]] for value in computed}
@@ -118,4 +130,4 @@ class _Reader:
 
 
 def _is_numbers(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, int | float) for item in value)
+    return isinstance(value, list) and np.ndim(value) == 1 and np.array(value).dtype.kind in "if"

@@ -81,6 +81,18 @@ def test_a_layer_too_large_is_an_error(model):
         edgedl.verify(device, model)
 
 
+def test_another_embedded_model_is_pointed_out(native, model):
+    native.greeting = replace(native.greeting, embedded_crc=1)
+    assert "embeds another model, which was not checked" in str(edgedl.verify(native, model))
+
+
+def test_target_picks_the_image(cli, files, monkeypatch):
+    packings, load = [], Device.load
+    monkeypatch.setattr(Device, "load", lambda self, i: packings.append(i.isa) or load(self, i))
+    assert "packed for xtensa" in cli("verify", "m.edl", "--target", "esp32s3").stdout
+    assert packings == ["xtensa"]
+
+
 def test_only_runs_one_layer(native, model):
     assert set(edgedl.verify(native, model, only="second").tally) == {"second", "leaks"}
     assert not edgedl.verify(native, model, only="flat").passed  # it has no kernel to compare

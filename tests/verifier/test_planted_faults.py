@@ -140,7 +140,6 @@ def faulty_emu(faulty_firmware, monkeypatch):
     monkeypatch.setitem(EmuDevice.__init__.__kwdefaults__, "firmware", faulty_firmware)
 
 
-@pytest.mark.slow
 def test_a_wrong_kernel_in_a_model(cli, files, faulty_emu):
     (failure,) = failures_of(cli, "verify", "m.edl", "--device", "emu")
     assert (failure["name"], failure["element"]) == ("chances", [0, 0])

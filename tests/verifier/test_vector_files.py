@@ -70,6 +70,7 @@ def test_a_tampered_value_fails(cli, files, source, key, name):
         ("tensor/slice", lambda case, arrays: case["params"].update(inputs=1)),
         ("tensor/slice", lambda case, arrays: case["params"].update(range={})),
         ("tensor/slice", lambda case, arrays: case["expected"].update(tensor=None)),
+        ("tensor/slice", lambda case, arrays: case["expected"].update(values=[1 << 70])),
         ("tensor/slice", lambda case, arrays: case["inputs"][0].update(exponent="0")),
     ],
 )
