@@ -112,20 +112,28 @@ def cases(dtype: str, samples: int) -> dict[str, Case]:
     return (conversions(real, dtype) if dtype != "float32" else {}) | movements(real, dtype)
 
 
+def measure(case: Case) -> tuple[float, float]:
+    ours, rivals = case
+    result = np.array(ours())
+    if not all(np.array_equal(result, rival()) for rival in rivals):
+        raise AssertionError("edgedl and NumPy give different results")
+    own, *theirs = best_seconds([ours, *rivals])
+    return own, min(theirs)
+
+
 def main() -> None:
     rows, gains = [], []
     for dtype in DTYPES:
-        tenth = cases(dtype, 1)
-        for name, (ours, rivals) in cases(dtype, 10).items():
-            result = np.array(ours())
-            assert all(np.array_equal(result, rival()) for rival in rivals), name
-            small, large, *theirs = best_seconds([tenth[name][0], ours, *rivals])
-            gains.append(min(theirs) / large)
-            times = (f"{large * 1e3:.3f}", f"{min(theirs) * 1e3:.3f}")
-            rows.append((name, dtype, *times, gains[-1], large / small))
-    rows.append(("geometric mean", "", "", "", statistics.geometric_mean(gains), 0.0))
-    headings = ("operation", "type", "edgedl, ms", "NumPy, ms", "times as fast", "4 M over 0.4 M")
-    print_table(headings, [(*row[:4], f"{row[4]:.2f}", row[5] or None) for row in rows])
+        tenths = cases(dtype, 1)
+        for name, case in cases(dtype, 10).items():
+            (ours, theirs), (our_tenth, their_tenth) = measure(case), measure(tenths[name])
+            gains.append(theirs / ours)
+            growth = f"{ours / our_tenth:.0f} ({theirs / their_tenth:.0f})"
+            times = (f"{figure:.2f}" for figure in (ours * 1e3, theirs * 1e3, gains[-1]))
+            rows.append((name, dtype, *times, growth))
+    rows.append(("geometric mean", "", "", "", f"{statistics.geometric_mean(gains):.2f}", ""))
+    figures = ("edgedl, ms", "NumPy, ms", "times as fast")
+    print_table(("operation", "type", *figures, "cost over a tenth's (NumPy)"), rows)
 
 
 if __name__ == "__main__":

@@ -130,7 +130,9 @@ def _real(side: Operand, exponent: int) -> Array:
 
 def _undo_printing(text: Array, source: Operand, other: Array, other_source: Operand) -> Array:
     """Replaces each float that was read from text by its counterpart, if that prints the same."""
-    if source.digits:
+    # A log of whole numbers is one of floats only if its counterpart is of stored floats.
+    is_float = source.values.dtype.kind == "f" or other_source.is_stored
+    if source.digits and is_float and other_source.values.dtype.kind == "f":
         printed = source.values.ravel()
         last_digit = 10 ** (np.floor(np.log10(np.abs(printed))) + 1 - source.digits)
         reach = 0.5000001 * last_digit * np.abs(text / printed)  # a hair over half, for ties

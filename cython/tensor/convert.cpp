@@ -6,6 +6,7 @@
 
 #include "dispatch.hpp"
 #include "host.hpp"
+#include "output.hpp"
 
 namespace edgedl::host {
 namespace {
@@ -120,7 +121,9 @@ void dequantize(Type type, const void* from, size_t count, int exponent, float* 
   with_type(type, [=](auto zero) {
     const auto* stored = static_cast<const decltype(zero)*>(from);
     vectorised([=, scale = detail::power_of_two(exponent)] {
-      for (size_t i = 0; i < count; ++i) to[i] = static_cast<float>(stored[i]) * scale;
+      Output(count * sizeof(float)).write(to, count, [=](float* out, size_t first, size_t size) {
+        for (size_t i = 0; i < size; ++i) out[i] = static_cast<float>(stored[first + i]) * scale;
+      });
     });
   });
 }

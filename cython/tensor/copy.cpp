@@ -32,13 +32,18 @@ void copy_short_rows(Axis rows, size_t count, T* to, const T* from) {
 
 // One row over and over: what is written doubles, up to a piece that stays in the cache.
 template <typename T>
-void repeat_row(size_t total, size_t count, T* to, const T* from) {
+void repeat_row(const Output& output, size_t total, size_t count, T* to, const T* from) {
   std::memcpy(to, from, count * sizeof(T));
   for (size_t done = count, piece = count; done < total;) {
     const size_t step = std::min(piece, total - done);
-    std::memcpy(to + done, to, step * sizeof(T));
+    const bool is_growing = piece * sizeof(T) < 8192;
+    if (is_growing) {
+      std::memcpy(to + done, to, step * sizeof(T));
+      piece *= 2;
+    } else {
+      output.copy(to + done, to, step * sizeof(T));
+    }
     done += step;
-    if (piece * sizeof(T) < 8192) piece = done;
   }
 }
 
@@ -53,42 +58,48 @@ bool copy_pixels(Axis rows, Axis row, T* to, const T* from) {
 }
 
 template <typename T>
-void copy_plane(Axis rows, Axis row, T* to, const T* from) {
+void copy_plane(const Output& output, Axis rows, Axis row, T* to, const T* from) {
   const ptrdiff_t count = row.count;
   const bool dense = row.to_step == 1;
   if (dense && row.from_step == 1) {
     if (rows.from_step == 0 && rows.to_step == count) {
-      return repeat_row(rows.count * count, count, to, from);
+      return repeat_row(output, rows.count * count, count, to, from);
     }
     if (count * sizeof(T) <= kShortRowBytes) {
       return copy_short_rows<kShortRowBytes / 2>(rows, count, to, from);
     }
-    return each_row(rows, to, from, [=](T* out, const T* in) { std::copy_n(in, count, out); });
+    return each_row(rows, to, from,
+                    [&](T* out, const T* in) { output.copy(out, in, count * sizeof(T)); });
   }
   if (dense && row.from_step > 1 && rows.from_step == 1) {
-    return transpose(Plane<T>{to, from, count, rows.count, rows.to_step, row.from_step});
+    return transpose(output, Plane<T>{to, from, count, rows.count, rows.to_step, row.from_step});
   }
   if (copy_pixels<2>(rows, row, to, from) || copy_pixels<3>(rows, row, to, from) ||
       copy_pixels<4>(rows, row, to, from)) {
     return;
   }
   if (dense && row.from_step == 0) {
-    return each_row(rows, to, from, [=](T* out, const T* in) { std::fill_n(out, count, T(*in)); });
+    return each_row(rows, to, from, [&output, count](T* run, const T* in) {
+      output.write(run, count,
+                   [value = *in](T* out, size_t, size_t size) { std::fill_n(out, size, value); });
+    });
   }
   if (dense && row.from_step == -1) {
-    return each_row(rows, to, from, [=](T* __restrict out, const T* __restrict in) {
-      for (ptrdiff_t i = 0; i < count; ++i) out[i] = in[-i];
+    return each_row(rows, to, from, [&output, count](T* run, const T* in) {
+      output.write(run, count, [in](T* __restrict out, ptrdiff_t first, ptrdiff_t size) {
+        for (ptrdiff_t i = 0; i < size; ++i) out[i] = in[-first - i];
+      });
     });
   }
   each_row(rows, to, from, [row](T* out, const T* in) { detail::copy_row(row, out, in); });
 }
 
 template <typename T>
-void walk(const Axis* axes, int rank, T* to, const T* from) {
-  if (rank <= 1) return copy_plane(Axis{1, 0, 0}, rank ? axes[0] : Axis{1, 1, 1}, to, from);
-  if (rank == 2) return copy_plane(axes[0], axes[1], to, from);
+void walk(const Output& output, const Axis* axes, int rank, T* to, const T* from) {
+  if (rank <= 1) return copy_plane(output, Axis{1, 0, 0}, rank ? axes[0] : Axis{1, 1, 1}, to, from);
+  if (rank == 2) return copy_plane(output, axes[0], axes[1], to, from);
   for (ptrdiff_t i = 0; i < axes->count; ++i) {
-    walk(axes + 1, rank - 1, to + i * axes->to_step, from + i * axes->from_step);
+    walk(output, axes + 1, rank - 1, to + i * axes->to_step, from + i * axes->from_step);
   }
 }
 
@@ -98,7 +109,9 @@ void copy_as(detail::CopyPlan plan, void* to, const void* from) {
   Axis* const last = plan.axes + std::max(plan.rank - 1, 0);
   Axis* const dense = std::find_if(plan.axes, last, [](Axis axis) { return axis.from_step == 1; });
   if (dense != last && last->from_step > 1) std::rotate(dense, dense + 1, last);
-  walk(plan.axes, plan.rank, static_cast<T*>(to) + plan.to_offset,
+  size_t bytes = sizeof(T);
+  for (int i = 0; i < plan.rank; ++i) bytes *= plan.axes[i].count;
+  walk(Output(bytes), plan.axes, plan.rank, static_cast<T*>(to) + plan.to_offset,
        static_cast<const T*>(from) + plan.from_offset);
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "dispatch.hpp"
+#include "output.hpp"
 
 namespace edgedl::host {
 
@@ -111,6 +112,7 @@ EDGEDL_AVX2 void transpose_tiles(const Plane<T> p) {
 
 template <typename T>
 void transpose_block(const Plane<T> p) {
+  if (transpose_channels<2>(p) || transpose_channels<3>(p) || transpose_channels<4>(p)) return;
 #ifdef EDGEDL_AVX2
   if (has_avx2() && p.rows >= kTileRows<T> && p.columns >= kTileColumns<T>) {
     return transpose_tiles(p);
@@ -119,13 +121,25 @@ void transpose_block(const Plane<T> p) {
   transpose_plain(p);
 }
 
+// In blocks of whole cache lines, few enough to stay in the cache. Each is gathered in one place
+// and then written out, because lines that lie a power of two apart would evict each other.
 template <typename T>
-void transpose(const Plane<T> p) {
-  if (transpose_channels<2>(p) || transpose_channels<3>(p) || transpose_channels<4>(p)) return;
-  // Blocks of whole cache lines, few enough to stay in the cache.
-  constexpr ptrdiff_t height = 256, width = 64;
-  for (ptrdiff_t c = 0; c < p.columns; c += width) {
-    for (ptrdiff_t r = 0; r < p.rows; r += height) transpose_block(p.part(r, c, height, width));
+void transpose(const Output& output, const Plane<T> p) {
+  constexpr ptrdiff_t room = 32768 / sizeof(T), grain = 64;
+  alignas(64) T gathered[room];
+  const ptrdiff_t width = std::min(p.columns, std::max(grain, room / p.rows / grain * grain));
+  const ptrdiff_t height = p.rows * width <= room ? p.rows : room / width / grain * grain;
+  for (ptrdiff_t r = 0; r < p.rows; r += height) {
+    for (ptrdiff_t c = 0; c < p.columns; c += width) {
+      const Plane<T> block = p.part(r, c, height, width);
+      transpose_block(
+          Plane<T>{gathered, block.from, block.rows, block.columns, block.rows, p.from_step});
+      const ptrdiff_t runs = block.rows == p.to_step ? 1 : block.columns;
+      const ptrdiff_t length = block.rows * block.columns / runs;
+      for (ptrdiff_t i = 0; i < runs; ++i) {
+        output.copy(block.to + i * p.to_step, gathered + i * length, length * sizeof(T));
+      }
+    }
   }
 }
 

@@ -24,5 +24,4 @@ def read_operand(path: Path, name: str | None = None) -> Operand:
         return Operand.of_array(read_array(path), is_table=True)
     with container.reading(path):
         printed = serial_log.parse_log(content, name)
-    digits = serial_log.FLOAT_DIGITS if printed.values.dtype.kind == "f" else None
-    return Operand(printed.values, printed.exponent, digits=digits)
+    return Operand(printed.values, printed.exponent, digits=serial_log.FLOAT_DIGITS)

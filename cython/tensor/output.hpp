@@ -1,0 +1,70 @@
+// Writing results. An ordinary store first reads its cache line from memory, which is wasted on a
+// result too large to stay in the cache: such results are streamed past it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "cpu.hpp"
+
+namespace edgedl::host {
+
+class Output {
+ public:
+  explicit Output(size_t total_bytes) : is_large_(total_bytes >= kLargeBytes && has_avx2()) {}
+  Output(const Output&) = delete;
+  ~Output() {
+#ifdef EDGEDL_AVX2
+    if (is_large_) _mm_sfence();  // so that other threads see what was streamed
+#endif
+  }
+
+  // Whether runs of this length are streamed.
+  bool streams(size_t bytes) const { return is_large_ && bytes >= kShortestRun; }
+
+  void copy(void* to, const void* from, size_t bytes) const {
+#ifdef EDGEDL_AVX2
+    if (streams(bytes))
+      return stream(static_cast<char*>(to), static_cast<const char*>(from), bytes);
+#endif
+    std::memcpy(to, from, bytes);
+  }
+
+  // Has `produce(out, first, count)` write that part of the run to `out`, piece by piece.
+  template <typename T, typename Produce>
+  void write(T* to, size_t count, Produce produce) const {
+    if (!streams(count * sizeof(T))) return produce(to, 0, count);
+    alignas(kLine) T piece[kPieceBytes / sizeof(T)];
+    for (size_t first = 0, size; first < count; first += size) {
+      const size_t misaligned = reinterpret_cast<uintptr_t>(to + first) % kLine;
+      size = std::min(count - first, (kPieceBytes - misaligned) / sizeof(T));
+      produce(piece, first, size);
+      copy(to + first, piece, size * sizeof(T));
+    }
+  }
+
+ private:
+  static constexpr size_t kLine = 64;
+  static constexpr size_t kLargeBytes = 3 << 20;
+  static constexpr size_t kShortestRun = 8 * kLine;
+  static constexpr size_t kPieceBytes = 16 * kLine;
+
+#ifdef EDGEDL_AVX2
+  EDGEDL_AVX2 static void stream(char* to, const char* from, size_t bytes) {
+    size_t done = -reinterpret_cast<uintptr_t>(to) % kLine;
+    if (done) std::memcpy(to, from, done);
+    for (; done + kLine <= bytes; done += kLine) {
+      const auto* in = reinterpret_cast<const __m256i*>(from + done);
+      auto* out = reinterpret_cast<__m256i*>(to + done);
+      _mm256_stream_si256(out, _mm256_loadu_si256(in));
+      _mm256_stream_si256(out + 1, _mm256_loadu_si256(in + 1));
+    }
+    if (done < bytes) std::memcpy(to + done, from + done, bytes - done);
+  }
+#endif
+
+  const bool is_large_;
+};
+
+}  // namespace edgedl::host
