@@ -133,9 +133,9 @@ def _undo_printing(text: Array, source: Operand, other: Array, other_source: Ope
     # A log of whole numbers is one of floats only if its counterpart is of stored floats.
     is_float = source.values.dtype.kind == "f" or other_source.is_stored
     if source.digits and is_float and other_source.values.dtype.kind == "f":
-        printed = source.values.ravel()
-        last_digit = 10 ** (np.floor(np.log10(np.abs(printed))) + 1 - source.digits)
-        reach = 0.5000001 * last_digit * np.abs(text / printed)  # a hair over half, for ties
+        scale = np.abs(text / source.values.ravel())
+        last_digit = 10 ** (np.floor(np.log10(np.abs(other) / scale)) + 1 - source.digits)
+        reach = np.nan_to_num(0.5000001 * last_digit * scale, posinf=0)  # over half, for ties
         return np.where(np.abs(text - other) <= reach, other, text)
     if source.is_table and other_source.values.dtype == np.float32:
         return np.where(text.astype(np.float32) == other, other, text)

@@ -14,8 +14,9 @@ using edgedl::Type;
 
 void checks_name_expressions_and_values() {
   const auto x = edgedl::Tensor<int8_t>::zeros({2, 6});
+  int32_t dims[] = {4, 3};
   edgedl::View w{};
-  w.type = Type::int16, w.rank = 2, w.shape[0] = 4, w.shape[1] = 3;
+  w.type = Type::int16, w.rank = 2, w.shape = dims;
   const edgedl::View *bias = &w, *absent = nullptr;
   int calls = 0;
 
@@ -35,7 +36,7 @@ void checks_name_expressions_and_values() {
                  EDGEDL_CHECK_DIM_MULTIPLE(x, 1, w, 0, 2));
   EXPECT_MESSAGE("bias has shape (4, 3), but x has shape (2, 6)",
                  EDGEDL_CHECK_OPTIONAL_SAME_SHAPE(bias, x));
-  w.shape[0] = 5;
+  dims[0] = 5;
   EXPECT_MESSAGE("x has 12 elements, but w has 15", EDGEDL_CHECK_SAME_SIZE(x, w));
   EXPECT(calls == 1);
 }
@@ -53,7 +54,8 @@ void print_names_each_value() {
 void the_timer_survives_a_wrap() {
   static uint32_t now = 0xffffff00;
   const auto clock = []() -> uint32_t { return now += 200; };
-  EXPECT_PRINTED("conv: 200 cycles\n", edgedl::ScopedTimer("conv", clock, "cycles"));
+  const auto timed = [=] { const edgedl::ScopedTimer timer("conv", clock, "cycles"); };
+  EXPECT_PRINTED("conv: 200 cycles\n", timed());
 }
 
 void constants_are_picked_at_run_time() {

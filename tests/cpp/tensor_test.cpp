@@ -114,7 +114,8 @@ void floats_print_as_printf_does() {
   for (const float value : cases) {
     char wanted[32];
     std::snprintf(wanted, sizeof wanted, "%g", value);
-    EXPECT_PRINTED(wanted, edgedl::detail::Printer() << value);
+    const auto print = [value] { edgedl::detail::Printer() << value; };
+    EXPECT_PRINTED(wanted, print());
   }
 }
 

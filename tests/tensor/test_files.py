@@ -86,6 +86,9 @@ def test_printed_floats_match_to_their_last_digit(check_text, capsys):
 def test_floats_that_print_as_whole_numbers_match_too(check_text):
     tensor_file.save("t.edl", Tensor([2.0000002, 123456.3]))
     assert check_text("a.log", " | shape = (2)\n2 123456 \n").exit_code == 0
+    for other in (0.999999, np.inf):
+        tensor_file.save("t.edl", Tensor([other]))
+        assert check_text("a.log", " | shape = (1)\n1 \n").exit_code == 1
 
 
 @pytest.mark.parametrize(

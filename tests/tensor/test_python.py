@@ -4,7 +4,7 @@ import copy
 import gc
 import pickle
 import random
-import tracemalloc
+import sys
 
 import numpy as np
 import pytest
@@ -147,12 +147,8 @@ def test_100_000_mixed_calls_keep_memory_flat():
         gc.collect()
         assert 0.1 < failures / count < 0.9
         report = debug.alive()
-        return (len(report.alive), report.current_bytes), tracemalloc.get_traced_memory()[0]
+        return (len(report.alive), report.current_bytes), sys.getallocatedblocks()
 
-    tracemalloc.start()
-    try:
-        (tracked, heap), (tracked_later, heap_later) = run(5_000), run(100_000)
-    finally:
-        tracemalloc.stop()
+    (tracked, objects), (tracked_later, objects_later) = run(5_000), run(100_000)
     assert tracked_later == tracked
-    assert heap_later - heap < 50_000  # a byte for each call would be twice that
+    assert objects_later - objects < 500  # the rarest kind of call is made 3,000 times
