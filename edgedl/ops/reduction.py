@@ -14,9 +14,6 @@ from edgedl.ops.layout import lines, strides_of, walk
 from edgedl.ops.sampling import between, random_output, random_shape, random_type, reach
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
 
-# In the order of the `reduce` kernel's enum.
-_OPERATIONS = ("reduce_mean", "reduce_sum", "reduce_max", "reduce_min")
-
 
 def _batch_axes(node: Node) -> tuple[int, ...]:
     return tuple(axis + 1 for axis in node.attrs["axes"])
@@ -24,6 +21,10 @@ def _batch_axes(node: Node) -> tuple[int, ...]:
 
 class Reduction(Operator):
     """attrs: `axes`."""
+
+    # A kernel serves two operators, as its variants 0 and 1.
+    kernel: ClassVar[str]
+    variant: ClassVar[int]
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "axes")
@@ -36,7 +37,7 @@ class Reduction(Operator):
         shape, kept = layer.input.shape, layer.output.shape
         reduced = [size // left for size, left in zip(shape, kept, strict=True)]
         walks = [*walk(kept, strides_of(shape)), *walk(reduced, strides_of(shape))]
-        return Call("reduce", [_OPERATIONS.index(self.name), *walks])
+        return Call(self.kernel, [self.variant, *walks])
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return inputs[0]
@@ -58,7 +59,7 @@ class Reduction(Operator):
 class ReduceMean(Reduction):
     """The mean over some axes: an exact sum, and one rounded division."""
 
-    name = "reduce_mean"
+    name, kernel, variant = "reduce_mean", "reduce_sum", 1
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].mean(_batch_axes(node), np.float64, keepdims=True).astype(np.float32)]
@@ -73,7 +74,7 @@ class ReduceMean(Reduction):
 class ReduceSum(Reduction):
     """The sum over some axes, exact until it is rounded."""
 
-    name = "reduce_sum"
+    name, kernel, variant = "reduce_sum", "reduce_sum", 0
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].sum(_batch_axes(node), np.float64, keepdims=True).astype(np.float32)]
@@ -84,6 +85,7 @@ class ReduceSum(Reduction):
 
 
 class Extreme(Reduction):
+    kernel = "reduce_extreme"
     keeps_type = True
     ufunc: ClassVar[np.ufunc]
 
@@ -97,13 +99,13 @@ class Extreme(Reduction):
 class ReduceMax(Extreme):
     """The highest value over some axes."""
 
-    name, ufunc = "reduce_max", np.maximum
+    name, ufunc, variant = "reduce_max", np.maximum, 1
 
 
 class ReduceMin(Extreme):
     """The lowest value over some axes."""
 
-    name, ufunc = "reduce_min", np.minimum
+    name, ufunc, variant = "reduce_min", np.minimum, 0
 
 
 class ArgMax(Operator):

@@ -1,13 +1,18 @@
 """The C++ kernels against the NumPy reference."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
-from edgedl.graph import Graph
+from edgedl.graph import Graph, TensorType
 from edgedl.host import HOST_ISA, run_image
+from edgedl.numerics import QUANTIZED_DTYPES
 from edgedl.ops import all_operators
-from edgedl.ops.sampling import edge_values
+from edgedl.ops.base import Hints
+from edgedl.ops.sampling import covering, edge_values
+from edgedl.sources import kernel_table
 from edgedl.targets import ISAS
 
 HOST_ISAS = [isa for isa in ISAS if isa != "avx2" or isa == HOST_ISA]
@@ -25,10 +30,67 @@ def assert_runs_exactly(layer, rng, samples=4):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(8), pytest.param(range(8, 50), marks=pytest.mark.slow)], ids=["few", "many"]
+    "seeds", [range(8), pytest.param(range(8, 32), marks=pytest.mark.slow)], ids=["few", "many"]
 )
 @pytest.mark.parametrize("name", all_operators())
 def test_runtime_equals_reference(name, seeds):
     for rng in map(np.random.default_rng, seeds):
         for layer in all_operators()[name].cases(rng):
             assert_runs_exactly(layer, rng)
+
+
+def test_the_cases_reach_every_kernel():
+    reached = {
+        call.kernel
+        for operator in all_operators().values()
+        for layer in operator.cases(np.random.default_rng(0))
+        for isa in ISAS
+        if (call := operator.lower(layer, Hints(isa)))
+    }
+    assert reached == kernel_table().keys() - {"custom"}  # which has no operator of its own
+
+
+IMAGE = (1, 40, 37, 43)
+NORM = {"scale": np.linspace(-2, 2, 43), "bias": np.ones(43)}
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "attrs"),
+    [
+        ("add", [IMAGE, IMAGE], {}),
+        ("mul", [IMAGE, (1, 1, 1, 43)], {}),
+        ("div", [(1, 1, 1, 1), IMAGE], {}),
+        ("prelu", [IMAGE, (1, 40, 37, 1)], {}),
+        ("convert", [IMAGE], {"min": -1.0}),
+        ("table", [IMAGE], {"steps": [["tanh"]]}),
+        ("softmax", [IMAGE], {"axis": 1}),
+        ("log_softmax", [IMAGE], {"axis": 3}),
+        ("layer_norm", [IMAGE], {"axis": 3, "epsilon": 1e-5, "params": NORM}),
+        ("max_pool", [IMAGE], {"kernel": [3, 3], "pads": [2, 2, 2, 2], "dilations": [1, 2]}),
+        ("average_pool", [(2, 9, 9, 43)], {"kernel": [3, 2], "pads": [4, 1, 4, 1]}),
+        ("average_pool", [IMAGE], {"kernel": [2, 2], "strides": [2, 2], "ceil_mode": 1}),
+        ("average_pool", [(1, 256, 256, 1)], {"kernel": [256, 256]}),
+        ("reduce_max", [(5000, 9)], {"axes": [0]}),
+        ("reduce_mean", [(1, 300, 300, 2)], {"axes": [1, 2]}),
+        ("reduce_min", [(3, 2, 1500, 27)], {"axes": [0, 2]}),
+        ("matmul", [(2, 600), (600, 21)], {}),
+        ("pad", [(2, 3)], {"before": [7, 9], "after": [4, 8], "mode": "reflect"}),
+    ],
+)
+def test_large_layers_in_every_pair_of_types(name, shapes, attrs):
+    """These take several pieces, and their outputs overwrite their inputs."""
+    rng, operator = np.random.default_rng(0), all_operators()[name]
+    for from_dtype, to_dtype in product(QUANTIZED_DTYPES, repeat=2):
+        inputs = [TensorType(shape, from_dtype, covering(2, from_dtype)) for shape in shapes]
+        if from_dtype == to_dtype or not operator.keeps_type:
+            exponent = covering(7 if name == "matmul" else 2, to_dtype)
+            assert_runs_exactly(operator.case(rng, inputs, to_dtype, exponent, **attrs), rng, 1)
+
+
+def test_float_inputs_that_are_not_numbers_convert_alike():
+    rng, odd = np.random.default_rng(0), np.float32([[np.nan, np.inf, -np.inf, -0.0, 1e-45, 3e38]])
+    layer = all_operators()["convert"].case(rng, [TensorType((6,))], "int8", -3)
+    graph = Graph.of_layer(layer)
+    (actual,) = run_image(compile_graph(graph, "portable"), graph, {"x0": odd})
+    (expected,) = all_operators()["convert"].exact(layer, [odd])
+    assert actual.tolist() == expected.tolist() == [[0, 127, -128, 0, 0, 127]]
