@@ -35,7 +35,7 @@ def test_a_quantized_file_runs_on_real_values_without_calibration(tmp_path, dtyp
     ("scale", "zero", "bounds"),
     [
         (6 / 255, -128, {"min": 0, "max": 6}),
-        (9 / 255, -128, {"min": 0}),
+        (9 / 255, -128, {"min": 0, "max": 9}),
         (2 / 255, -1, {"min": -1, "max": 1}),
         (9 / 255, -100, {}),
     ],
@@ -45,7 +45,24 @@ def test_a_range_implies_the_activation_that_the_converter_dropped(tmp_path, sca
     weights = m.constant(np.ones((2, 3), np.int8), scale=1.0)
     result = m.tensor((1, 2), "int8", scale, zero)
     m.op("FULLY_CONNECTED", [m.input(1, 3, dtype="int8", scale=0.1), weights], results=[result])
-    assert import_float(m.save(tmp_path)).nodes[0].attrs == bounds
+    assert import_float(m.save(tmp_path)).nodes[0].attrs == pytest.approx(bounds, abs=0.01)
+
+
+def test_ranges_that_start_at_zero_do_not_hide_a_layer_norm(tmp_path):
+    m = Tflite()
+
+    def op(kind, inputs, *options, zero=0, **fields):
+        return m.op(kind, inputs, *options, results=[m.tensor((1,), "int8", 0.05, zero)], **fields)
+
+    x, axis = m.input(1, 3, 8, dtype="int8", scale=0.05), m.ints([-1])
+    gamma, beta = (m.constant(m.rng.integers(1, 99, 8, np.int8), scale=0.01) for _ in range(2))
+    mean = op("MEAN", [x, axis], "Reducer", keepDims=True)
+    squares = op("SQUARED_DIFFERENCE", [x, mean], zero=-128)
+    variance = op("MEAN", [squares, axis], "Reducer", keepDims=True, zero=-128)
+    variance = op("ADD", [variance, m.constant(np.array(1, np.int8), scale=1e-3)], zero=-128)
+    gain = op("MUL", [op("RSQRT", [variance], zero=-128), gamma], zero=-128)
+    op("ADD", [op("MUL", [x, gain]), op("SUB", [beta, op("MUL", [mean, gain])])])
+    assert [node.op for node in import_float(m.save(tmp_path)).nodes] == ["layer_norm"]
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def _binary(op: str, site: Site) -> str:
     return emit.broadcast(site.builder, op, site.name, site.integer(0), site.integer(1))
 
 
-def _pool(op: str, site: Site, **attrs: int) -> str:
+def _pool(op: str, site: Site, **attrs: Any) -> str:
     kernel = site.attrs["kernel_shape"]
     window = weighted.window(site, kernel) | {"ceil_mode": site.attrs.get("ceil_mode", 0)}
     return emit.pool(site.builder, op, site.name, site.integer(), kernel=kernel, **window, **attrs)

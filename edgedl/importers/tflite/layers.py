@@ -144,7 +144,7 @@ def log_softmax(site: Site) -> str:
 
 
 def clamp(site: Site) -> str:
-    return site.add("convert", site.real(), **ranges.bounds(site.operation.kind))
+    return site.add("convert", site.real(), **ranges.bounds(site.operation.kind, site.result.range))
 
 
 def function(name: str, site: Site, *arguments: float) -> str:

@@ -18,16 +18,20 @@ ACTIVATIONS = {
 _STEP = 1 / 255  # of a range: how far its ends move so that zero is a whole number
 
 
+def implied_activation(stored: Range, may_be_negative: bool) -> str:
+    """The clamp that a result with this range may have had."""
+    slack = (stored[1] - stored[0]) * _STEP
+    for name, (low, high) in ACTIVATIONS.items():
+        if abs(stored[0] - low) <= (slack if low else 0) and abs(stored[1] - high) <= slack:
+            return name
+    return "RELU" if stored[0] == 0 and may_be_negative else "NONE"
+
+
 def bounds(activation: str, stored: Range | None = None) -> dict[str, float]:
-    """The `min` and `max` of a layer with this activation, whose result has this range."""
-    low, high = ACTIVATIONS.get(activation, (-math.inf, math.inf))
-    if stored:
-        slack = (stored[1] - stored[0]) * _STEP
-        for lowest, highest in ACTIVATIONS.values():
-            starts_there = abs(stored[0] - lowest) <= (slack if lowest else 0)
-            if starts_there and (math.isinf(highest) or abs(stored[1] - highest) <= slack):
-                low, high = max(low, lowest), min(high, highest)
-    return {key: bound for key, bound in (("min", low), ("max", high)) if math.isfinite(bound)}
+    """The `min` and `max` of an activation. It costs nothing to saturate where the file does."""
+    low, high = ACTIVATIONS[activation]
+    high = min(high, stored[1]) if stored else high
+    return {"min": low, "max": high} if math.isfinite(high) else {"min": low}
 
 
 def note_range(graph: Graph, value: str, low: float, high: float) -> None:

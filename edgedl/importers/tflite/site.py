@@ -96,6 +96,18 @@ class Site:
         fused = _FUSED.get(options.FusedActivationFunction(), "unknown") if options else "NONE"
         if fused == "TANH":
             return self.add("table", value, steps=[["tanh"]])
-        require(fused in ("NONE", *ranges.ACTIVATIONS), f"its activation {fused} is not supported")
-        bounds = ranges.bounds(fused, self.result.range)
-        return self.add("convert", value, **bounds) if bounds else value
+        if fused == "NONE" and self.result.range:
+            fused = ranges.implied_activation(self.result.range, self._may_be_negative())
+        if fused == "NONE":
+            return value
+        require(fused in ranges.ACTIVATIONS, f"its activation {fused} is not supported")
+        return self.add("convert", value, **ranges.bounds(fused, self.result.range))
+
+    def _may_be_negative(self) -> bool:
+        """A needless clamp would hide a pattern, such as a layer norm, from `simplify`."""
+        known = self.builder.graph.statistics
+        return self.operation.kind == "SUB" or any(
+            x not in known or known[x].low < 0 if isinstance(x, str) else x.min() < 0
+            for x in self.inputs
+            if x is not None
+        )

@@ -9,6 +9,7 @@ import numpy as np
 from edgedl.builder import Builder
 from edgedl.errors import InputError
 from edgedl.graph import Graph, Shape
+from edgedl.importers.input_shapes import settle_shape
 from edgedl.importers.refusals import Refusals
 from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.converters import CONVERTERS, why_unsupported
@@ -54,7 +55,9 @@ class _Walk:
             if index not in uncast:
                 tensor = replace(tensor, range=None)
             dtype = "float32" if tensor.is_real or index not in uncast else "int32"
-            shape = _input_shape(tensor, given.get(tensor.name))
+            free = tensor.free_axes
+            sizes: list[int | str] = ["?" if at in free else n for at, n in enumerate(tensor.shape)]
+            shape = settle_shape(tensor.name, sizes, given.get(tensor.name))
             self.define(index, self.builder.input(tensor.name, shape or (1,), dtype), tensor)
 
     def add_outputs(self) -> None:
@@ -126,22 +129,3 @@ def _computed(graph: Graph, results: list[Operand], tensors: list[Tensor]) -> li
             result = array.reshape(()) if array.size == 1 and not tensor.shape else array
         computed.append(result)
     return computed
-
-
-def _input_shape(tensor: Tensor, given: Shape | None) -> Shape:
-    """A free first axis is the batch. It may be left out of a given shape."""
-    sizes = [None if at in tensor.free_axes else size for at, size in enumerate(tensor.shape)]
-    if given is None:
-        example = ",".join(str(size or ("SIZE" if at else 1)) for at, size in enumerate(sizes))
-        require(
-            all(sizes[1:]),
-            f"the input '{tensor.name}' has free axes: "
-            f"fix them with --input-shape {tensor.name}={example}",
-        )
-        return tuple(size or 1 for size in sizes)
-    shape = (1, *given) if len(given) == len(sizes) - 1 else tuple(given)
-    fits = len(shape) == len(sizes) and all(
-        size in (None, wanted) for size, wanted in zip(sizes[1:], shape[1:], strict=True)
-    )
-    require(fits, f"--input-shape gives {tuple(given)}, but '{tensor.name}' has {tuple(sizes)}")
-    return shape
