@@ -6,10 +6,9 @@ import numpy as np
 
 from edgedl.evaluation.results import LayerResult
 from edgedl.graph import Graph, Node
-from edgedl.numerics import QUANTIZED_DTYPES, Array, decibels, integer_range
+from edgedl.numerics import QUANTIZED_DTYPES, Array, decibels, dequantize_values, integer_range
 from edgedl.ops import operator_of
 from edgedl.quantizer.samples import broadcast, count
-from edgedl.quantizer.weights import real_values
 from edgedl.reference import Batches
 
 
@@ -68,7 +67,7 @@ class LayerComparison:
             tally.overall.add(expected[name], actual[name])
             tally.own.add(ideal, actual[name])
             kind = self._graph.types[name]
-            steps = real_values(ideal / self._graph.scales.get(name, 1), -kind.exponent)
+            steps = dequantize_values(ideal / self._graph.scales.get(name, 1), -kind.exponent)
             low, high = integer_range(kind.dtype)
             tally.saturated += int(np.count_nonzero((steps < low - 1) | (steps > high + 1)))
             tally.elements += steps.size
@@ -76,7 +75,7 @@ class LayerComparison:
             tally.high = max(tally.high, float(steps.max()))
 
     def _in_source_units(self, name: str, stored: Array) -> Array:
-        real = real_values(stored, self._graph.types[name].exponent)
+        real = dequantize_values(stored, self._graph.types[name].exponent)
         return real * self._graph.scales[name] if name in self._graph.scales else real
 
     def results(self) -> list[LayerResult]:

@@ -10,15 +10,13 @@ from edgedl.evaluation.results import Evaluation
 from edgedl.files.data import Dataset
 from edgedl.graph import Graph, Port
 from edgedl.host import Runner
-from edgedl.numerics import Array
-from edgedl.ports import from_chip, to_chip
+from edgedl.numerics import Array, dequantize_values
+from edgedl.ports import from_chip, to_chip, to_stored
 from edgedl.quantizer import samples
 from edgedl.quantizer.classes import class_count, predicted_classes
-from edgedl.quantizer.fitting import to_stored_values
 from edgedl.quantizer.plausibility import warn, warn_if_outside_range
 from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.ranges import trace_finite
-from edgedl.quantizer.weights import real_values
 
 _MOST_CLASSES = 1000  # in a confusion matrix
 
@@ -36,9 +34,9 @@ def evaluate(
     runner = Runner(replace(graph, outputs=[Port(v, v, graph.types[v].shape) for v in watched]))
     predictions = []
     for chunk in track(samples.chunks(len(data), samples.largest_size(graph)), "running", progress):
-        stored = to_stored_values(graph, {name: batch[chunk] for name, batch in batches.items()})
+        stored = to_stored(graph, {name: batch[chunk] for name, batch in data.inputs.items()})
         stored.update(zip(watched, runner.run(stored), strict=True))
-        first = real_values(stored[outputs[0]], graph.types[outputs[0]].exponent)
+        first = dequantize_values(stored[outputs[0]], graph.types[outputs[0]].exponent)
         predictions.append(predicted_classes(graph, first))
         if comparison:
             comparison.add(chunk, stored)
@@ -70,7 +68,7 @@ class _Comparison:
         expected.update(trace_finite(reference, self._batches, chunk))
         self.layers.add(stored, expected)
         for ours, theirs in zip(graph.outputs, reference.outputs, strict=True):
-            actual = real_values(stored[ours.value], graph.types[ours.value].exponent)
+            actual = dequantize_values(stored[ours.value], graph.types[ours.value].exponent)
             wanted = from_chip(theirs, expected[theirs.value])
             self._outputs[ours.name].add(wanted.ravel(), from_chip(ours, actual).ravel())
         self._predictions.append(predicted_classes(reference, expected[reference.outputs[0].value]))

@@ -3,10 +3,11 @@
 import numpy as np
 
 from edgedl.graph import Graph, Node
-from edgedl.numerics import covering_exponent
+from edgedl.numerics import Array
 from edgedl.ops import operator_of
 from edgedl.quantizer.rewriting import has_weights
 from edgedl.quantizer.study import Study, Widths
+from edgedl.quantizer.weights import exponents_for_32_bits, fitting_exponents
 
 # Rough instructions for each multiply, by the type read: kernels skip the zeros of uint8.
 _INSTRUCTIONS = {"uint8": 1.7, "int8": 3.0, "int16": 3.2}
@@ -54,7 +55,7 @@ class Budget:
         self._live += self._extra_bytes(root)
         self._instructions -= self.instructions(root)
 
-    def _extra_bytes(self, root: str) -> np.ndarray:
+    def _extra_bytes(self, root: str) -> Array:
         extra = np.zeros_like(self._live)
         for name in self._lifetimes.keys() & self._study.groups[root]:
             extra[self._lifetimes[name]] += self._study.folded.types[name].size
@@ -90,9 +91,7 @@ def _lifetimes(graph: Graph) -> dict[str, slice]:
 
 
 def _sums_fit_32_bits(node: Node) -> bool:
-    """Whether int8 weights times any int16 input do, beside a bias."""
     if not has_weights(node):
         return False
-    magnitudes = np.abs(node.params["weights"]).reshape(len(node.params["weights"]), -1)
-    steps = np.exp2(covering_exponent(magnitudes.max(1), "int8").astype(np.float64))
-    return bool(np.max(magnitudes.sum(1) / steps) < 0.75 * 2**16)
+    weights = node.params["weights"]
+    return bool(np.all(exponents_for_32_bits(weights) <= fitting_exponents(weights)))

@@ -5,14 +5,7 @@ from edgedl.graph import Graph
 from edgedl.ops import operator_of
 from edgedl.quantizer.rewriting import editable_copy
 
-
-def tied_values(graph: Graph) -> dict[str, str]:
-    """For each value, the first of those that have to share its type and exponent."""
-    root = {name: name for name in graph.types}
-    for node in graph.nodes:
-        if operator_of(node).keeps_type:
-            root.update(dict.fromkeys(node.outputs, root[node.inputs[0]]))
-    return root
+_MOVING = ("reshape", "transpose", "slice", "gather", "pad")  # they take every element type
 
 
 def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
@@ -24,7 +17,7 @@ def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
     converted: dict[tuple[str, str | None], str] = {}
     for node in nodes:
         operator = operator_of(node)
-        takes_any_type = operator.keeps_type or node.op == "convert"
+        takes_any_type = node.op in (*_MOVING, "convert")
         for index, value in enumerate(node.inputs):
             wanted = operator.input_dtype(node, index)
             if takes_any_type or wanted == fixed.get(value):
@@ -45,13 +38,15 @@ def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
 
 def _fixed_at_source(graph: Graph) -> dict[str, str]:
     """Inputs and constants come in the type that their readers demand, so nothing is lost."""
-    root = tied_values(graph)
+    origin = {name: name for name in graph.types}
     sources = {*graph.constants, *(port.value for port in graph.inputs)}
     kinds = {name: graph.types[name].dtype for name in sources}
     fixed = {name: dtype for name, dtype in kinds.items() if dtype != "float32"}
     for node in graph.nodes:
         for index, value in enumerate(node.inputs):
             wanted = operator_of(node).input_dtype(node, index)
-            if wanted and root[value] in sources:
-                fixed.setdefault(root[value], wanted)
+            if wanted and origin[value] in sources:
+                fixed.setdefault(origin[value], wanted)
+        if node.op in _MOVING:
+            origin[node.outputs[0]] = origin[node.inputs[0]]
     return fixed

@@ -34,6 +34,8 @@ def narrow_types(graph: Graph, ranges: dict[str, Range], groups: Groups) -> dict
         growth = 1 if root in inputs else _GROWTH
         errors = [_error(ranges[root], dtype, exponent, growth, bound) for exponent in candidates]
         exponent = candidates[int(np.argmin(errors))]  # the coarsest among equals
+        if dtype == "uint8" and is_raw_bytes(graph, root, ranges[root]):
+            exponent = 0  # however dark the calibration pictures were
         types[root] = TensorType(graph.types[root].shape, dtype, exponent)
     return types
 
@@ -48,6 +50,13 @@ def wide_types(
         magnitude = max(magnitude, float(np.abs(_padding(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
     return types
+
+
+def is_raw_bytes(graph: Graph, value: str, seen: Range) -> bool:
+    """Whether firmware can hand over a camera's buffer as it is."""
+    is_raw = any(port.value == value and port.std for port in graph.inputs)
+    in_range = seen.low.min() >= 0 and seen.high.max() <= 255
+    return bool(is_raw and in_range and np.all(seen.draws == np.round(seen.draws)))
 
 
 def _holding(magnitude: float, dtype: str) -> int:

@@ -6,15 +6,14 @@ import numpy as np
 
 from edgedl.errors import InputError
 from edgedl.graph import Graph, Layer, Node
-from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, sqnr
+from edgedl.numerics import QUANTIZED_DTYPES, Array, dequantize_values, quantize_values, sqnr
 from edgedl.ops import operator_of
 from edgedl.ops.base import clamp_real
-from edgedl.ops.conv_weights import round_to_nearest
 from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.rewriting import has_weights
 from edgedl.quantizer.samples import broadcast, chunks, count
 from edgedl.quantizer.study import Study, Widths
-from edgedl.quantizer.weights import fit_layer, products, real_values
+from edgedl.quantizer.weights import fit_layer, products, round_blind
 from edgedl.reference import Batches
 
 
@@ -46,7 +45,7 @@ def fit(
     """The last `held_out` samples only ride along, to be measured."""
     source, graph, total = study.source, _typed_graph(study, widths), count(batches)
     real = {**broadcast(source.constants, total), **batches}
-    stored = broadcast(graph.constants, total) | to_stored_values(graph, batches)
+    stored = broadcast(graph.constants, total) | _stored(graph, batches)
     last_reader = {name: node for node in source.nodes for name in node.inputs}
     pairs = list(zip(source.nodes, study.folded.nodes, strict=True))
     for node, folded in track(pairs, "rounding weights", progress):
@@ -68,7 +67,7 @@ def fit(
             if last_reader[name] is node and not graph.is_output(name):
                 del real[name], stored[name]
     outputs = [port.value for port in graph.outputs]
-    actual = {name: real_values(stored[name], graph.types[name].exponent) for name in outputs}
+    actual = {name: dequantize_values(stored[name], graph.types[name].exponent) for name in outputs}
     return Fit(graph, {name: real[name] for name in outputs}, actual)
 
 
@@ -81,11 +80,11 @@ def _typed_graph(study: Study, widths: Widths) -> Graph:
         if kind.dtype in QUANTIZED_DTYPES and name not in source.constants
     }
     graph = replace(source, nodes=[], types=types, statistics=statistics, scales=study.scales)
-    graph.constants = to_stored_values(graph, source.constants)
+    graph.constants = _stored(graph, source.constants)
     return graph
 
 
-def to_stored_values(graph: Graph, arrays: Batches) -> dict[str, Array]:
+def _stored(graph: Graph, arrays: Batches) -> dict[str, Array]:
     kinds = graph.types
     return {
         name: quantize_values(array, kinds[name].dtype, kinds[name].exponent, graph.rounding)
@@ -100,7 +99,7 @@ def _weight_dtype(node: Node, widths: Widths) -> str:
 def _round_node(layer: Layer, widths: Widths) -> Node:
     node = layer.node
     if has_weights(node):
-        return round_to_nearest(layer, _weight_dtype(node, widths))
+        return round_blind(layer, _weight_dtype(node, widths))
     try:
         return operator_of(node).quantize(layer)
     except InputError as error:

@@ -22,7 +22,6 @@ _COMMUTING = {
 _CLAMPS = ("min", "max")
 _LARGEST_STRETCH = 16  # a channel that calibration hardly woke may wake later
 _DEAD = 1e-30
-TUNE = {"power": 0.7, "dw": 0.9, "margin": 1.0, "tail": 0.5}
 
 
 def choose_scales(
@@ -37,7 +36,7 @@ def choose_scales(
         uniform = (bounds and precise) or any(_moves_channels(graph, node) for node in writers)
         period = 1 if uniform else math.gcd(*(graph.types[name].shape[-1] for name in region))
         peaks = [ranges[node.outputs[0]].peaks for node in writers if has_weights(node)]
-        reach = _reach(peaks, period, _is_read_depthwise(graph, region))
+        reach = _reach(peaks, period, _stretch_power(graph, region, precise))
         reach = np.minimum(reach, min(bounds, default=np.inf))
         top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")  # uint8's is 254 half steps
         scales |= {name: np.resize(reach / top, graph.types[name].shape[-1]) for name in region}
@@ -63,8 +62,9 @@ def fold_scales(node: Node, scales: dict[str, Array]) -> Node:
 
 def find_regions(graph: Graph) -> list[list[str]]:
     """Sets of values that have to share their scales, and may have any."""
-    region = {name: [name] for name in graph.types}
-    pinned = {*graph.constants, *(port.value for port in graph.inputs + graph.outputs)}
+    ends = [*graph.constants, *(port.value for port in graph.inputs + graph.outputs)]
+    region = {name: [name] for name in [*ends, *(n for node in graph.nodes for n in node.outputs)]}
+    pinned = set(ends)
     for node in graph.nodes:
         linked = node.outputs + (node.inputs[1:] if has_weights(node) else node.inputs)
         if not _commutes(node):
@@ -100,19 +100,24 @@ def _moves_channels(graph: Graph, node: Node) -> bool:
     return False  # a reduction or a broadcast along them leaves one channel, and so one scale
 
 
-def _is_read_depthwise(graph: Graph, region: list[str]) -> bool:
+def _stretch_power(graph: Graph, region: list[str], precise: bool) -> float:
+    """How far to go, from none of the way at 0 to all of it at 1.
+
+    Stopping short leaves small channels more headroom, which is all that 16 bits lack. It also
+    evens out the readers' weights, unless each of those has an exponent to itself.
+    """
+    if precise:
+        return 0.3
     readers = [node for name in region for node in graph.consumers(name) if has_weights(node)]
-    return all(node.params["weights"].shape[-1] == 1 for node in readers)
+    return 0.8 if all(node.params["weights"].shape[-1] == 1 for node in readers) else 0.6
 
 
-def _reach(peaks: list[Array], period: int, depthwise: bool) -> Array:
+def _reach(peaks: list[Array], period: int, power: float) -> Array:
     """For each channel, the magnitude that its type should just hold."""
     # Where a few samples stand out, unseen ones will go further still.
-    likely = [rising[-1] + TUNE["tail"] * (rising[-1] - rising[0]) for rising in peaks]
+    likely = [rising[-1] + (rising[-1] - rising[0]) / 2 for rising in peaks]
     reach = np.concatenate(likely).reshape(-1, period).max(0)
     widest = reach.max()
     if widest < _DEAD:
         return np.ones(period)
-    # Stretching part of the way leaves small channels more headroom, and evens out the weights.
-    power = TUNE["dw"] if depthwise else TUNE["power"]
     return np.maximum(reach**power * widest ** (1 - power), widest / _LARGEST_STRETCH)

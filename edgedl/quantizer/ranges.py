@@ -41,10 +41,11 @@ class Range:
     @classmethod
     def spanning(cls, statistics: Statistics, channels: int) -> Range:
         """Stands for a value of which only the two ends are known."""
-        values = np.linspace(statistics.low, statistics.high, 1000)
-        low, high = np.full(channels, values[0]), np.full(channels, values[-1])
+        low, high = np.full(channels, statistics.low), np.full(channels, statistics.high)
+        bunched = 0.9 * np.linspace(0, 1, 500) ** 4  # near zero, as activations are
+        draws = np.concatenate([statistics.low * bunched, statistics.high * bunched])
         peaks = np.maximum(-low, high)[None]
-        return cls(low, high, peaks, values, np.zeros(len(values), int), len(values) * channels)
+        return cls(low, high, peaks, draws, np.zeros(len(draws), int), _DRAWS * channels)
 
     @property
     def magnitude(self) -> float:

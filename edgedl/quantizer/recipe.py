@@ -22,9 +22,6 @@ from edgedl.quantizer.widths import add_cheap_widths, requested
 from edgedl.reference import Batches
 
 _BEYOND_8_BITS = 40  # dB
-# Ranges come from all samples. Steps that hold whole activations take only as many samples as
-# give the largest value this many elements, within these bounds.
-_FEW, _MORE, _MOST = (1 << 19, 2, 32), (1 << 21, 8, 128), (1 << 22, 16, 512)
 
 
 @dataclass
@@ -63,10 +60,15 @@ def quantize(
         wide = add_cheap_widths(study, *requested(study, options), None, progress)
         return Quantized(round_without_data(study, wide))
 
-    batches = _checked(graph, calibration, labels)
+    batches = _checked(graph, calibration, labels, fixed)
     study = Study(graph, fixed, ranges.observe(graph, batches, progress), precise)
-    order, size = samples.shuffled(samples.count(batches)), samples.largest_size(graph)
-    picks = [order[: np.clip(room // size, *bounds)] for room, *bounds in (_FEW, _MORE, _MOST)]
+    # Ranges come from all samples, but steps that hold whole activations take only as many as fit.
+    order, every_value = samples.shuffled(samples.count(batches)), samples.total_size(graph)
+    picks = (
+        order[: np.clip(2**22 // every_value, 2, 32)],
+        order[: np.clip(2**24 // every_value, 4, 128)],
+        order[: np.clip(2**22 // samples.largest_size(graph), 16, 512)],
+    )
     few, more, most = (samples.select(graph, batches, pick) for pick in picks)
 
     wide, narrow = requested(study, options)
@@ -88,11 +90,13 @@ def quantize(
     return Quantized(fitted.graph, fitted.sqnr(), widened, unwidened)
 
 
-def _checked(graph: Graph, calibration: Data, labels: ArrayLike | None) -> Batches:
+def _checked(
+    graph: Graph, calibration: Data, labels: ArrayLike | None, fixed: dict[str, str]
+) -> Batches:
     batches = to_chip(graph, calibration)
     total = samples.count(batches)
     samples.check_finite(graph, batches, "calibration")
-    samples.check_varied(graph, batches)
+    samples.check_varied(graph, batches, fixed)
     if labels is not None:
         require(np.size(labels) == total, f"{total} samples came with {np.size(labels)} labels")
     plausibility.warn_if_few(total)

@@ -1,6 +1,6 @@
 """Checks samples, and cuts them into portions whose size does not depend on their number."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -19,6 +19,10 @@ def count(batches: Batches) -> int:
 
 def largest_size(graph: Graph) -> int:
     return max(kind.size for name, kind in graph.types.items() if name not in graph.constants)
+
+
+def total_size(graph: Graph) -> int:
+    return sum(kind.size for name, kind in graph.types.items() if name not in graph.constants)
 
 
 def chunks(samples: int, size: int) -> list[slice]:
@@ -58,13 +62,12 @@ def check_finite(graph: Graph, batches: Batches, role: str) -> None:
                 raise InputError(f"{role} sample {start + sample} has {found} in '{port.name}'")
 
 
-def check_varied(graph: Graph, batches: Batches) -> None:
+def check_varied(graph: Graph, batches: Batches, unquantized: Container[str]) -> None:
     """Constant data says nothing of the ranges that real data will reach."""
     last, advice = count(batches) - 1, "calibrate with real samples, like those the chip will see"
     for port in graph.inputs:
         batch = batches[port.value]
-        is_real = graph.types[port.value].dtype == "float32"
-        if is_real and len(graph.inputs) == 1 and batch.min() == batch.max():
+        if port.value not in unquantized and batch.size > 1 and batch.min() == batch.max():
             raise InputError(
                 f"the calibration data is constant: from sample 0 to sample {last}, every value "
                 f"of '{port.name}' is {float(batch.min()):g}; {advice}"

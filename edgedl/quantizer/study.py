@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from edgedl.graph import Graph, TensorType
 from edgedl.numerics import Array
-from edgedl.quantizer.conversions import tied_values
+from edgedl.ops import operator_of
 from edgedl.quantizer.exponents import narrow_types, wide_types
 from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales
 from edgedl.quantizer.ranges import Range
@@ -38,7 +38,10 @@ class Study:
         self, source: Graph, fixed: dict[str, str], seen: dict[str, Range], precise: bool
     ) -> None:
         self.source, self._fixed, self._seen, self._precise = source, fixed, seen, precise
-        self.root = tied_values(source)
+        self.root = {name: name for name in seen}
+        for node in source.nodes:
+            if operator_of(node).keeps_type:
+                self.root.update(dict.fromkeys(node.outputs, self.root[node.inputs[0]]))
         self.groups: dict[str, list[str]] = {}
         for name in seen:
             if name not in fixed:

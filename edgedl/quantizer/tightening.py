@@ -10,7 +10,7 @@ from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
 
-_NEGLIGIBLE_SHARE = 0.004  # of the error that rounding all values makes
+_NEGLIGIBLE_SHARE = 0.002  # of the error that rounding all values makes
 _LARGE_SHARE = 0.06
 _LOOSEST = 2.0
 _TIGHTER = (0.75, 0.56, 0.42)
@@ -18,7 +18,6 @@ _MOST_SEARCHED = 5
 # Calibration set the ranges, so it saturates less than unseen data will. Ranges are tried at this
 # share of their true size.
 _CAUTION = 0.85
-TUNE = {"caution": 0.85, "neg": 0.004}
 
 
 def tune_scales(
@@ -34,20 +33,18 @@ def tune_scales(
     shares = {i: quick.noise(roots[i]) / total for i in track(measured, "measuring", progress)}
     factors = np.ones(len(roots))
     for index, share in shares.items():
-        factors[index] = np.clip(np.sqrt(TUNE["neg"] / max(share, 1e-9)), 1, _LOOSEST)
+        factors[index] = np.clip(np.sqrt(_NEGLIGIBLE_SHARE / max(share, 1e-9)), 1, _LOOSEST)
     noisiest = sorted(shares, key=lambda index: -shares[index])[:_MOST_SEARCHED]
     for index in track(noisiest, "tightening ranges", progress):
         if shares[index] > _LARGE_SHARE:
             factors[index] = _best_factor(thorough, roots[index])
-    if TUNE.get("show"):
-        print(factors.round(2))
     return study.rescaled(factors)
 
 
 def _best_factor(sensitivity: Sensitivity, values: frozenset[str]) -> float:
-    best, least = 1.0, sensitivity.noise(values, reach=TUNE["caution"])
+    best, least = 1.0, sensitivity.noise(values, reach=_CAUTION)
     for factor in _TIGHTER:
-        noise = sensitivity.noise(values, step=factor, reach=TUNE["caution"])
+        noise = sensitivity.noise(values, step=factor, reach=_CAUTION)
         if noise >= least:
             break
         best, least = factor, noise

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgedl.graph import Layer, Node
-from edgedl.numerics import Array, dequantize_values, quantize_values
+from edgedl.numerics import Array, covering_exponent, dequantize_values, quantize_values
 from edgedl.ops import operator_of
 from edgedl.ops.base import stored_bounds
 from edgedl.ops.conv import Weighted
@@ -14,6 +14,7 @@ from edgedl.quantizer.rounding import refit, round_compensating
 from edgedl.quantizer.samples import chunks
 
 _DEEPEST = 2048  # weights to a channel: the covariance has the square of this many entries
+_LARGEST_TOTAL = 0.7 * 2**16  # of a channel's stored magnitudes
 _ROWS_PER_WEIGHT = 400  # more positions than this add nothing to a covariance
 
 
@@ -26,13 +27,14 @@ def fit_layer(
     before any clamp. Only the first `fitted` samples steer the result.
     """
     x, *residual = (
-        real_values(batch, kind.exponent) for batch, kind in zip(stored, layer.inputs, strict=True)
+        dequantize_values(batch, kind.exponent)
+        for batch, kind in zip(stored, layer.inputs, strict=True)
     )
     if residual:
         wanted = wanted - residual[0]
     layer = replace(layer, node=_with_stored_fill(layer))
-    if dtype == "int8" and layer.node.params["weights"][0].size <= _DEEPEST:
-        weights, exponents = _round_on_data(layer, dtype, x[:fitted], wanted[:fitted])
+    if _is_compensated(layer, dtype):
+        weights, exponents = _round_on_data(layer, x[:fitted], wanted[:fitted])
     else:
         nearest = round_to_nearest(layer, dtype).params
         weights, exponents = nearest["weights"], nearest["exponents"]
@@ -46,13 +48,49 @@ def fit_layer(
     return node, np.clip(np.rint(steps), *stored_bounds(layer)).astype(layer.output.dtype)
 
 
-def real_values(stored: Array, exponent: int) -> Array:
-    return np.multiply(stored, np.float32(2.0**exponent), dtype=np.float32)
+def round_blind(layer: Layer, dtype: str) -> Node:
+    """Without data: neighbouring pixels are taken to be alike, and uint8 inputs to share a mean."""
+    if not _is_compensated(layer, dtype):
+        return round_to_nearest(layer, dtype)
+    weights = layer.node.params["weights"].astype(np.float64)
+    depth = weights[0].size
+    channels = np.arange(depth) % weights.shape[-1]
+    moments = np.eye(depth) + (channels[:, None] == channels) + (layer.input.dtype == "uint8")
+    lowest = _lowest_exponents(layer)
+    stored, exponents = round_compensating(
+        weights.reshape(1, -1, depth), moments[None], np.inf, lowest[None]
+    )
+    return with_weights(
+        layer, stored.reshape(weights.shape), exponents[0], layer.node.params["bias"]
+    )
 
 
 def products(node: Node, x: Array) -> Array:
     parts = chunks(len(x), x[0].size)
     return np.concatenate([_weighted(node).products(node, x[part]) for part in parts])
+
+
+def exponents_for_32_bits(weights: Array) -> Array:
+    """From these up, a channel's products with any int16 inputs sum within int32, beside a bias."""
+    total = np.abs(weights).reshape(len(weights), -1).sum(1, dtype=np.float64)
+    return covering_exponent(total / _LARGEST_TOTAL * 127, "int8")
+
+
+def fitting_exponents(weights: Array) -> Array:
+    return covering_exponent(np.abs(weights).reshape(len(weights), -1).max(1), "int8")
+
+
+def _lowest_exponents(layer: Layer) -> Array:
+    lowest, weights = lowest_exponents(layer, "int8"), layer.node.params["weights"]
+    if layer.input.dtype != "int16":
+        return lowest
+    # A finer step than the weights need is not worth 64-bit sums.
+    needed = np.minimum(exponents_for_32_bits(weights), fitting_exponents(weights))
+    return np.maximum(lowest, needed)
+
+
+def _is_compensated(layer: Layer, dtype: str) -> bool:
+    return dtype == "int8" and layer.node.params["weights"][0].size <= _DEEPEST
 
 
 def _weighted(node: Node) -> Weighted:
@@ -69,29 +107,30 @@ def _with_stored_fill(layer: Layer) -> Node:
     if "fill" not in layer.node.params:
         return layer.node
     fill = quantize_values(layer.node.params["fill"], layer.input.dtype, layer.input.exponent)
-    return with_params(layer.node, fill=real_values(fill, layer.input.exponent))
+    return with_params(layer.node, fill=dequantize_values(fill, layer.input.exponent))
 
 
 def channel_means(batch: Array) -> Array:
     return batch.mean(0, dtype=np.float64).reshape(-1, batch.shape[-1]).mean(0)
 
 
-def _round_on_data(layer: Layer, dtype: str, x: Array, wanted: Array) -> tuple[Array, Array]:
+def _round_on_data(layer: Layer, x: Array, wanted: Array) -> tuple[Array, Array]:
     shape = layer.node.params["weights"].shape
-    covariance, error_covariance, rows = _covariances(layer.node, x, wanted)
+    covariance, error_covariance, rows = _covariances(layer, x, wanted)
     groups, depth, _ = covariance.shape
     weights = layer.node.params["weights"].astype(np.float64).reshape(groups, -1, depth)
     weights = refit(weights, covariance, error_covariance, rows)
-    lowest = lowest_exponents(layer, dtype).reshape(groups, -1)
-    stored, exponents = round_compensating(weights, covariance, rows, lowest, dtype)
+    lowest = _lowest_exponents(layer).reshape(groups, -1)
+    stored, exponents = round_compensating(weights, covariance, rows, lowest)
     return stored.reshape(shape), exponents.ravel()
 
 
-def _covariances(node: Node, x: Array, wanted: Array) -> tuple[Array, Array, int]:
+def _covariances(layer: Layer, x: Array, wanted: Array) -> tuple[Array, Array, int]:
     """Of the inputs with themselves and with the error, and how many positions went into them.
 
-    Means are left out, since the bias takes care of those.
+    They are in squared steps of the input. Means are left out: the bias takes care of those.
     """
+    node = layer.node
     weights = node.params["weights"].astype(np.float32)
     depth, positions = weights[0].size, wanted[0].size // len(weights)
     stride = max(len(x) * positions // (_ROWS_PER_WEIGHT * depth), 1)
@@ -109,9 +148,11 @@ def _covariances(node: Node, x: Array, wanted: Array) -> tuple[Array, Array, int
         if origin is None:  # near the mean, so that float32 products lose nothing to it
             origin = table.mean(1, keepdims=True)
         table -= origin
+        table *= np.float32(2.0**-layer.input.exponent)
         rows += len(picks)
         totals = totals + table.sum(1, dtype=np.float64)
         moments = moments + (table[:, :, :depth].transpose(0, 2, 1) @ table).astype(np.float64)
     means = totals / rows
     covariance = moments / rows - means[:, :depth, None] * means[:, None, :]
-    return covariance[:, :, :depth], covariance[:, :, depth:], rows
+    floor = np.eye(depth) / 100  # keeps inputs that never moved from making it singular
+    return covariance[:, :, :depth] + floor, covariance[:, :, depth:], rows

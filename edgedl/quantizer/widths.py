@@ -3,10 +3,9 @@
 import difflib
 from fnmatch import fnmatchcase
 
-import numpy as np
-
 from edgedl.errors import InputError
 from edgedl.quantizer.budget import Budget
+from edgedl.quantizer.exponents import is_raw_bytes
 from edgedl.quantizer.options import Options
 from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.rewriting import has_weights
@@ -35,7 +34,9 @@ def requested(study: Study, options: Options) -> tuple[Widths, Widths]:
     """What has to have 16 bits, and what has to have 8. The more particular option wins."""
     parts, graph = widenable(study), study.source
     wishes = [(part, 16) for part in parts.values() if options.bits == 16]
-    wishes += [(parts[port.name], 8) for port in graph.inputs if _is_raw_bytes(study, port.value)]
+    for port in graph.inputs:
+        if is_raw_bytes(graph, port.value, study.ranges[port.value]):
+            wishes.append((parts[port.name], 8))
     if options.io_bits:
         ends = frozenset(study.root[port.value] for port in graph.inputs + graph.outputs)
         wishes.append((Widths(ends), options.io_bits))
@@ -45,16 +46,6 @@ def requested(study: Study, options: Options) -> tuple[Widths, Widths]:
     for part, bits in wishes:
         wide, narrow = (wide | part, narrow - part) if bits == 16 else (wide - part, narrow | part)
     return wide, narrow
-
-
-def _is_raw_bytes(study: Study, value: str) -> bool:
-    """Firmware can then hand over a camera's buffer as it is."""
-    if value not in study.groups or not any(
-        p.value == value and p.std for p in study.source.inputs
-    ):
-        return False
-    kind, draws = study.narrow[value], study.ranges[value].draws
-    return (kind.dtype, kind.exponent) == ("uint8", 0) and bool(np.all(draws == np.round(draws)))
 
 
 def _matches(pattern: str, names: list[str]) -> list[str]:

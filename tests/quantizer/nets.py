@@ -1,0 +1,82 @@
+"""Small float graphs, and the two ways to run them."""
+
+import numpy as np
+
+from edgedl.builder import Builder
+from edgedl.host import Runner
+from edgedl.numerics import dequantize_values, sqnr
+from edgedl.ports import to_chip, to_stored
+from edgedl.quantizer import Options, quantize_graph
+from edgedl.reference import trace_real
+from edgedl.validation import check_graph
+
+
+class Net(Builder):
+    """Starts with the input `x`, and draws weights that keep values near 1."""
+
+    def __init__(self, *shape, seed=0):
+        super().__init__()
+        self.rng = np.random.default_rng(seed)
+        self.x = self.input("x", (1, *shape))
+
+    def _params(self, shape, gains):
+        weights = self.rng.normal(0, (2 / np.prod(shape[1:])) ** 0.5, shape)
+        bias = self.rng.normal(0, 0.2, shape[0])
+        return {"weights": (weights.T * gains).T.astype("f4"), "bias": (bias * gains).astype("f4")}
+
+    def conv(self, x, channels, *residual, taps=3, groups=1, gains=1, **clamps):
+        params = self._params((channels, taps, taps, self.shape(x)[-1] // groups), gains)
+        window = {"strides": [1, 1], "dilations": [1, 1], "pads": [taps // 2] * 4, "groups": groups}
+        return self.add("conv", "conv", [x, *residual], params, **window, **clamps)
+
+    def dense(self, x, channels, gains=1, **clamps):
+        params = self._params((channels, self.shape(x)[-1]), gains)
+        return self.add("dense", "dense", [x], params, **clamps)
+
+    def flatten(self, x):
+        return self.add("reshape", "flatten", [x], shape=[1, self.graph.types[x].size])
+
+    def finish(self, *values):
+        for index, value in enumerate(values):
+            self.output(f"y{index}", value)
+        return self.graph
+
+
+def small_cnn():
+    net = Net(16, 16, 3)
+    x = net.conv(net.conv(net.conv(net.x, 16, min=0.0), 16, groups=16, min=0.0), 16, min=0.0)
+    return net.finish(net.dense(net.flatten(net.add("reduce_mean", "pool", [x], axes=[1, 2])), 5))
+
+
+def draw(graph, samples, seed):
+    shape = (samples, *graph.inputs[0].shape[1:])
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def quantized(graph, calibration=None, **options):
+    calibration = draw(graph, 64, 1) if calibration is None else calibration
+    result = quantize_graph(graph, calibration, Options(**options))
+    check_graph(result)
+    return result
+
+
+def run_float(graph, x):
+    values = dict(trace_real(graph, to_chip(graph, x.astype(np.float32))))
+    return [values[port.value] for port in graph.outputs]
+
+
+def run_quantized(graph, x):
+    stored = zip(graph.outputs, Runner(graph).run(to_stored(graph, x)), strict=True)
+    return [dequantize_values(batch, graph.types[port.value].exponent) for port, batch in stored]
+
+
+def unseen_sqnr(source, graph):
+    x = draw(source, 64, 2)
+    return min(map(sqnr, run_float(source, x), run_quantized(graph, x)))
+
+
+def dtypes(graph):
+    """Of each layer's output, and of its weights."""
+    outputs = {node.name: graph.types[node.outputs[0]].dtype for node in graph.nodes}
+    weights = {n.name: n.params["weights"].dtype.name for n in graph.nodes if "weights" in n.params}
+    return outputs, weights
