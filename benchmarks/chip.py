@@ -3,10 +3,13 @@
 Run it as `python -m benchmarks.chip`. Instructions are not cycles, and no board is involved.
 """
 
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import mean
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from rich.console import Console
@@ -14,6 +17,7 @@ from rich.table import Table
 
 from benchmarks.models import load_samples, onnx_path
 from edgedl.compiler import Image, compile_graph
+from edgedl.deploy.vendoring import vendor
 from edgedl.devices import Device, connect
 from edgedl.devices.emu import EmuDevice
 from edgedl.graph import Graph
@@ -28,6 +32,14 @@ from tests.support import qemu
 # The fewer instructions of ESP-NN and ESP-DL on RV32IMC. docs/figures.md has the method.
 BEST_RIVAL = {"kws": 24_108_589, "resnet8": 90_564_372, "vww": 60_938_497, "ad01": 1_982_785}
 SAMPLES = 16
+_PROGRAM = b"""
+#include "edgedl/model.hpp"
+extern "C" void* _start(const void* image, size_t image_bytes, void* arena, size_t arena_bytes) {
+  edgedl::Model model;
+  if (!model.load(image, image_bytes, arena, arena_bytes).ok()) return nullptr;
+  return model.input().data && model.run().ok() ? model.output().data : nullptr;
+}
+"""
 
 
 @dataclass(frozen=True)
@@ -103,6 +115,22 @@ def built_by_gcc(isa: Isa) -> Iterator[Device]:
         yield device
 
 
+def code_bytes(graph: Graph) -> int:
+    """Code and constant data of a program, built by GCC for RV32, that only loads and runs a model.
+
+    It has the part of the runtime that `export` ships, and what that needs of the C library.
+    """
+    kernels = {step.call.kernel for step in compile_graph(graph, "rv32").steps}
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for path, content in vendor({"start.cpp": _PROGRAM}, kernels, "exported").items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+        program = qemu.gcc_toolchain("rv32").build(folder, sorted(folder.rglob("*.cpp")))
+    sizes = subprocess.check_output(["riscv64-unknown-elf-size", program], text=True)
+    return int(sizes.splitlines()[1].split()[0])
+
+
 def _rows() -> Iterator[tuple[str, list[int]]]:
     subjects = [Subject.named(model) for model in BEST_RIVAL]
     with EmuDevice() as emu:
@@ -121,6 +149,8 @@ def _rows() -> Iterator[tuple[str, list[int]]]:
     yield "Arena bytes", [f.arena_bytes for f in figures]
     yield "Image bytes", [f.image_bytes for f in figures]
     yield "Stack bytes", [f.stack_bytes for f in figures]
+    if not qemu.missing("rv32"):
+        yield "Code bytes, by GCC for rv32", [code_bytes(subject.graph) for subject in subjects]
 
 
 def main() -> None:

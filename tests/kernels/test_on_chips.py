@@ -5,7 +5,7 @@ from statistics import mean
 import numpy as np
 import pytest
 
-from benchmarks.chip import BEST_RIVAL, Subject, built_by_gcc, measure
+from benchmarks.chip import BEST_RIVAL, Subject, built_by_gcc, code_bytes, measure
 from edgedl.compiler import compile_graph
 from edgedl.devices.emu import EmuDevice
 from edgedl.graph import Graph
@@ -14,6 +14,7 @@ from tests.kernels.layers import CONV, FAMILIES, draw_inputs, draw_layer, every_
 from tests.support import qemu
 
 pytestmark = pytest.mark.slow
+needs_gcc = pytest.mark.skipif(bool(qemu.missing("rv32")), reason=str(qemu.missing("rv32")))
 
 LIMITS = {  # instructions, arena bytes, image bytes
     "kws": (6_000_000, 12_500, 36_000),
@@ -45,12 +46,18 @@ def test_a_default_model_is_within_its_limits(model, emu):
     assert figures.hostile_instructions <= figures.saturated_instructions < BEST_RIVAL[name]
 
 
-@pytest.mark.skipif(bool(qemu.missing("rv32")), reason=str(qemu.missing("rv32")))
+@needs_gcc
 def test_gcc_is_within_a_quarter_of_clang(model, emu):
     _, whole = model
     subject = Subject(whole.graph, whole.inputs[:2], whole.outputs[:2])
     with built_by_gcc("rv32") as device:
         assert mean(subject.costs(device)) <= 1.25 * mean(subject.costs(emu))
+
+
+@needs_gcc
+@pytest.mark.parametrize("model", ["kws"], indirect=True)
+def test_an_export_links_little_code(model):
+    assert 10_000 < code_bytes(model[1].graph) < 32_000
 
 
 def test_every_kernel_is_exact_and_aligned_on_a_small_stack():

@@ -16,9 +16,10 @@ _ALIGNMENT = 16  # to which the planner rounds a lead up
 class Depthwise(Option):
     def cost(self) -> float:
         problem = self.problem
-        product = 1.5 + problem.weight_cost() + problem.product_cost()
-        channels = len(problem.conv.weights)
-        return problem.pixels * (channels * (problem.depth * product + 12) + 100)
+        blocks = sum(divmod(len(problem.conv.weights), self.lanes))  # the last go one at a time
+        products = problem.conv.weights.size * (1 + problem.weight_cost() + problem.product_cost())
+        writing = len(problem.conv.weights) * problem.write_cost(problem.direct)
+        return problem.pixels * (products + blocks * (5 * problem.depth + 50) + writing + 100)
 
     def weights(self) -> Array:
         dtype = np.int16 if self.problem.wide else np.int8
@@ -59,10 +60,8 @@ def depthwise_options(problem: Problem) -> Iterator[Option]:
     conv = problem.conv
     if not conv.groups == conv.input_shape[3] == conv.output_shape[3] or conv.pads_with_fill:
         return
-    if problem.wide:
-        yield Depthwise(problem, "conv_depthwise_wide", 4)
-    else:
-        yield Depthwise(problem, "conv_depthwise", 4 if problem.few_registers else 8)
+    for lanes in (4,) if problem.few_registers else (8, 4):
+        yield Depthwise(problem, "conv_depthwise_wide" if problem.wide else "conv_depthwise", lanes)
     only_shifts = not (problem.wide or problem.lifted or conv.has_residual)
     if only_shifts and _is_plain_3(conv, 0) and _is_plain_3(conv, 1):
         usual = problem.direct and conv.layer.input.dtype == "uint8"

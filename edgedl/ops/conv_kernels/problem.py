@@ -77,11 +77,15 @@ class Problem:
         """Instructions to load a weight. Xtensa has to extend a signed byte."""
         return 2 if self.few_registers and self.conv.weights.itemsize == 1 else 1
 
+    def write_cost(self, direct: bool) -> int:
+        """Instructions to start a sum, and to write it as an output."""
+        return 7 if direct else 50 if self.wide else 18
+
     def output_cost(self, lanes: int) -> int:
-        """Instructions to start and write the outputs of one pixel, `lanes` at a time."""
-        width = len(self.conv.weights) // self.conv.groups
-        direct = width // lanes * lanes if self.direct else 0
-        return self.conv.groups * (7 * direct + (50 if self.wide else 18) * (width - direct))
+        """The same for all of a pixel's outputs. A block that is not full is never direct."""
+        rest = len(self.conv.weights) // self.conv.groups % lanes * self.conv.groups
+        full = len(self.conv.weights) - rest
+        return full * self.write_cost(self.direct) + rest * self.write_cost(direct=False)
 
     def channel_table(self) -> Array:
         """A `Channel` for each output channel, as two integers."""

@@ -30,7 +30,7 @@ class Sparse(Option):
         problem, conv = self.problem, self.problem.conv
         share, _ = _expected_input(problem)
         new_columns = min(conv.strides[1] / conv.weights.shape[2], 1)
-        listing = new_columns * problem.depth * (3.5 + 3 * share) + 50
+        listing = new_columns * problem.depth * (3.5 + 3 * share) + 70
         multiplying = self.blocks() * (self._block_cost(share * problem.depth) + 30)
         return problem.pixels * (listing + multiplying + problem.output_cost(self.lanes))
 
@@ -60,7 +60,7 @@ class Paired(Sparse):
     def _block_cost(self, entries: float) -> float:
         _, magnitude = _expected_input(self.problem)
         runs = min(entries * magnitude / _RUN_LIMIT * 1.2 + 0.5, entries)
-        return entries * (7 + 1.75 * self.lanes) + runs * (6 + 3.5 * self.lanes) + 4 * self.lanes
+        return entries * (7 + 1.75 * self.lanes) + runs * (6 + 3.5 * self.lanes) + 5 * self.lanes
 
 
 def _variants(problem: Problem) -> Iterator[Sparse]:

@@ -6,21 +6,13 @@ from edgedl.numerics import Array
 from edgedl.ops.conv_kernels.option import Option
 from edgedl.ops.conv_kernels.problem import Problem
 
-# Each variant's kernel, lanes and pixels, by whether sums are wide and whether registers are few.
-_VARIANTS = {
-    (False, False): [("conv_tile", 4, 4), *(("conv_tile_single", lanes) for lanes in (16, 8, 2))],
-    (False, True): [("conv_tile_small", 2, 4), *(("conv_tile_single", lanes) for lanes in (8, 2))],
-    (True, False): [("conv_tile_wide", 2, 4), ("conv_tile_wide", 1, 4), ("conv_tile_wide", 4, 1)],
-    (True, True): [("conv_tile_wide", 1, 4), ("conv_tile_wide", 4, 1)],
-}
-
 
 class Tile(Option):
     def cost(self) -> float:
         problem = self.problem
         loads = self.pixels + self.lanes * problem.weight_cost()
         tap = loads + self.pixels * self.lanes * problem.product_cost() + 1.5
-        gathering = problem.conv.groups * (4 * problem.depth * self.pixels + 50)
+        gathering = problem.conv.groups * (problem.depth * (3 * self.pixels + 2) + 50)
         tile = gathering + self.blocks() * (problem.depth * tap + 30)
         return self._tiles() * tile + problem.pixels * problem.output_cost(self.lanes)
 
@@ -43,5 +35,15 @@ class Tile(Option):
 
 
 def tile_options(problem: Problem) -> Iterator[Option]:
-    for variant in _VARIANTS[problem.wide, problem.few_registers]:
-        yield Tile(problem, *variant)
+    many_registers = not problem.few_registers
+    if problem.wide:
+        for lanes in (2, 1) if many_registers else (1,):
+            yield Tile(problem, "conv_tile_wide", lanes, pixels=4)
+        yield Tile(problem, "conv_tile_wide", 4)
+        return
+    if many_registers:
+        yield Tile(problem, "conv_tile", 4, pixels=4)
+    for lanes in (2, 1):
+        yield Tile(problem, "conv_tile_small", lanes, pixels=4)
+    for lanes in (16, 8, 2) if many_registers else (8, 2):
+        yield Tile(problem, "conv_tile_single", lanes)

@@ -5,7 +5,8 @@ namespace edgedl::detail {
 
 using namespace conv;
 
-constexpr DepthwiseVariant variants[] = {depthwise<WideSum, int16_t, 4>};
+constexpr DepthwiseVariant variants[] = {depthwise<WideSum, int16_t, 8>,
+                                         depthwise<WideSum, int16_t, 4>};
 
 extern const Kernel conv_depthwise_wide_kernel = kernel_of<Depthwise, variants>;
 
