@@ -38,7 +38,7 @@ EDGEDL_INLINE inline void put(uint8_t* to, int32_t value, bool wide) {
 
 class Output {
  public:
-  explicit Output(const Layer& layer) {
+  EDGEDL_OUT_OF_LINE explicit Output(const Layer& layer) {
     const Params& p = layer.params<Params>();
     const View y = layer.output(), residual = layer.input(layer.input_count() - 1);
     data_ = static_cast<uint8_t*>(y.data);
@@ -117,7 +117,9 @@ class Output {
       if (!OnlyShifts) total <<= channel->product_shift;
       if (!OnlyShifts && o.residual_) total += Bits(o.residual(index)) << channel->residual_shift;
       const Total value = shift_down<Total>(total + channel->bias, channel->shift, o.ties_to_even_);
-      put(to, bounded(saturate<int32_t>(value), o.low_, o.high_), wide);
+      int32_t narrow = static_cast<int32_t>(value);
+      if (EDGEDL_UNLIKELY(narrow != value)) narrow = saturate<int32_t>(value);
+      put(to, bounded(narrow, o.low_, o.high_), wide);
       to += wide ? 2 : 1;
     }
   }

@@ -9,55 +9,54 @@ namespace edgedl::detail::conv {
 // [y tap, x tap, channel, pixel].
 class Patches {
  public:
+  static constexpr int tile_pixels = 4;  // unless a tile is a single pixel
+
   explicit Patches(const Layer& layer)
       : p_(layer.params<Params>()),
         input_(layer.input()),
         fill_(has_fill(layer) ? layer.constant(fill_constant).data : nullptr),
         channels_(p_.channels / p_.groups),
         merged_taps_(p_.groups == 1 && p_.dilation_x == 1 ? p_.taps_x : 1),
-        depth_(p_.depth()),
-        rows_begin_(p_.y().inner_begin()),
-        rows_end_(p_.y().inner_end()),
-        columns_begin_(p_.x().inner_begin()),
-        columns_end_(p_.x().inner_end()) {}
-
-  static constexpr int tile_pixels = 4;  // unless a tile is a single pixel
+        depth_(p_.depth()) {}
 
   // Fills tiles with the patches of `count` pixels, counting from pixel `first`.
-  void gather(int first, int count, int group, int16_t* tiles) const {
-    with_quantized(input_.type, [&](auto zero) {
-      gather_as<decltype(zero)>(first, count, group * channels_, tiles);
-    });
+  EDGEDL_OUT_OF_LINE void gather(int first, int count, int group, int16_t* tiles) const {
+    const Axis y = p_.y(), x = p_.x();
+    const int rows_begin = y.inner_begin(), rows_end = y.inner_end();
+    const int columns_begin = x.inner_begin(), columns_end = x.inner_end();
+    for (int done = 0; done < count;) {
+      const int rows = (first + done) / x.outputs, column = (first + done) % x.outputs;
+      const int row = rows % y.outputs, lane = done % p_.pixels;
+      const Place place{rows / y.outputs, y.start(row), x.start(column), group * channels_};
+      int16_t* const to = tiles + (done - lane) * depth_ + lane;
+      const bool inner = row >= rows_begin && row < rows_end && column >= columns_begin;
+      const bool starts_tile = lane == 0 && p_.pixels == tile_pixels;
+      const int whole =
+          inner && starts_tile ? smaller(count - done, columns_end - column) / tile_pixels : 0;
+      with_quantized(input_.type, [&](auto zero) {
+        using In = decltype(zero);
+        whole > 0 ? copy_tiles<In>(place, whole, to) : copy_pixel<In>(place, to);
+      });
+      done += whole > 0 ? whole * tile_pixels : 1;
+    }
   }
 
  private:
+  // Of a window's first tap, which may be in the padding.
+  struct Place {
+    int image, row, column, channel;
+  };
+
   template <typename In>
-  void gather_as(int first, int count, int channel, int16_t* tile) const {
-    const Axis y = p_.y(), x = p_.x();
-    const In* fill = fill_ ? static_cast<const In*>(fill_) + channel : nullptr;
-    for (int done = 0; done < count;) {
-      const int pixel = first + done, column = pixel % x.outputs,
-                row = pixel / x.outputs % y.outputs;
-      const int rows_before = pixel / x.outputs / y.outputs * y.inputs;
-      const In* image =
-          static_cast<const In*>(input_.data) + rows_before * x.inputs * p_.channels + channel;
-      const int top = y.start(row), left = x.start(column), lane = done % p_.pixels;
-      int16_t* const to = tile + (done - lane) * depth_ + lane;
-      const bool inner = row >= rows_begin_ && row < rows_end_ && column >= columns_begin_;
-      const int tiles = smaller(count - done, columns_end_ - column) / tile_pixels;
-      if (inner && tiles > 0 && lane == 0 && p_.pixels == tile_pixels) {
-        copy_tiles(image + (top * x.inputs + left) * p_.channels, tiles, to);
-        done += tiles * tile_pixels;
-      } else {
-        copy_pixel(image, fill, top, left, to, p_.pixels);
-        ++done;
-      }
-    }
+  const In* input_at(const Place& place) const {
+    const int pixel = (place.image * p_.height + place.row) * p_.width + place.column;
+    return static_cast<const In*>(input_.data) + pixel * p_.channels + place.channel;
   }
 
   // For neighbours in a row whose windows are all clear of the padding.
   template <typename In>
-  EDGEDL_INNER_LOOP void copy_tiles(const In* corner, int tiles, int16_t* to) const {
+  EDGEDL_INNER_LOOP void copy_tiles(const Place& place, int tiles, int16_t* to) const {
+    const In* const corner = input_at<In>(place);
     const int pitch = p_.channels, step = p_.stride_x * pitch, run = merged_taps_ * channels_;
     const int tile_size = tile_pixels * depth_;
     for (int ky = 0; ky < p_.taps_y; ++ky) {
@@ -89,14 +88,16 @@ class Patches {
   }
 
   template <typename In>
-  EDGEDL_INNER_LOOP void copy_pixel(const In* image, const In* fill, int top, int left, int16_t* to,
-                                    int step) const {
+  EDGEDL_INNER_LOOP void copy_pixel(const Place& place, int16_t* to) const {
     const Axis y = p_.y(), x = p_.x();
-    for (int ky = 0, row = top; ky < y.taps; ++ky, row += y.dilation) {
-      for (int kx = 0; kx < x.taps;) {
-        const int column = left + kx * x.dilation;
+    const In* const image = input_at<In>({place.image, 0, 0, place.channel});
+    const In* const fill = fill_ ? static_cast<const In*>(fill_) + place.channel : nullptr;
+    const int step = p_.pixels;
+    for (int ky = 0, row = place.row; ky < y.taps; ++ky, row += y.dilation) {
+      for (int kx = 0, taps; kx < x.taps; kx += taps) {
+        const int column = place.column + kx * x.dilation;
         const In* from = fill;
-        int taps = 1;
+        taps = 1;
         if (y.holds(row) && x.holds(column)) {
           from = image + (row * x.inputs + column) * p_.channels;
           taps = smaller(merged_taps_, smaller(x.taps - kx, x.inputs - column));
@@ -107,7 +108,6 @@ class Patches {
         } else {
           for (; count > 0; --count, to += step) *to = 0;
         }
-        kx += taps;
       }
     }
   }
@@ -118,8 +118,6 @@ class Patches {
   const int channels_;     // in a group
   const int merged_taps_;  // how many taps along x lie side by side in the input
   const int depth_;
-  const int rows_begin_, rows_end_, columns_begin_,
-      columns_end_;  // of outputs clear of the padding
 };
 
 }  // namespace edgedl::detail::conv

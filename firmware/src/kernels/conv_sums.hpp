@@ -8,10 +8,12 @@
 // calls inlined, even when the firmware is built for size.
 #if defined(__GNUC__)
 #define EDGEDL_INNER_LOOP __attribute__((noinline, flatten))
+#define EDGEDL_OUT_OF_LINE __attribute__((noinline))
 #define EDGEDL_INLINE __attribute__((always_inline))
 #define EDGEDL_UNLIKELY(condition) __builtin_expect(condition, false)
 #else
 #define EDGEDL_INNER_LOOP
+#define EDGEDL_OUT_OF_LINE
 #define EDGEDL_INLINE
 #define EDGEDL_UNLIKELY(condition) (condition)
 #endif
