@@ -75,7 +75,7 @@ _CONVOLUTIONS = [
     Case((9, 5, 5, 1), groups=9, residual="uint8"),
     Case((10, 1, 4, 1), "int8", "int16", groups=10, dilation=2, rounding="half_even"),
     Case((8, 2, 2, 1), "int16", groups=8),
-    Case((6, 3, 3, 1), "int16", "int16", groups=6),
+    Case((9, 3, 3, 1), "int16", "int16", groups=9),
 ]
 
 _DENSE_LAYERS = [

@@ -44,7 +44,7 @@ def test_the_random_layers_reach_every_kernel():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_cases_reach_every_kernel(seed):
+def test_the_cases_reach_every_kernel_with_any_seed(seed):
     rng = np.random.default_rng(seed)
     cases = [(op, layer) for op in (CONV, all_operators()["dense"]) for layer in op.cases(rng)]
     reached = {op.lower(layer, Hints(isa)).kernel for op, layer in cases for isa in CHIP_ISAS}

@@ -12,8 +12,7 @@ class Tile(Option):
         problem = self.problem
         loads = self.pixels + self.lanes * problem.weight_cost()
         tap = loads + self.pixels * self.lanes * problem.product_cost() + 1.5
-        gathering = problem.conv.groups * (problem.depth * (3 * self.pixels + 2) + 50)
-        tile = gathering + self.blocks() * (problem.depth * tap + 30)
+        tile = self._gathering_cost() + self.blocks() * (problem.depth * tap + 30)
         return self._tiles() * tile + problem.pixels * problem.output_cost(self.lanes)
 
     def weights(self) -> Array:
@@ -25,6 +24,12 @@ class Tile(Option):
     def lead(self) -> int:
         # One group is written before the next one is read.
         return self._lead(lag=self._gathered_pixels() if self.problem.conv.groups > 1 else 0)
+
+    def _gathering_cost(self) -> int:
+        conv = self.problem.conv
+        _, rows, columns, _ = conv.weights.shape
+        runs = rows if conv.groups == conv.dilations[1] == 1 else rows * columns
+        return conv.groups * (self.problem.depth * (3 * self.pixels + 2) + 12 * self.pixels * runs)
 
     def _gathered_pixels(self) -> int:
         tiles = self.problem.scratch_budget // (2 * self.problem.depth * self.pixels)
