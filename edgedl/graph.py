@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from edgedl.numerics import Array, Rounding
-
-if TYPE_CHECKING:
-    from edgedl.ops.base import Operator
 
 Shape = tuple[int, ...]
 
@@ -47,7 +44,7 @@ class Node:
     outputs: list[str]
     attrs: dict[str, Any] = field(default_factory=dict)  # numbers, strings and lists of them
     params: dict[str, Array] = field(default_factory=dict)  # weights, biases and tables
-    plugin: Operator | None = None  # a custom operator's code: bound on loading, never saved
+    plugin: Any = None  # a custom layer's Operator: bound on loading, never saved
 
 
 @dataclass(frozen=True)

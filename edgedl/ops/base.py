@@ -32,6 +32,7 @@ class Hints:
 
     isa: Isa
     input: Statistics | None = None  # of the first input
+    linked: frozenset[str] = frozenset()  # earlier layers' kernels, whose code is there anyway
 
 
 class Operator(ABC):

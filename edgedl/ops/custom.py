@@ -108,11 +108,11 @@ class CustomOperator(Operator):
             raise InputError(error.args[0]) from None
 
 
-def _terminated(value: object) -> Array:
+def _terminated(value: Any) -> Array:
     """A string, a number or a list of numbers, as a plugin reads it: with a zero after it."""
     if isinstance(value, str):
         return np.frombuffer(value.encode() + b"\0", np.uint8)
-    numbers = np.append(value, 0) if np.size(value) else np.zeros(1, int)  # type: ignore[arg-type]
+    numbers = np.append(value, 0) if np.size(value) else np.zeros(1, int)
     if numbers.dtype.kind == "f":
         return numbers.astype(np.float32)
     fits = numbers.dtype.kind == "i" and (numbers == numbers.astype(np.int32)).all()

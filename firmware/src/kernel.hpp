@@ -85,8 +85,14 @@ inline void store(const View& view, int index, int32_t value) {
 
 }  // namespace edgedl::detail
 
-// For a kernel's check. Only a forged image fails one, so the condition is message enough.
-#define EDGEDL_REQUIRE(condition)                            \
-  do {                                                       \
-    if (!(condition)) return "bad layer: needs " #condition; \
+// For a kernel's check. Only a forged image or a fault in the compiler fails one, so the condition
+// is message enough, and on a chip not worth its flash.
+#ifdef EDGEDL_HOST
+#define EDGEDL_BAD_LAYER(text) "bad layer: needs " text
+#else
+#define EDGEDL_BAD_LAYER(text) "bad layer"
+#endif
+#define EDGEDL_REQUIRE(condition)                          \
+  do {                                                     \
+    if (!(condition)) return EDGEDL_BAD_LAYER(#condition); \
   } while (false)
