@@ -5,6 +5,7 @@
 #include <chrono>
 #include <new>
 #include <string>
+#include <utility>
 
 #include "app.hpp"
 

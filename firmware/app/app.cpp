@@ -1,6 +1,7 @@
 #include "app.hpp"
 
 #include <new>
+#include <utility>
 
 #include "call.hpp"
 #include "edgedl/checks.hpp"

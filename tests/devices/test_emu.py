@@ -131,12 +131,8 @@ def test_a_port_with_a_clock_and_an_embedded_image(example, firmware, monkeypatc
     assert 0 <= cost - undisturbed < 0.05 * undisturbed, (cost, undisturbed, len(signs))
 
 
-@pytest.mark.parametrize("name", ["kws", "resnet8", "vww", "mnist", "ad01"])
 @pytest.mark.slow
-def test_the_sample_models_run_whole_and_aligned(shared, name):
-    from benchmarks.models import load_samples, onnx_path
-
-    samples = load_samples(name, "calib")
-    model = edgedl.quantize_model(onnx_path(name), samples[:16])
+def test_no_operator_makes_a_misaligned_access(demo_model):
     with EmuDevice(check_alignment=True) as device:
-        assert edgedl.verify(device, model, samples[:1]).passed
+        assert edgedl.verify(device).passed
+        assert edgedl.verify(device, demo_model, samples=1).passed

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import edgedl
 from edgedl import DeviceError, InputError
 from edgedl.devices import Device
 from edgedl.devices.framing import Decoder, Frame, encode
@@ -57,6 +58,12 @@ def test_every_command_runs_exactly_once(example, seed, rate):
     device.load(example.image)
     device.infer(example.inputs)
     np.testing.assert_array_equal(device.outputs()[0], example.output)
+
+
+def test_verify_passes_over_a_faulty_link(demo_model):
+    device = Device("wire", FaultyWire(0, 0.1))
+    assert edgedl.verify(device).passed
+    assert edgedl.verify(device, demo_model).passed
 
 
 def test_a_hopeless_link_is_an_error():

@@ -8,6 +8,7 @@ import pytest
 import edgedl
 from benchmarks.models import load_samples, onnx_path
 from edgedl.devices.emu import zig_toolchain
+from edgedl.sources import FIRMWARE
 from tests.support import qemu
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,8 @@ def test_the_demo_model_passes_and_is_on_no_board(url, demo_model):
 
 
 def test_kws_passes(cli, shared, tmp_path, url):
-    edgedl.quantize_model(onnx_path("kws"), load_samples("kws", "calib")).save(tmp_path / "kws.edl")
+    model = edgedl.quantize_model(onnx_path("kws"), load_samples("kws", "calib")[:16])
+    model.save(tmp_path / "kws.edl")
     data = shared / "samples" / "kws_eval.npz"
     assert verified(cli, tmp_path / "kws.edl", "--device", url, "--data", data) > 10
 
@@ -55,7 +57,9 @@ def test_qemu_confirms_the_counter_of_emu(example):
             device.load(example.image)
             return device.infer(example.inputs), device.infer(example.inputs, digests=True)
 
-    with qemu.served("rv32", qemu.build("rv32", toolchain=zig_toolchain())) as url:
+    libc = [FIRMWARE / "ports" / "emu" / "libc.cpp"]
+    same_objects = qemu.build("rv32", extra_sources=libc, toolchain=zig_toolchain())
+    with qemu.served("rv32", same_objects) as url:
         assert costs(url) == costs("emu")
 
 

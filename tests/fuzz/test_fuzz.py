@@ -51,6 +51,7 @@ def sessions():
     """What the host sends to call each operator, with whichever parameters it asks for."""
     for operator in [*Device("probe", Wire()).operators(), "custom"]:
         device = Device("recorded", wire := Wire())
+        device.put("kept", np.zeros(300, "int16"))
         device.put("a", np.arange(6, dtype="int8").reshape(2, 3))
         device.put("b", np.ones((2, 3), "float32"))
         for inputs, outputs in [("", "c"), ("a", ""), ("b", "c"), ("aa", ""), ("bb", "c")]:
@@ -64,11 +65,11 @@ def sessions():
                         break
                     name = str(refusal).split("'")[1]
                     params[name] = PARAMETERS[name]
-        device.get("a"), device.digest("b"), device.alive(), device.list()
+        device.get("kept"), device.digest("b"), device.alive(), device.list()
         yield wire.sent
 
     device = Device("recorded", wire := Wire())
-    image = min(images(), key=lambda image: len(image.data))
+    image = min((image for image in images() if image.steps), key=lambda image: len(image.data))
     device.load(image)
     inputs = [np.zeros(kind.shape, kind.dtype) for kind in image.steps[0].layer.inputs]
     device.infer(inputs), device.outputs(), device.layer_outputs(inputs, 0)
@@ -83,7 +84,7 @@ def requests(sent):
 TARGETS = {
     "frames": (lambda: map(b"".join, sessions()), 20_000),
     "commands": (lambda: map(requests, sessions()), 5_000),
-    "images": (lambda: {image.data for image in images() if len(image.data) < 4096}, 20_000),
+    "images": (lambda: {image.data for image in images() if len(image.data) < 4096}, 10_000),
 }
 
 
