@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "app.hpp"
+#include "../../firmware/app/app.hpp"
 
 namespace edgedl::app {
 

@@ -1,5 +1,6 @@
 """`emu`: the app built for RV32IMC by zig, and run in unicorn."""
 
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -8,7 +9,7 @@ from edgedl.cache import cache_folder
 from edgedl.devices.link import Transport
 from edgedl.devices.local import LocalDevice
 from edgedl.devices.toolchain import Toolchain
-from edgedl.errors import DeviceError
+from edgedl.errors import DeviceError, InputError
 from edgedl.extras import require_extra
 from edgedl.plugins import Plugin
 from edgedl.sources import FIRMWARE
@@ -37,12 +38,14 @@ def zig_toolchain(link_for: Sequence[str] = _BARE) -> Toolchain:
 def _build(firmware: Path, extra_sources: Sequence[Path], plugins: Sequence[Plugin]) -> Path:
     port = firmware / "ports" / "emu"
     parts = firmware, [*sorted(port.glob("*.cpp")), *extra_sources], port / "memory.ld", plugins
-    try:
-        return zig_toolchain().build_bare_metal(*parts)
-    except DeviceError as error:
-        if not plugins or "undefined symbol" not in str(error):
-            raise
-    return zig_toolchain(_WITH_LIBC).build_bare_metal(*parts)
+    for link_for in (_BARE, _WITH_LIBC):
+        try:
+            return zig_toolchain(link_for).build_bare_metal(*parts)
+        except DeviceError as error:
+            missing = re.findall(r"undefined symbol: (.+)", str(error))
+            if not (plugins and missing):
+                raise
+    raise InputError(f"a plugin uses {', '.join(missing)}, which 'emu' does not have")
 
 
 class EmuDevice(LocalDevice):

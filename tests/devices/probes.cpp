@@ -1,4 +1,6 @@
 // Operators that misbehave on request, for the tests of devices.
+#undef NDEBUG
+#include <cassert>
 #include <cstdlib>
 
 #include "edgedl/plugin.h"
@@ -24,6 +26,7 @@ const char* misbehave(edgedl_call* call) {
   if (is("wild")) address = 64;
   if (is("flash")) address = reinterpret_cast<uintptr_t>(&like_input) & ~uintptr_t{3};
   if (is("wild") || is("flash") || is("misalign")) *reinterpret_cast<volatile int*>(address) = 0;
+  assert(!is("assert"));
   if (is("abort")) abort();
   if (is("trap")) __builtin_trap();
   if (is("recurse")) address = recurse(0);

@@ -71,6 +71,7 @@ def test_it_has_the_memory_of_an_esp32c3(example):
         ("flash", "write-protected"),
         ("misalign", "misaligned access"),
         ("abort", r"abort\(\) was called"),
+        ("assert", r"assert\(!is.* failed on line"),
         ("trap", "trap"),
         ("recurse", "stack overflowed"),
         ("spin", "no end after 1,000,000 instructions"),

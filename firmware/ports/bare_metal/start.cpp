@@ -3,6 +3,7 @@
 #include <new>
 
 #include "bare_metal.hpp"
+#include "edgedl/detail/text.hpp"
 
 using edgedl::bare_metal::panic;
 
@@ -20,6 +21,14 @@ void abort() { panic("abort() was called"); }
 void __cxa_pure_virtual() { panic("a pure virtual function was called"); }
 int __cxa_atexit(void (*)(void*), void*, void*) { return 0; }
 void* __dso_handle;
+
+// A plugin's failed assert, as musl and picolibc report it.
+void __assert_fail(const char* expression, const char*, int line, const char*) {
+  panic(edgedl::detail::message("assert(%) failed on line %", {expression, line}));
+}
+void __assert_func(const char* file, int line, const char* function, const char* expression) {
+  __assert_fail(expression, file, line, function);
+}
 
 }  // extern "C"
 
