@@ -79,6 +79,7 @@ EDGEDL_AVX2 bool quantize_avx2(const From* from, size_t count, double scale, Rou
   Rounder<To> round{scale, rounding == Rounding::half_up ? 0.5 : 1.0};
   size_t i = 0;
   for (; i + 16 <= count; i += 16) {
+    prefetch(from + i, 4096);
     const __m256i words =
         _mm256_permute4x64_epi64(_mm256_packs_epi32(round(from + i), round(from + i + 8)), 0xd8);
     if constexpr (sizeof(To) == 2) {

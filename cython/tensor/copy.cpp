@@ -85,8 +85,12 @@ void copy_plane(const Output& output, Axis rows, Axis row, T* to, const T* from)
     });
   }
   if (dense && row.from_step == -1) {
-    return each_row(rows, to, from, [&output, count](T* run, const T* in) {
-      output.write(run, count, [in](T* __restrict out, ptrdiff_t first, ptrdiff_t size) {
+    return each_row(rows, to, from, [=, &output](T* run, const T* in) {
+      output.write(run, count, [=](T* __restrict out, ptrdiff_t first, ptrdiff_t size) {
+        // The processor does not foresee the jump from the start of one row to the end of the next.
+        for (ptrdiff_t i = 0; i < size; i += 64 / sizeof(T)) {
+          prefetch(in - first - i, rows.from_step * sizeof(T));
+        }
         for (ptrdiff_t i = 0; i < size; ++i) out[i] = in[-first - i];
       });
     });

@@ -10,6 +10,13 @@
 
 namespace edgedl::host {
 
+// Starts to load the cache line `ahead` bytes on, which need not exist.
+inline void prefetch([[maybe_unused]] const void* at, [[maybe_unused]] ptrdiff_t ahead = 0) {
+#ifdef __GNUC__
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + ahead));
+#endif
+}
+
 class Output {
  public:
   explicit Output(size_t total_bytes) : is_large_(total_bytes >= kLargeBytes && has_avx2()) {}
@@ -31,10 +38,18 @@ class Output {
     std::memcpy(to, from, bytes);
   }
 
+  // Call it some time before copy(): lines that a run fills only in part have to be read after all.
+  void prepare(const void* to, size_t bytes) const {
+    const uintptr_t start = reinterpret_cast<uintptr_t>(to);
+    if (streams(bytes) && start % kLine) prefetch(to);
+    if (streams(bytes) && (start + bytes) % kLine) prefetch(to, bytes);
+  }
+
   // Has `produce(out, first, count)` write that part of the run to `out`, piece by piece.
   template <typename T, typename Produce>
   void write(T* to, size_t count, Produce produce) const {
     if (!streams(count * sizeof(T))) return produce(to, 0, count);
+    prepare(to, count * sizeof(T));
     alignas(kLine) T piece[kPieceBytes / sizeof(T)];
     for (size_t first = 0, size; first < count; first += size) {
       const size_t misaligned = reinterpret_cast<uintptr_t>(to + first) % kLine;

@@ -132,10 +132,12 @@ void transpose(const Output& output, const Plane<T> p) {
   for (ptrdiff_t r = 0; r < p.rows; r += height) {
     for (ptrdiff_t c = 0; c < p.columns; c += width) {
       const Plane<T> block = p.part(r, c, height, width);
-      transpose_block(
-          Plane<T>{gathered, block.from, block.rows, block.columns, block.rows, p.from_step});
       const ptrdiff_t runs = block.rows == p.to_step ? 1 : block.columns;
       const ptrdiff_t length = block.rows * block.columns / runs;
+      for (ptrdiff_t i = 0; i < runs; ++i)
+        output.prepare(block.to + i * p.to_step, length * sizeof(T));
+      transpose_block(
+          Plane<T>{gathered, block.from, block.rows, block.columns, block.rows, p.from_step});
       for (ptrdiff_t i = 0; i < runs; ++i) {
         output.copy(block.to + i * p.to_step, gathered + i * length, length * sizeof(T));
       }

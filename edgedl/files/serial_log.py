@@ -62,6 +62,7 @@ def parse_log(content: bytes, name: str | None = None) -> Printed:
 
 def _lines(content: bytes) -> list[str]:
     text = _COLOUR.sub("", content.decode("utf-8-sig", errors="backslashreplace"))
+    text = text.replace("\u00a0", " ")  # as pasted from a web page or a chat
     return [_TIMESTAMP.sub("", line) for line in re.split(r"\r*\n|\r", text)]
 
 

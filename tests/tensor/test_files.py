@@ -36,6 +36,7 @@ def check_text(cli, tmp_path):
         ("a.csv", "1,-20,3\n4,5,127\n"),
         ("a.csv", "0.25\n-5\n0.75\n1\n1.25\n31.75\n"),
         ("a.txt", LOG),
+        ("a.txt", LOG.replace(" ", "\u00a0")),
         ("a.log", f"rst:0x1\n\x1b[0;32mI (20) boot: 7\x1b[0m{LOG}42\n".replace("\n", "\r\r\n")),
         ("a.log", LOG.replace("\n", "\n12:00:01.250 -> ")),
         ("a.log", LOG.replace("3 4", "3\n4")),
