@@ -32,7 +32,7 @@ def quantize(
         raise InputError(f"rounding must be {' or '.join(ROUNDINGS)}, not {rounding!r}")
     values, scale = as_array(array), array.exponent if isinstance(array, Tensor) else 0
     readable = values.dtype if values.dtype in TENSOR_DTYPES else np.float64
-    values = np.require(values, readable, "CA")
+    values = np.require(values, readable, ("C", "A"))
     if exponent is None:
         exponent = _spanning_exponent(values, scale, target)
     tensor, had_nan = _tensor.convert(values, scale, target, exponent, ROUNDINGS.index(rounding))
