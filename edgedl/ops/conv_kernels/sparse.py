@@ -71,10 +71,10 @@ def _variants(problem: Problem) -> Iterator[Sparse]:
         for lanes in (16, 8) if many_registers else (8,):
             yield Sparse(problem, "conv_sparse", lanes)
         if problem.conv.layer.input.dtype == "uint8":
-            for lanes in (32, 16) if many_registers else (16, 8):
-                yield Paired(
-                    problem, "conv_paired" if many_registers else "conv_paired_small", lanes
-                )
+            if many_registers:
+                yield Paired(problem, "conv_paired", 32)
+            for lanes in (16, 8):
+                yield Paired(problem, "conv_paired_small", lanes)
 
 
 def sparse_options(problem: Problem) -> Iterator[Option]:

@@ -23,12 +23,15 @@ struct Taps {
   }
 };
 
-// What lies under one pixel's window. Steps count elements.
+// Addresses within a window. They are integers, since the last steps go past the ends.
+struct Steps {
+  uintptr_t start, step, row_step;
+};
+
+// The inputs under one pixel's window, and their weights, in the first channel.
 struct Area {
-  const void* input;
-  const void* weights;
+  Steps input, weights;
   int rows, columns;
-  int input_row_step, input_step, weight_row_step, weight_step;
 };
 
 template <typename In, typename Sum, typename Weight, int Lanes>
@@ -37,26 +40,21 @@ EDGEDL_INLINE inline void multiply_area(const Area& area, int channel, const Blo
   const auto* channels = channels_of<Sum>(block);
   Sum sums[1][Lanes];
   repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].start(channels[lane].bias); });
-  // As integers, since the last steps go past the ends.
-  uintptr_t input_row = reinterpret_cast<uintptr_t>(static_cast<const In*>(area.input) + channel);
-  uintptr_t weight_row =
-      reinterpret_cast<uintptr_t>(static_cast<const Weight*>(area.weights) + channel);
-  const uintptr_t input_step = area.input_step * sizeof(In),
-                  weight_step = area.weight_step * sizeof(Weight);
-  const uintptr_t row_bytes = area.columns * weight_step;
+  uintptr_t input_row = area.input.start + channel * sizeof(In);
+  uintptr_t weight_row = area.weights.start + channel * sizeof(Weight);
+  const uintptr_t row_bytes = area.columns * area.weights.step;
   for (int rows = area.rows; rows > 0; --rows) {
     uintptr_t input = input_row, weights = weight_row;
-    const uintptr_t end = weights + row_bytes;
     do {
       repeat<Lanes>([&](int lane) EDGEDL_INLINE {
         sums[0][lane].add(reinterpret_cast<const In*>(input)[lane] *
                           reinterpret_cast<const Weight*>(weights)[lane]);
       });
-      pin(input += input_step);
-      pin(weights += weight_step);
-    } while (weights != end);
-    input_row += area.input_row_step * sizeof(In);
-    weight_row += area.weight_row_step * sizeof(Weight);
+      pin(input += area.input.step);
+      pin(weights += area.weights.step);
+    } while (weights != weight_row + row_bytes);
+    input_row += area.input.row_step;
+    weight_row += area.weights.row_step;
   }
   output.write(sums, block, 0);
 }
@@ -71,8 +69,9 @@ EDGEDL_INNER_LOOP void multiply_pixel(const Area& area, Block block, const Outpu
   for (; block.lanes >= Lanes; advance(Lanes)) {
     multiply_area<In, Sum, Weight, Lanes>(area, channel, block, output);
   }
-  for (; block.lanes > 0; advance(1))
+  for (; block.lanes > 0; advance(1)) {
     multiply_area<In, Sum, Weight, 1>(area, channel, block, output);
+  }
 }
 
 template <typename Sum, typename Weight, int Lanes>
@@ -100,24 +99,23 @@ struct Depthwise {
     block.lanes = p.channels;
     const size_t pixel_bytes = p.channels * size_of(input.type);
     const size_t tap_bytes = p.channels * size_of(variant.weight);
-    Area area{};
-    // A dilation beyond the input never leads to a second tap.
-    area.input_row_step = smaller(y.dilation, y.inputs) * x.inputs * p.channels;
-    area.input_step = smaller(x.dilation, x.inputs) * p.channels;
-    area.weight_row_step = x.taps * p.channels;
-    area.weight_step = p.channels;
+    const size_t row_bytes = x.inputs * pixel_bytes;
+    Area area{{0, x.dilation * pixel_bytes, y.dilation * row_bytes},
+              {0, tap_bytes, x.taps * tap_bytes},
+              0,
+              0};
     for (int row = 0; row < p.batch * y.outputs; ++row) {
       layer.keep_alive();
       const Taps rows(y, row % y.outputs);
-      const int input_row = row / y.outputs * y.inputs + rows.input;
+      const uintptr_t inputs =
+          uintptr_t(input.data) + (row / y.outputs * y.inputs + rows.input) * row_bytes;
+      const uintptr_t weights = uintptr_t(block.weights) + rows.first * area.weights.row_step;
       for (int column = 0; column < x.outputs; ++column, block.index += p.channels) {
         const Taps columns(x, column);
+        area.input.start = inputs + columns.input * pixel_bytes;
+        area.weights.start = weights + columns.first * tap_bytes;
         area.columns = columns.count;
         area.rows = columns.count ? rows.count : 0;
-        const int pixel = area.rows ? input_row * x.inputs + columns.input : 0;
-        const int tap = area.rows ? rows.first * x.taps + columns.first : 0;
-        area.input = static_cast<const uint8_t*>(input.data) + pixel * pixel_bytes;
-        area.weights = block.weights + tap * tap_bytes;
         variant.loop(input.type, area, block, output);
       }
     }

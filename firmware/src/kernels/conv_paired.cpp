@@ -1,11 +1,11 @@
-// Skips zeros and pairs products, for 32 registers.
+// Skips zeros and pairs products, in blocks that need 32 registers.
 #include "conv_paired.hpp"
 
 namespace edgedl::detail {
 
 using namespace conv;
 
-constexpr SparseVariant variants[] = {paired<32>, paired<16>};
+constexpr SparseVariant variants[] = {paired<32>};
 
 extern const Kernel conv_paired_kernel = kernel_of<Sparse<uint8_t>, variants>;
 

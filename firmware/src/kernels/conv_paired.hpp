@@ -61,7 +61,7 @@ struct PairedTotals {
 template <int Lanes>
 EDGEDL_INNER_LOOP void multiply_paired(const List& list, const Block& block, const Output& output) {
   constexpr int words = Lanes / 4;
-  constexpr int part_lanes = smaller(Lanes, 16);  // are written at a time
+  constexpr int part_lanes = smaller(Lanes, 16);  // how many are written at a time
   for (int pixel = 0; pixel < list.pixels(); ++pixel) {
     const Window window = list.window(pixel, block);
     const auto* channels = channels_of<NarrowSum>(block);
@@ -79,7 +79,7 @@ EDGEDL_INNER_LOOP void multiply_paired(const List& list, const Block& block, con
         repeat<words>([&](int i) EDGEDL_INLINE { run[i].template add<false>(value, weights[i]); });
       }
       all_values += run_limit - room;
-      // Too many for the registers: hiding where they are keeps clang from trying.
+      // 32 totals fit in no registers, and hiding their address keeps clang from trying.
       if constexpr (Lanes > part_lanes) pin(totals = storage);
       repeat<words>([&](int i) EDGEDL_INLINE { totals[i].add(run[i]); });
     }

@@ -1,4 +1,4 @@
-// Skips zeros and pairs products, for 16 registers.
+// Skips zeros and pairs products, for 16 registers or for few output channels.
 #include "conv_paired.hpp"
 
 namespace edgedl::detail {
