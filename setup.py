@@ -1,32 +1,57 @@
 """Builds the two extensions and ships the firmware sources inside the package."""
 
+import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
 MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
 # Hidden symbols give each extension its own failure handler and tracker.
 GCC_FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fvisibility=hidden"]
+INCLUDE_FOLDERS = ["firmware/include", "firmware/src", "firmware/app", "cython"]
 
 
-def files(pattern: str, *folders: str) -> list[str]:
-    return sorted(path.as_posix() for folder in folders for path in Path(folder).rglob(pattern))
+def files(folders: list[str], *suffixes: str) -> list[str]:
+    paths = (path for folder in folders for path in Path(folder).rglob("*"))
+    return sorted(path.as_posix() for path in paths if path.suffix in suffixes)
 
 
 def extension(name: str, *folders: str) -> Extension:
     return Extension(
         f"edgedl.{name}",
-        sources=[f"cython/{name}.pyx", *files("*.cpp", *folders)],
-        depends=files("*.[hd]*", "firmware/include", *folders),
-        include_dirs=["firmware/include", "firmware/src", "firmware/app", "cython"],
+        sources=[f"cython/{name}.pyx", *files([*folders], ".cpp")],
+        # Cython follows .pxi and .pxd files by itself.
+        depends=files(INCLUDE_FOLDERS, ".h", ".hpp", ".def"),
+        include_dirs=INCLUDE_FOLDERS,
         define_macros=[("EDGEDL_HOST", "1"), ("EDGEDL_HOST_KERNELS", "1"), ("EDGEDL_TRACKER", "1")],
         extra_compile_args=MSVC_FLAGS if sys.platform == "win32" else GCC_FLAGS,
         language="c++",
     )
+
+
+class BuildOnEveryCore(build_ext):
+    """By itself, setuptools compiles an extension's files one after another."""
+
+    def build_extensions(self) -> None:
+        if self.compiler.compiler_type == "msvc":
+            self.compiler.initialize()  # or the threads would race to do it
+        compile_files = self.compiler.compile
+
+        def compile_each(sources: list[str], **options: Any) -> list[str]:
+            results = pool.map(partial(compile_files, **options), ([file] for file in sources))
+            return [objects[0] for objects in results]
+
+        self.compiler.compile, self.parallel = compile_each, True
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            super().build_extensions()
 
 
 class BuildWithFirmware(build_py):
@@ -35,17 +60,15 @@ class BuildWithFirmware(build_py):
         if not self.editable_mode:
             packaged = Path(self.build_lib, "edgedl", "firmware")
             shutil.rmtree(packaged, ignore_errors=True)
-            shutil.copytree("firmware", packaged, ignore=shutil.ignore_patterns(".*", "*.pyc"))
+            local = shutil.ignore_patterns(".*", "__pycache__", "local.ini", "sdkconfig.esp32*")
+            shutil.copytree("firmware", packaged, ignore=local)
 
 
-SOURCE_FOLDERS = {
-    "_runtime": ["firmware/src", "firmware/app", "cython/kernels", "cython/native"],
-    "_tensor": ["cython/tensor"],
-}
 extensions = [
-    extension(pyx.stem, *SOURCE_FOLDERS[pyx.stem]) for pyx in Path("cython").glob("*.pyx")
+    extension("_runtime", "firmware/src", "firmware/app", "cython/kernels", "cython/native"),
+    extension("_tensor", "cython/tensor"),
 ]
 setup(
     ext_modules=cythonize(extensions, build_dir="build/cython", include_path=["cython"]),
-    cmdclass={"build_py": BuildWithFirmware},
+    cmdclass={"build_ext": BuildOnEveryCore, "build_py": BuildWithFirmware},
 )
