@@ -1,0 +1,58 @@
+"""The examples work as they are printed."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from edgedl.plugins import host_compiler
+from edgedl.sources import FIRMWARE
+
+ROOT = Path(__file__).parents[2]
+
+
+def fenced_blocks(page):
+    tokens = MarkdownIt().parse((ROOT / page).read_text("utf-8"))
+    return [(token.info, token.content) for token in tokens if token.type == "fence"]
+
+
+def steps(page):
+    """`python` blocks, and the `edgedl` and `cd` lines of `sh` blocks."""
+    for language, code in fenced_blocks(page):
+        if language == "python":
+            yield "python", code
+        for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
+            program, *arguments = shlex.split(line, comments=True) or [""]
+            if program in ("edgedl", "cd"):
+                yield program, arguments
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_examples_run_in_order(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    variables, kinds = {}, set()
+    for kind, step in steps(page):
+        kinds.add(kind)
+        if kind == "python":
+            exec(compile(step, f"an example in {page}", "exec"), variables)
+        elif kind == "cd":
+            os.chdir(*step)
+        else:
+            result = cli(*step)
+            assert result.exit_code == 0, f"edgedl {shlex.join(step)}\n{result.output}"
+    assert kinds >= {"edgedl", "python"}
+
+
+def test_the_cpp_examples_compile_as_cpp11(cli, demo_model, tmp_path):
+    demo_model.save(tmp_path / "shapes.edl")
+    cli("export", tmp_path / "shapes.edl", "-o", tmp_path / "shapes")
+    examples = [code for language, code in fenced_blocks("docs/cpp.md") if language == "cpp"]
+    assert examples
+    flags = ["-std=c++11", "-Wall", "-Werror", f"-I{FIRMWARE / 'include'}", "-Ishapes/src"]
+    for code in examples:
+        (tmp_path / "example.cpp").write_text(code)
+        command = [*host_compiler(".cpp"), *flags, "-c", "example.cpp"]
+        subprocess.run(command, cwd=tmp_path, check=True)
