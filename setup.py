@@ -24,10 +24,10 @@ def files(folders: list[str], *suffixes: str) -> list[str]:
     return sorted(path.as_posix() for path in paths if path.suffix in suffixes)
 
 
-def extension(name: str, *folders: str) -> Extension:
+def extension(name: str, sources: list[str]) -> Extension:
     return Extension(
         f"edgedl.{name}",
-        sources=[f"cython/{name}.pyx", *files([*folders], ".cpp")],
+        sources=[f"cython/{name}.pyx", *sources],
         # Cython follows .pxi and .pxd files by itself.
         depends=files(INCLUDE_FOLDERS, ".h", ".hpp", ".def"),
         include_dirs=INCLUDE_FOLDERS,
@@ -49,7 +49,7 @@ class BuildOnEveryCore(build_ext):
             results = pool.map(partial(compile_files, **options), ([file] for file in sources))
             return [objects[0] for objects in results]
 
-        self.compiler.compile, self.parallel = compile_each, True
+        self.compiler.compile = compile_each
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             super().build_extensions()
 
@@ -64,9 +64,10 @@ class BuildWithFirmware(build_py):
             shutil.copytree("firmware", packaged, ignore=local)
 
 
+runtime = files(["firmware/src", "firmware/app", "cython/kernels", "cython/native"], ".cpp")
 extensions = [
-    extension("_runtime", "firmware/src", "firmware/app", "cython/kernels", "cython/native"),
-    extension("_tensor", "cython/tensor"),
+    extension("_runtime", [*runtime, "cython/tensor/convert.cpp"]),
+    extension("_tensor", files(["cython/tensor"], ".cpp")),
 ]
 setup(
     ext_modules=cythonize(extensions, build_dir="build/cython", include_path=["cython"]),
