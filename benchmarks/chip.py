@@ -6,7 +6,7 @@ Run it as `python -m benchmarks.chip`. Instructions are not cycles, and no board
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -27,6 +27,7 @@ from edgedl.ports import to_stored
 from edgedl.quantizer import quantize_graph
 from edgedl.reference import trace_exact
 from edgedl.targets import Isa
+from tests.kernels.guarded import lowered_to
 from tests.support import qemu
 
 # The fewer instructions of ESP-NN and ESP-DL on RV32IMC. docs/figures.md has the method.
@@ -79,13 +80,14 @@ class Subject:
         return costs
 
 
-def saturated_cost(device: Device, graph: Graph, image: Image) -> int:
+def saturated_cost(device: Device, image: Image) -> int:
     """The sum over the layers, each fed its highest value throughout, so that no work is spared."""
     total = 0
     for step in image.steps:
-        alone = replace(Graph.of_layer(step.layer), statistics=graph.statistics)
+        alone = Graph.of_layer(step.layer)
         kinds = [alone.types[port.value] for port in alone.inputs]
-        device.load(compile_graph(alone, image.isa))
+        with lowered_to(step.layer, step.call):
+            device.load(compile_graph(alone, image.isa))
         total += device.infer(
             [np.full(kind.shape, integer_range(kind.dtype)[1], kind.dtype) for kind in kinds]
         ).cost
@@ -105,7 +107,7 @@ class Figures:
 def measure(subject: Subject, emu: EmuDevice) -> Figures:
     image = compile_graph(subject.graph, "rv32")
     instructions, stack_bytes = round(mean(subject.costs(emu))), emu.stack_bytes
-    worst = max(subject.hostile().costs(emu)), saturated_cost(emu, subject.graph, image)
+    worst = max(subject.hostile().costs(emu)), saturated_cost(emu, image)
     return Figures(instructions, *worst, image.arena_bytes, len(image.data), stack_bytes)
 
 

@@ -29,8 +29,9 @@ class Schedule:
         self.constants = dict(graph.constants)
         for port in graph.inputs:
             self.buffer_of[port.value] = self._allot(port.value, graph.types[port.value].nbytes)
+        self._linked: frozenset[str] = frozenset()
         for node in graph.nodes:
-            hints = Hints(isa, graph.statistics.get(node.inputs[0]))
+            hints = Hints(isa, graph.statistics.get(node.inputs[0]), self._linked)
             layer = graph.layer(node)
             try:
                 self._add(layer, operator_of(node).lower(layer, hints))
@@ -63,6 +64,7 @@ class Schedule:
             self.buffer_of[value] = self._allot(value, kind.nbytes)
         size = call.scratch_bytes
         scratch = self._allot(f"scratch of {node.name}", size) if size else None
+        self._linked |= {call.kernel}
         self.steps.append(Step(layer, call, scratch))
 
     def _allow_overlaps(self, now: int, step: Step) -> None:

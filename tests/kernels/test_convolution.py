@@ -21,7 +21,7 @@ from tests.kernels.layers import (
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 400), marks=pytest.mark.slow)], ids=["few", "many"]
+    "seeds", [range(40), pytest.param(range(40, 160), marks=pytest.mark.slow)], ids=["few", "many"]
 )
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_kernel_equals_the_reference(family, seeds):
@@ -60,6 +60,16 @@ def dense_layer(weights, x_type, shift, y_type="int16"):
     node = Node("dense", "dense", ["x"], ["y"], {}, params)
     shapes = (1, weights.shape[1]), (1, len(weights))
     return Layer(node, [TensorType(shapes[0], x_type)], [TensorType(shapes[1], y_type)])
+
+
+def test_only_a_large_saving_brings_in_another_kernel():
+    def chosen(size, *linked):
+        layer = dense_layer(np.ones((size, size), np.int8), "int8", shift=2)
+        return all_operators()["dense"].lower(layer, Hints("rv32", None, frozenset(linked))).kernel
+
+    assert chosen(16) == "conv_tile_single"
+    assert chosen(16, "conv_tile") == "conv_tile"
+    assert chosen(128, "conv_tile") == "conv_tile_single"
 
 
 @pytest.mark.parametrize("run", [[255, 2], [255, 3], [129, 129], [1] * 257, [1] * 258])

@@ -10,6 +10,7 @@ from edgedl.ops.base import Call
 from edgedl.ops.conv_kernels.problem import Problem
 
 _FREE_PADDING_BYTES = 1024
+_NEW_KERNEL_COST = 10_000  # instructions that a kernel has to save to be worth its code
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Option(ABC):
         """The best option is the quickest of those that waste little flash."""
         conv = self.problem.conv
         waste = conv.groups * self.padding() * conv.weights[0].nbytes
-        return max(waste - max(conv.weights.nbytes // 3, _FREE_PADDING_BYTES), 0), self.cost()
+        excess = max(waste - max(conv.weights.nbytes // 3, _FREE_PADDING_BYTES), 0)
+        is_new = self.kernel not in self.problem.hints.linked
+        return excess, self.cost() + is_new * _NEW_KERNEL_COST
 
     def call(self) -> Call:
         problem, conv = self.problem, self.problem.conv

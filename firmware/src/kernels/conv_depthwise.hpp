@@ -42,7 +42,8 @@ EDGEDL_INLINE inline void multiply_area(const Area& area, int channel, const Blo
   repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].start(channels[lane].bias); });
   uintptr_t input_row = area.input.start + channel * sizeof(In);
   uintptr_t weight_row = area.weights.start + channel * sizeof(Weight);
-  const uintptr_t row_bytes = area.columns * area.weights.step;
+  const uintptr_t input_step = area.input.step, weight_step = area.weights.step;
+  const uintptr_t row_bytes = area.columns * weight_step;
   for (int rows = area.rows; rows > 0; --rows) {
     uintptr_t input = input_row, weights = weight_row;
     do {
@@ -50,8 +51,8 @@ EDGEDL_INLINE inline void multiply_area(const Area& area, int channel, const Blo
         sums[0][lane].add(reinterpret_cast<const In*>(input)[lane] *
                           reinterpret_cast<const Weight*>(weights)[lane]);
       });
-      pin(input += area.input.step);
-      pin(weights += area.weights.step);
+      pin(input += input_step);
+      pin(weights += weight_step);
     } while (weights != weight_row + row_bytes);
     input_row += area.input.row_step;
     weight_row += area.weights.row_step;
