@@ -1,3 +1,4 @@
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
@@ -11,8 +12,16 @@ include "plugin.pxi"
 
 
 cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
+    cdef enum class Type(uint8_t):
+        float32
+
+    cdef enum class Rounding(uint8_t):
+        half_up
+
     cdef cppclass View:
         void* data
+        Type type
+        int exponent, size
         size_t bytes()
 
     cdef cppclass Status:
@@ -30,6 +39,17 @@ cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
         int output_count()
         View input(int)
         View output(int)
+
+
+cdef extern from "tensor/host.hpp" namespace "edgedl::host" nogil:
+    cdef struct Numbers:
+        const void* data
+        size_t count
+        Type type
+        bint is_float64
+
+    bint quantize(Numbers, int shift, Rounding, Type, void* to)
+    void dequantize(Type, const void*, size_t count, int exponent, float* to)
 
 
 cdef extern from "cpu.hpp" namespace "edgedl::host":
@@ -55,17 +75,54 @@ cdef raise_unless_ok(Status status):
         raise LayerError(status.message.decode(errors="replace"), status.layer)
 
 
-cdef vector[uint8_t*] rows_of(buffers, vector[View]& views, size_t samples) except *:
-    cdef vector[uint8_t*] starts
-    cdef const uint8_t[::1] buffer
-    if <size_t>len(buffers) != views.size():
-        raise ValueError(f"the image needs {views.size()} buffers")
-    for index, array in enumerate(buffers):
-        buffer = memoryview(array).cast("B")
-        if <size_t>len(buffer) != samples * views[index].bytes():
-            raise ValueError(f"buffer {index} does not hold {samples} samples")
-        starts.push_back(<uint8_t*>&buffer[0])
-    return starts
+cdef struct Batch:
+    uint8_t* data
+    size_t sample_bytes
+    bint is_real  # it holds floats, and the model's tensor integers
+    bint is_float64
+
+
+cdef vector[Batch] batches_of(list arrays, vector[View]& views, size_t samples) except *:
+    """They are valid while the arrays live."""
+    cdef vector[Batch] batches
+    cdef Batch batch
+    cdef Py_buffer buffer
+    cdef size_t index
+    if <size_t>len(arrays) != views.size():
+        raise ValueError(f"the image needs {views.size()} arrays")
+    for index in range(views.size()):
+        PyObject_GetBuffer(arrays[index], &buffer, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+        batch.data = <uint8_t*>buffer.buf
+        batch.is_real = buffer.format[0] in b"fd" and views[index].type != Type.float32
+        batch.is_float64 = buffer.itemsize == sizeof(double)
+        batch.sample_bytes = views[index].bytes()
+        if batch.is_real:
+            batch.sample_bytes = views[index].size * buffer.itemsize
+        fits = <size_t>buffer.len == samples * batch.sample_bytes
+        PyBuffer_Release(&buffer)
+        if not fits:
+            raise ValueError(f"array {index} does not hold {samples} samples")
+        batches.push_back(batch)
+    return batches
+
+
+cdef bint fill(View& view, Batch& batch, size_t sample, Rounding rounding) noexcept nogil:
+    """False if the sample holds NaN."""
+    cdef Numbers real
+    real.data, real.count = batch.data + sample * batch.sample_bytes, view.size
+    real.type, real.is_float64 = Type.float32, batch.is_float64
+    if batch.is_real:
+        return not quantize(real, view.exponent, rounding, view.type, view.data)
+    memcpy(view.data, real.data, batch.sample_bytes)
+    return True
+
+
+cdef void fetch(View& view, Batch& batch, size_t sample) noexcept nogil:
+    cdef uint8_t* target = batch.data + sample * batch.sample_bytes
+    if batch.is_real:
+        dequantize(view.type, view.data, view.size, view.exponent, <float*>target)
+    else:
+        memcpy(target, view.data, batch.sample_bytes)
 
 
 cdef class Program:
@@ -90,23 +147,28 @@ cdef class Program:
         for index in range(self.model.output_count()):
             self.outputs.push_back(self.model.output(index))
 
-    def run(self, list inputs, list outputs):
-        """Fills contiguous batches of stored outputs from those of inputs, without the GIL."""
-        cdef size_t samples = len(inputs[0]), sample, index, size
-        cdef vector[uint8_t*] sources = rows_of(inputs, self.inputs, samples)
-        cdef vector[uint8_t*] targets = rows_of(outputs, self.outputs, samples)
+    def run(self, list inputs, list outputs, int rounding=0):
+        """Fills contiguous batches of outputs from those of inputs, without the GIL.
+
+        Floats are quantized on the way in and dequantized on the way out, where the model has
+        integers. Returns False if it stopped at a NaN.
+        """
+        cdef size_t samples = len(inputs[0]), sample, index
+        cdef vector[Batch] sources = batches_of(inputs, self.inputs, samples)
+        cdef vector[Batch] targets = batches_of(outputs, self.outputs, samples)
         cdef Status status
         status.message = NULL
         status.layer = -1
         with nogil:
             for sample in range(samples):
                 for index in range(sources.size()):
-                    size = self.inputs[index].bytes()
-                    memcpy(self.inputs[index].data, sources[index] + sample * size, size)
+                    if not fill(self.inputs[index], sources[index], sample, <Rounding>rounding):
+                        with gil:
+                            return False
                 status = self.model.run()
                 if not status.ok():
                     break
                 for index in range(targets.size()):
-                    size = self.outputs[index].bytes()
-                    memcpy(targets[index] + sample * size, self.outputs[index].data, size)
+                    fetch(self.outputs[index], targets[index], sample)
         raise_unless_ok(status)
+        return True

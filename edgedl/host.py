@@ -1,6 +1,7 @@
 """Runs images on this machine, with the firmware's own runtime."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from edgedl._runtime import HAS_AVX2, LayerError, Program
 from edgedl.compiler import Image, compile_graph
 from edgedl.errors import InputError
 from edgedl.graph import Graph
-from edgedl.numerics import Array
+from edgedl.numerics import QUANTIZED_DTYPES, ROUNDINGS, Array, quantize_values
 from edgedl.ops.custom import CustomOperator
-from edgedl.ports import store
+from edgedl.ports import refuse_nan
 from edgedl.reference import Batches
 from edgedl.targets import Isa
 
@@ -28,42 +29,48 @@ class Runner:
         self._plugin_addresses = {
             p.plugin_address for p in plugins if isinstance(p, CustomOperator)
         }
+        self._output_types = [graph.types[port.value] for port in graph.outputs]
+        self._rounding = ROUNDINGS.index(graph.rounding)
         self._idle: list[Program] = []
 
     def run(self, batches: Batches, threads: int = 1, real: bool = False) -> list[Array]:
-        """A stored batch for each output. `real` inputs are quantized on the way, share by share."""
-        graph = self._graph
-        samples = len(batches[graph.inputs[0].value])
-        kinds = (graph.types[port.value] for port in graph.outputs)
-        outputs = [np.empty((samples, *kind.shape), kind.dtype) for kind in kinds]
-        share = min(-(-samples // threads), _SAMPLES_PER_CALL)
-
-        def run_share(start: int) -> None:
-            inputs = []
-            for port in graph.inputs:
-                part = batches[port.value][start : start + share]
-                inputs.append(
-                    store(graph, port, part, start) if real else np.ascontiguousarray(part)
-                )
-            self._run(inputs, [batch[start : start + share] for batch in outputs])
-
+        """A batch for each output, from one for each input's value: all stored, or all `real`."""
+        samples = len(batches[self._graph.inputs[0].value])
+        outputs = [
+            np.empty((samples, *kind.shape), "f4" if real and kind.dtype != "int32" else kind.dtype)
+            for kind in self._output_types
+        ]
+        size = min(-(-samples // threads), _SAMPLES_PER_CALL)
+        shares = [slice(start, start + size) for start in range(0, samples, size)]
         if threads == 1:
-            for start in range(0, samples, share):
-                run_share(start)
+            for share in shares:
+                self._run(batches, outputs, real, share)
         else:
             with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(run_share, range(0, samples, share)))
+                list(pool.map(partial(self._run, batches, outputs, real), shares))
         return outputs
 
-    def _run(self, inputs: list[Array], outputs: list[Array]) -> None:
+    def _run(self, batches: Batches, outputs: list[Array], real: bool, share: slice) -> None:
+        inputs = []
+        for port in self._graph.inputs:
+            part, kind = batches[port.value][share], self._graph.types[port.value]
+            if real and kind.dtype not in QUANTIZED_DTYPES:
+                if np.isnan(part).any():
+                    refuse_nan(self._graph, batches)
+                part = quantize_values(part, kind.dtype, kind.exponent, self._graph.rounding)
+            elif real and part.dtype != np.float32:
+                part = part.astype(np.float32 if part.itemsize < 4 else np.float64)  # either exact
+            inputs.append(np.ascontiguousarray(part))
         try:
             program = self._borrow()
-            program.run(inputs, outputs)
+            finished = program.run(inputs, [batch[share] for batch in outputs], self._rounding)
         except LayerError as error:
             message, layer = error.args
             where = f"layer '{self._image.steps[layer].layer.node.name}': " if layer >= 0 else ""
             raise InputError(where + message) from None
         self._idle.append(program)
+        if not finished:
+            refuse_nan(self._graph, batches)
 
     def _borrow(self) -> Program:
         try:

@@ -53,16 +53,14 @@ class Model:
         if not isinstance(threads, int) or threads < 1:
             raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
         graph = self._graph
-        given = ports.by_name(graph.inputs, x)
-        as_tensors = any(isinstance(data, Tensor) for data in given.values())
-        batches = self._unwrap(given) if as_tensors else ports.to_chip(graph, given)
-        stored = self._runner.run(batches, threads, real=not as_tensors)
+        given = x.values() if isinstance(x, Mapping) else [x]
+        as_tensors = any(isinstance(data, Tensor) for data in given)
+        batches = self._unwrap(x) if as_tensors else ports.to_chip(graph, x)
+        outputs = self._runner.run(batches, threads, real=not as_tensors)
         results: dict[str, Any] = {}
-        for port, batch in zip(graph.outputs, stored, strict=True):
-            kind, array = graph.types[port.value], ports.from_chip(port, batch)
-            results[port.name] = (
-                Tensor(array, kind.exponent) if as_tensors else ports.to_real(kind, array)
-            )
+        for port, batch in zip(graph.outputs, outputs, strict=True):
+            array, exponent = ports.from_chip(port, batch), graph.types[port.value].exponent
+            results[port.name] = Tensor(array, exponent) if as_tensors else array
         return results if len(results) > 1 else results[graph.outputs[0].name]
 
     def save(self, path: PathLike) -> None:
@@ -80,8 +78,8 @@ class Model:
         kind = self._graph.types[port.value]
         return PortInfo(port.name, port.shape, np.dtype(kind.dtype), kind.exponent)
 
-    def _unwrap(self, given: Mapping[str, object]) -> dict[str, Array]:
-        arrays = {}
+    def _unwrap(self, x: object) -> dict[str, Array]:
+        given, arrays = ports.by_name(self._graph.inputs, x), {}
         for port in self.inputs:
             tensor = given[port.name]
             wanted = f"'{port.name}' takes {port.dtype} with exponent {port.exponent}"

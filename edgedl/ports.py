@@ -5,13 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgedl._tensor import convert
 from edgedl.errors import InputError
 from edgedl.graph import Graph, Port, Shape, TensorType
-from edgedl.numerics import QUANTIZED_DTYPES, ROUNDINGS, Array, quantize_values
+from edgedl.numerics import Array, dequantize_values, quantize_values
 
 Data = ArrayLike | Mapping[str, ArrayLike]
-_QUICK_DTYPES = (np.dtype(np.float32), np.dtype(np.uint8))
 
 
 def by_name(ports: Sequence[Port], data: object) -> dict[str, object]:
@@ -70,32 +68,26 @@ def to_chip(graph: Graph, data: object) -> dict[str, Array]:
         if port.perm:
             samples = samples.transpose(0, *(axis + 1 for axis in port.perm))
         batches[port.value] = samples.reshape(-1, *graph.types[port.value].shape)
-    counts = {port.name: len(batches[port.value]) for port in graph.inputs}
-    if len(set(counts.values())) > 1:
+    if len({len(batch) for batch in batches.values()}) > 1:
+        counts = {port.name: len(batches[port.value]) for port in graph.inputs}
         raise InputError(f"the inputs have different numbers of samples: {counts}")
     return batches
 
 
 def to_stored(graph: Graph, data: object) -> dict[str, Array]:
     """The user's real data as the chip stores it."""
-    batches = to_chip(graph, data)
-    return {port.value: store(graph, port, batches[port.value]) for port in graph.inputs}
+    batches, kinds = to_chip(graph, data), graph.types
+    refuse_nan(graph, batches)
+    return {
+        name: quantize_values(batch, kinds[name].dtype, kinds[name].exponent, graph.rounding)
+        for name, batch in batches.items()
+    }
 
 
-def store(graph: Graph, port: Port, batch: Array, first_sample: int = 0) -> Array:
-    """Quantizes samples of one input, which messages number from `first_sample`."""
-    kind = graph.types[port.value]
-    if kind.dtype in QUANTIZED_DTYPES:
-        exact = batch.dtype if batch.dtype in _QUICK_DTYPES else np.float64
-        real, rounding = np.require(batch, exact, "CA"), ROUNDINGS.index(graph.rounding)
-        tensor, has_nan = convert(real, 0, np.dtype(kind.dtype), kind.exponent, rounding)
-        stored = tensor.numpy()
-    else:
-        stored, has_nan = quantize_values(batch, kind.dtype, kind.exponent), np.isnan(batch).any()
-    if has_nan:
-        sample = first_sample + np.argwhere(np.isnan(batch))[0, 0]
-        raise InputError(f"sample {sample} of the data for '{port.name}' holds NaN")
-    return stored
+def refuse_nan(graph: Graph, batches: Mapping[str, Array]) -> None:
+    for port in graph.inputs:
+        if len(found := np.argwhere(np.isnan(batches[port.value]))):
+            raise InputError(f"sample {found[0, 0]} of the data for '{port.name}' holds NaN")
 
 
 def from_chip(port: Port, batch: Array) -> Array:
@@ -108,4 +100,4 @@ def from_chip(port: Port, batch: Array) -> Array:
 
 def to_real(kind: TensorType, stored: Array) -> Array:
     """As float32, except that indices stay integers."""
-    return stored if kind.dtype == "int32" else stored * np.float32(2.0**kind.exponent)
+    return stored if kind.dtype == "int32" else dequantize_values(stored, kind.exponent)
