@@ -12,6 +12,8 @@ from edgedl.quantizer.ranges import Range
 # error says: it is the strongest features, and always to one side.
 _GROWTH = 1.1
 _SATURATION_WEIGHT = 4
+LEAST_HEADROOM = 1.4  # of a 16-bit value
+_MANY_PER_CHANNEL = 4096
 _AVERAGING = ("average_pool", "reduce_mean")
 _BOUNDED_FUNCTIONS = ("sigmoid", "tanh", "hard_sigmoid", "erf")  # all within 1
 
@@ -41,15 +43,27 @@ def narrow_types(graph: Graph, ranges: dict[str, Range], groups: Groups) -> dict
 
 
 def wide_types(
-    graph: Graph, ranges: dict[str, Range], groups: Groups, headroom: float
+    graph: Graph, ranges: dict[str, Range], groups: Groups, precise: bool
 ) -> dict[str, TensorType]:
-    """They hold at least `headroom` times what was seen, unless that cannot occur."""
+    """They hold some multiple of what was seen, unless that cannot occur."""
     bounds, types = _bounds(graph), {}
+    inputs = {port.value for port in graph.inputs}
     for root, values in groups.items():
-        magnitude = min(headroom * ranges[root].magnitude, bounds.get(root, np.inf))
+        # Among 8-bit values, a 16-bit one has precision to spare.
+        magnitude = _held(ranges[root], root in inputs) if precise else 4 * ranges[root].magnitude
+        magnitude = min(magnitude, bounds.get(root, np.inf))
         magnitude = max(magnitude, float(np.abs(_padding(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
     return types
+
+
+def _held(seen: Range, is_input: bool) -> float:
+    """What 16 bits should hold where their precision counts."""
+    if seen.elements < _MANY_PER_CHANNEL * len(seen.high):
+        return 2 * LEAST_HEADROOM * seen.magnitude
+    usual = LEAST_HEADROOM * seen.magnitude
+    # Where many samples reach the same peak, the input has a hard end, as a sensor's range does.
+    return min(usual, float(seen.beyond_peaks(4).max())) if is_input else usual
 
 
 def is_raw_bytes(graph: Graph, value: str, seen: Range) -> bool:

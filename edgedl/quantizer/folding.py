@@ -11,6 +11,7 @@ import numpy as np
 
 from edgedl.graph import Graph, Node
 from edgedl.numerics import Array, covering_exponent
+from edgedl.quantizer.exponents import LEAST_HEADROOM
 from edgedl.quantizer.ranges import Range
 from edgedl.quantizer.rewriting import along_weights, has_weights
 
@@ -20,7 +21,9 @@ _COMMUTING = {
     *("reshape", "transpose", "slice", "gather", "pad"),
 }
 _CLAMPS = ("min", "max")
-_LARGEST_STRETCH = 16  # a channel that calibration hardly woke may wake later
+# Going only part of the way leaves small channels headroom, and evens out the readers' weights.
+_STRETCH_POWER = 0.7
+_LARGEST_STRETCH = 16
 _DEAD = 1e-30
 
 
@@ -35,10 +38,10 @@ def choose_scales(
         # A clamp is one number, so it takes a stretched channel's headroom, even in 16 bits.
         uniform = (bounds and precise) or any(_moves_channels(graph, node) for node in writers)
         period = 1 if uniform else math.gcd(*(graph.types[name].shape[-1] for name in region))
-        peaks = [ranges[node.outputs[0]].peaks for node in writers if has_weights(node)]
-        reach = _reach(peaks, period, _stretch_power(graph, region, precise))
-        reach = np.minimum(reach, min(bounds, default=np.inf))
+        seen = [ranges[node.outputs[0]] for node in writers if has_weights(node)]
+        reach = np.minimum(_reach(seen, period), min(bounds, default=np.inf))
         top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")  # uint8's is 254 half steps
+        top /= LEAST_HEADROOM if precise else 1
         scales |= {name: np.resize(reach / top, graph.types[name].shape[-1]) for name in region}
     return {name: array.astype(np.float32) for name, array in scales.items()}
 
@@ -100,24 +103,16 @@ def _moves_channels(graph: Graph, node: Node) -> bool:
     return False  # a reduction or a broadcast along them leaves one channel, and so one scale
 
 
-def _stretch_power(graph: Graph, region: list[str], precise: bool) -> float:
-    """How far to go, from none of the way at 0 to all of it at 1.
-
-    Stopping short leaves small channels more headroom, which is all that 16 bits lack. It also
-    evens out the readers' weights, unless each of those has an exponent to itself.
-    """
-    if precise:
-        return 0.3
-    readers = [node for name in region for node in graph.consumers(name) if has_weights(node)]
-    return 0.8 if all(node.params["weights"].shape[-1] == 1 for node in readers) else 0.6
-
-
-def _reach(peaks: list[Array], period: int, power: float) -> Array:
+def _reach(seen: list[Range], period: int) -> Array:
     """For each channel, the magnitude that its type should just hold."""
-    # Where a few samples stand out, unseen ones will go further still.
-    likely = [rising[-1] + (rising[-1] - rising[0]) / 2 for rising in peaks]
-    reach = np.concatenate(likely).reshape(-1, period).max(0)
+
+    def by_channel(arrays: list[Array]) -> Array:
+        return np.concatenate(arrays).reshape(-1, period).max(0)
+
+    reach = by_channel([each.beyond_peaks(0.5) for each in seen])
     widest = reach.max()
     if widest < _DEAD:
         return np.ones(period)
+    # A channel that only a sample or two woke has yet to show how far it goes.
+    power = _STRETCH_POWER * by_channel([np.mean(each.peaks > 0, axis=0) for each in seen])
     return np.maximum(reach**power * widest ** (1 - power), widest / _LARGEST_STRETCH)

@@ -51,6 +51,10 @@ class Range:
     def magnitude(self) -> float:
         return float(self.peaks.max())
 
+    def beyond_peaks(self, spreads: float) -> Array:
+        """By channel. Where a few samples stand out, unseen ones will go further still."""
+        return self.peaks[-1] + spreads * (self.peaks[-1] - self.peaks[0])
+
     def merged(self, other: Range) -> Range:
         return Range(
             np.minimum(self.low, other.low),

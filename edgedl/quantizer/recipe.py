@@ -16,7 +16,7 @@ from edgedl.quantizer.options import Options
 from edgedl.quantizer.progress import Progress
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study
-from edgedl.quantizer.tightening import tune_scales
+from edgedl.quantizer.tightening import tune_ranges
 from edgedl.quantizer.widening import widen_until
 from edgedl.quantizer.widths import add_cheap_widths, requested
 from edgedl.reference import Batches
@@ -75,7 +75,7 @@ def quantize(
     quick = Sensitivity(study, few)
     wide = add_cheap_widths(study, wide, narrow, quick, progress)
     if not precise:
-        study = tune_scales(study, wide, quick, Sensitivity(study, more), progress)
+        study = tune_ranges(study, wide, quick, Sensitivity(study, more), progress)
     if options.min_sqnr is None:
         fitted, widened, unwidened = fit(study, wide, most, 0, progress), [], None
     else:

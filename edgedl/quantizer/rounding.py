@@ -28,7 +28,7 @@ def round_compensating(
     weights: Array, covariance: Array, rows: float, lowest: Array
 ) -> tuple[Array, Array]:
     """int8 weights [groups, channels, depth], and exponents not below `lowest`."""
-    share = 0.003 + 0.2 * min(covariance.shape[1] / rows, 1)
+    share = 0.003 + 0.4 * min(covariance.shape[1] / rows, 1)
     covering = covering_exponent(np.abs(weights).max(2), "int8")
     # A step half as large saturates a few weights, which the others can often make up for.
     exponents = np.concatenate([np.maximum(covering - finer, lowest) for finer in (0, 1)], axis=1)

@@ -56,14 +56,16 @@ class Study:
             self.source, nodes=[fold_scales(n, scales) for n in self.source.nodes]
         )
         self.ranges = self._seen | {n: self._seen[n].divided(s) for n, s in scales.items()}
-        # Among 8-bit values, a 16-bit one has precision to spare.
-        headroom = 2 if self._precise else 4
-        self._wide = wide_types(self.folded, self.ranges, self.groups, headroom)
+        self._wide = wide_types(self.folded, self.ranges, self.groups, self._precise)
 
-    def rescaled(self, factors: Array) -> Study:
-        """With each region's 8-bit values reaching that many times as far."""
-        study, pairs = copy(self), zip(self.regions, factors.tolist(), strict=True)
+    def rescaled(self, factors: list[float], shifts: dict[str, int]) -> Study:
+        """With each region's scales times its factor, and some 8-bit exponents shifted."""
+        study, pairs = copy(self), zip(self.regions, factors, strict=True)
         study._fold({name: self.scales[name] * f for region, f in pairs for name in region})
+        study.narrow = {
+            root: replace(kind, exponent=kind.exponent + shifts.get(root, 0))
+            for root, kind in self.narrow.items()
+        }
         return study
 
     def types(self, widths: Widths) -> dict[str, TensorType]:
