@@ -31,7 +31,7 @@ def choose_scales(
     graph: Graph, regions: list[list[str]], ranges: dict[str, Range], precise: bool
 ) -> dict[str, Array]:
     """The source's value is the folded one times these, along the last axis."""
-    scales = {}
+    scales: dict[str, Array] = {}
     for region in regions:
         writers = [node for name in region if (node := graph.producer(name))]
         bounds = [abs(n.attrs[key]) for n in writers for key in _CLAMPS if n.attrs.get(key)]

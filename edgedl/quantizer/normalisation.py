@@ -48,7 +48,7 @@ def _by_input(graph: Graph, given: PerInput, what: str) -> dict[str, tuple[float
             values = np.asarray(numbers, np.float64).ravel()
         except (TypeError, ValueError) as error:
             raise InputError(f"{what} must be numbers, not {numbers!r}") from error
-        require(np.isfinite(values).all(), f"{what} must be finite, not {numbers}")
+        require(np.isfinite(values).all(), f"{what} must be finite, not {numbers!r}")
         require(
             len(values) in (1, kind.shape[-1]),
             f"{what} has {len(values)} numbers, but the chip stores '{name}' as {kind.shape}: "

@@ -76,8 +76,9 @@ def quantize(
     wide = add_cheap_widths(study, wide, narrow, quick, progress)
     if not precise:
         study = tune_ranges(study, wide, quick, Sensitivity(study, more), progress)
+    widened: list[str] = []
     if options.min_sqnr is None:
-        fitted, widened, unwidened = fit(study, wide, most, 0, progress), [], None
+        fitted, unwidened = fit(study, wide, most, 0, progress), None
     else:
         ranking, unwidened = Sensitivity(study, few), round_without_data(study, wide)
         target = options.min_sqnr
