@@ -9,6 +9,7 @@ from edgedl.importers.passes import (
     affine,
     broadcasts,
     clamps,
+    masks,
     regions,
     residual,
     tables,
@@ -40,14 +41,18 @@ _RULES = (
 def simplify(graph: Graph) -> Graph:
     """The argument is used up. Each value that remains keeps its name and its statistics."""
     with np.errstate(all="ignore"):  # what overflows is refused below
+        apply_rules(graph, ())
+        graph = remove_transposes(graph)
+        apply_rules(graph, [masks.bound_mask])  # before a mask can be taken for a bias
         # A scale becomes a layer of its own only once nothing else can take it in.
-        for rules in ((), _RULES, (*_RULES, affine.scale_as_depthwise), _RULES):
+        for rules in (_RULES, (*_RULES, affine.scale_as_depthwise), _RULES):
             apply_rules(graph, rules)
             graph = remove_transposes(graph)
     apply_rules(graph, [transposes.merge_transposes])
     counts: Counter[str] = Counter()
     for node in graph.nodes:
-        finite = all(np.isfinite(array).all() for array in node.params.values())
+        constants = [graph.constants[name] for name in node.inputs if name in graph.constants]
+        finite = all(np.isfinite(array).all() for array in (*node.params.values(), *constants))
         require(finite, f"the weights that compute '{node.outputs[0]}' are not finite in float32")
         kind = _kind(node)
         counts[kind] += 1

@@ -47,6 +47,16 @@ def attention(net):
     return [net.Add(x, linear(net, mixed, 16, 16))]
 
 
+def masked_attention(net):
+    """PyTorch adds its masks or fills them in, and hides with numbers of any size."""
+    x = net.input(1, 6, 8)
+    scores = net.Einsum(linear(net, x, 8, 8), linear(net, x, 8, 8), equation="bid,bjd->bij")
+    future = ~np.tri(6, dtype=bool)
+    added = net.Add(scores, np.where(future, np.float32(-np.inf), np.float32(0)))
+    filled = net.Div(net.Where(future, -1e9, scores), 8**0.5)
+    return [net.MatMul(net.Softmax(masked), x) for masked in (added, filled)]
+
+
 def causal_sequence(net):
     x = net.conv(net.batch_norm(net.input(1, 4, 16), 4), 4, 8, (1,))
     for dilation in (1, 2):
@@ -115,7 +125,7 @@ def keras_sequence(net):
 
 MODELS = (
     *(squeeze_and_excitation, channel_shuffle, attention, causal_sequence, detection_head, decoder),
-    *(pools, two_inputs, functions, no_batch_axis, keras_image, keras_sequence),
+    *(masked_attention, pools, two_inputs, functions, no_batch_axis, keras_image, keras_sequence),
 )
 
 

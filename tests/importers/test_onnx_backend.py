@@ -10,17 +10,20 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.case import node as node_tests
+from onnx.reference import ReferenceEvaluator
 
 from edgedl import InputError
 from edgedl.importers import import_float
 from edgedl.importers.onnx.converters import CONVERTERS
 from tests.importers.onnx_nets import run_graph
 
-# Operators whose inputs are all computed at run time here. For the rest only the first one is.
+# The inputs that are computed at run time here. For other operators, only the first one is.
 NO_WEIGHTS = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "Concat", "MatMul", "PRelu"}
+COMPUTED = {"Attention": slice(3), "Einsum": slice(None), "Where": slice(1, 3)}
+COMPUTED |= dict.fromkeys(NO_WEIGHTS, slice(None))
 
-# Their other outputs (statistics, masks and indices) serve training, and are refused if read.
-ONLY_FIRST_OUTPUT = {"LayerNormalization", "Dropout", "MaxPool"}
+# Their other outputs (statistics, masks, indices and scores) are refused if read.
+ONLY_FIRST_OUTPUT = {"LayerNormalization", "Dropout", "MaxPool", "Attention"}
 
 # By pattern of the test's name. Each of these must be refused: none may give a wrong result.
 EXCLUDED = {
@@ -28,6 +31,10 @@ EXCLUDED = {
     r"^test_cast.*(FLOAT8|FLOAT4|INT4|INT2)": "floats below 16 bits, and integers below 8",
     r"_bool_inputs|identity_(sequence|opt)": "booleans, sequences and optionals",
     r"^test_(averagepool|maxpool|convtranspose)_3d": "3-D windows",
+    r"^test_attention.*(past|nonpad|padded_kv|ext_cache)": "a cache of keys and values",
+    r"^test_attention.*(fullymasked|nan_robust|mode3_softmax|gqa_rank4)": "a query with no key",
+    r"^test_einsum_(transpose|sum|batch_diagonal|scalar)": "other than two operands with axes",
+    r"^test_where_long": "a choice between integers",
     r"training": "training mode",
     r"empty(?!_axes)|zero_size|start_out_of_bounds|allowzero": "tensors without elements",
     r"^test_constant_pad_negative_pads$": "it crops the whole input away",
@@ -59,18 +66,19 @@ def check(case, path):
     model = onnx.ModelProto.FromString(case.model.SerializeToString())
     ((inputs, outputs),) = case.data_sets
     names = [info.name for info in model.graph.input]
-    computed = len(names) if model.graph.node[0].op_type in NO_WEIGHTS else 1
-    for name, data in zip(names[computed:], inputs[computed:], strict=True):
-        model.graph.initializer.append(numpy_helper.from_array(as_array(data), name))
+    computed = names[COMPUTED.get(model.graph.node[0].op_type, slice(1))]
+    arrays = dict(zip(names, map(as_array, inputs), strict=True))
+    for name in arrays.keys() - computed:
+        model.graph.initializer.append(numpy_helper.from_array(arrays[name], name))
+    if re.match("test_attention.*bf16", case.name):  # its results were rounded at every step
+        exact = {name: array.astype(np.float32) for name, array in arrays.items()}
+        outputs = ReferenceEvaluator(case.model).run(None, exact)
     if model.graph.node[0].op_type in ONLY_FIRST_OUTPUT:
         del model.graph.output[1:]
         outputs = outputs[:1]
     path.write_bytes(model.SerializeToString())
     graph = import_float(path)
-    feeds = {
-        port.name: as_array(data).astype(graph.types[port.value].dtype)
-        for port, data in zip(graph.inputs, inputs, strict=False)
-    }
+    feeds = {p.name: arrays[p.name].astype(graph.types[p.value].dtype) for p in graph.inputs}
     for actual, expected in zip(run_graph(graph, feeds), map(as_array, outputs), strict=True):
         assert actual.shape == (expected.shape or (1,)), case.name
         # Every float type is float32 here, so results that ONNX rounds further differ by that.

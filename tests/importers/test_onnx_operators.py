@@ -278,3 +278,19 @@ def test_operator(tmp_path, build, count):
 def test_activation(net, op_type, attrs):
     net.opset = 20
     net.check(getattr(net, op_type)(net.Mul(net.input(3, 50), 3.0), **attrs), tolerance=1e-5)
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize(
+    ("equation", "left", "right"),
+    [
+        ("abc,cde->abde", (1, 5, 6), (6, 2, 3)),
+        ("aecd,abcd->acbe", (1, 5, 2, 3), (1, 4, 2, 3)),
+        ("abcd,cde->abe", (1, 5, 2, 3), (2, 3, 6)),
+        ("...ij, ...jk", (2, 3, 4, 5), (2, 3, 5, 2)),
+        ("i,j->ji", (3,), (4,)),
+    ],
+)
+def test_einsum(net, equation, left, right, constant):
+    a, b = net.input(*left), net.random(*right) if constant else net.input(*right)
+    net.check(net.Einsum(a, b, equation=equation))

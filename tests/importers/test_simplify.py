@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from edgedl import InputError
 from edgedl.builder import Builder
 from edgedl.graph import Statistics
 from edgedl.importers import emit, import_float
@@ -276,3 +277,25 @@ def test_exported_models(shared, net, name, layers):
     path = shared / f"{name}.onnx"
     feeds = {port.name: net.random(*port.shape) for port in import_float(path).inputs}
     assert kinds(check_file(path, feeds)) == layers.strip()
+
+
+@pytest.mark.parametrize("hiding", [-np.inf, np.finfo(np.float32).min, -1e9, -1e4])
+@pytest.mark.parametrize("spread", [1.0, 100.0])
+def test_a_mask_is_bounded_however_far_the_scores_spread(net, hiding, spread):
+    scores = net.Mul(net.input(1, 2, 5, 5), spread)
+    mask = np.where(np.tri(5), net.random(2, 1, 5), np.float32(hiding))
+    shares = net.Softmax(net.Add(scores, mask))
+    graph = net.check(net.Where(net.IsNaN(shares), 0.0, shares))
+    assert graph.nodes[-1].op == "softmax"
+    assert max(np.abs(array).max() for array in graph.constants.values()) <= 100
+
+
+def test_masked_classes_do_not_go_into_the_bias(net):
+    scores = net.MatMul(net.input(1, 6), net.random(6, 4))
+    graph = net.check(net.Softmax(net.Add(scores, [0.0, -1e9, 0.0, 0.0])))
+    assert not graph.nodes[0].params["bias"].any()
+
+
+def test_minus_infinity_is_refused_unless_it_is_a_mask(net):
+    with pytest.raises(InputError, match="not finite"):
+        import_float(net.save(net.Add(net.input(1, 2), [0.0, -np.inf])))

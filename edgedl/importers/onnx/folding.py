@@ -36,9 +36,18 @@ def _shape(site: Site) -> Array:
     return np.array(site.shape()[site.attrs.get("start") : site.attrs.get("end")], np.int64)
 
 
+def _is_nan(site: Site) -> Array:
+    """No stored value can be. PyTorch asks, after the softmax of attention with a mask."""
+    operand = site.operand(0)
+    return (
+        np.broadcast_to(False, operand.shape) if isinstance(operand, Value) else np.isnan(operand)
+    )
+
+
 # These are constant whatever their inputs hold.
 ALWAYS_CONSTANT = {
     "Constant": _constant,
+    "IsNaN": _is_nan,
     "Shape": _shape,
     "Size": lambda site: np.array(math.prod(site.shape()), np.int64),
 }

@@ -84,6 +84,15 @@ class Site:
     def constant_value(self, array: Array) -> str:
         return self.builder.constant(f"{self.name}/constant", _finite(array))
 
+    def mask_value(self, array: Array) -> str:
+        """A constant that may hold minus infinity, which `simplify` takes only before a softmax."""
+        _finite(array[array != -np.inf])
+        return self.builder.constant(f"{self.name}/constant", array)
+
+    def with_constant(self, op: str, x: str, constant: Array | float) -> str:
+        operand = self.constant_value(np.asarray(constant))
+        return emit.broadcast(self.builder, op, self.name, x, operand)
+
     def setting(self, key: str, index: int) -> list[Any] | None:
         """Numbers that older opsets give as an attribute, and newer ones as an input."""
         if key in self.attrs:

@@ -1,9 +1,17 @@
 """One converter for each ONNX operator, by op_type."""
 
-from edgedl.importers.onnx.converters import elementwise, layers, movement, reductions, resize
+from edgedl.importers.onnx.converters import (
+    attention,
+    elementwise,
+    layers,
+    movement,
+    reductions,
+    resize,
+)
 from edgedl.importers.onnx.site import Converter
 
 CONVERTERS: dict[str, Converter] = {
+    **attention.CONVERTERS,
     **elementwise.CONVERTERS,
     **layers.CONVERTERS,
     **movement.CONVERTERS,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from edgedl.builder import check_shape
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Converter, Site, Value
 from edgedl.ops.base import require
@@ -34,8 +35,33 @@ def _combine(op: str, site: Site) -> str:
 
 
 def _mean(site: Site) -> str:
-    share = site.constant_value(np.array(1 / len(site.inputs)))
-    return emit.broadcast(site.builder, "mul", site.name, _combine("add", site), share)
+    return site.with_constant("mul", _combine("add", site), 1 / len(site.inputs))
+
+
+def _add(site: Site) -> str:
+    a, b = (
+        site.mask_value(site.constant(index, "term"))
+        if site.is_constant(index)
+        else site.real(index)
+        for index in (0, 1)
+    )
+    return emit.broadcast(site.builder, "add", site.name, a, b)
+
+
+def _where(site: Site) -> str:
+    """The sum of both choices, each cleared where the other is taken."""
+    condition = site.constant(0, "condition")
+    shape = np.broadcast_shapes(*map(site.shape, range(3)))
+    terms = []
+    for index, taken in ((1, condition), (2, ~condition)):
+        if taken.all() and site.shape(index) == shape:
+            return site.real(index)
+        if site.is_constant(index):
+            check_shape(shape or (1,))
+            terms.append(site.mask_value(np.where(taken, site.constant(index, "choice"), 0)))
+        else:
+            terms.append(site.with_constant("mul", site.real(index), taken))
+    return emit.broadcast(site.builder, "add", site.name, *terms)
 
 
 def _clip(site: Site) -> str:
@@ -114,7 +140,7 @@ def _cast(site: Site) -> Value:
 
 
 _ELEMENTWISE: dict[str, Callable[[Site], str]] = {
-    "Add": partial(_combine, "add"),
+    "Add": _add,
     "Sub": partial(_combine, "sub"),
     "Mul": partial(_combine, "mul"),
     "Div": partial(_combine, "div"),
@@ -124,6 +150,7 @@ _ELEMENTWISE: dict[str, Callable[[Site], str]] = {
     "PRelu": partial(_combine, "prelu"),
     "Mean": _mean,
     "Pow": _pow,
+    "Where": _where,
     "Relu": lambda site: site.add("convert", site.real(), min=0.0),
     "Clip": _clip,
     "Abs": _function("abs"),

@@ -98,7 +98,7 @@ def _gemm(site: Site) -> str:
         return emit.transpose_matrices(site.builder, site.name, site.real(index))
 
     def scaled(x: str, factor: float) -> str:
-        return x if factor == 1 else _with_constant(site, "mul", x, np.array(factor))
+        return x if factor == 1 else site.with_constant("mul", x, factor)
 
     a, b = matrix(0, site.attrs.get("transA")), matrix(1, site.attrs.get("transB"))
     y = scaled(emit.matmul(site.builder, site.name, a, b), site.attrs.get("alpha", 1))
@@ -106,19 +106,15 @@ def _gemm(site: Site) -> str:
     if not site.has(2) or beta == 0:
         return y
     if site.is_constant(2):
-        return _with_constant(site, "add", y, beta * site.weights(2))
+        return site.with_constant("add", y, beta * site.weights(2))
     return emit.broadcast(site.builder, "add", site.name, y, scaled(site.real(2), beta))
-
-
-def _with_constant(site: Site, op: str, x: str, constant: Array) -> str:
-    return emit.broadcast(site.builder, op, site.name, x, site.constant_value(constant))
 
 
 def _scale_channels(site: Site, x: str, scale: Array, bias: Array) -> str:
     shape = site.shape()
     channels = (shape[1] if len(shape) > 1 else 1, *(1 for _ in shape[2:]))
-    scaled = _with_constant(site, "mul", x, scale.reshape(channels))
-    return _with_constant(site, "add", scaled, bias.reshape(channels))
+    scaled = site.with_constant("mul", x, scale.reshape(channels))
+    return site.with_constant("add", scaled, bias.reshape(channels))
 
 
 def _batch_norm(site: Site) -> str:
@@ -145,6 +141,14 @@ def _layer_norm(site: Site) -> str:
     return _normalise(site, site.real(), axis, site.weights(1, "scale"), bias)
 
 
+def _rms_norm(site: Site) -> str:
+    x, axes = site.real(), range(site.axis(site.attrs.get("axis", -1)), len(site.shape()))
+    power = site.add("reduce_mean", site.add("table", x, steps=[["square"]]), axes=list(axes))
+    steps = [["affine", 1.0, site.attrs.get("epsilon", 1e-5)], ["rsqrt"]]
+    normal = site.add("mul", x, site.add("table", power, steps=steps))
+    return site.with_constant("mul", normal, site.weights(1, "scale"))
+
+
 def _group_norm(site: Site) -> str:
     """An instance norm has a group for each channel."""
     batch, channels, *_ = shape = site.shape()
@@ -166,6 +170,7 @@ CONVERTERS: dict[str, Converter] = {
     "Gemm": _gemm,
     "BatchNormalization": _batch_norm,
     "LayerNormalization": _layer_norm,
+    "RMSNormalization": _rms_norm,
     "InstanceNormalization": _group_norm,
     "GroupNormalization": _group_norm,
 }
