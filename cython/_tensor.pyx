@@ -271,6 +271,8 @@ cdef class Tensor:
         """
         if perm is None and not isinstance(input, Tensor):
             input, perm = None, input
+        if input is not None and not np.iterable(input):
+            raise InputError(f"transpose: give the axes as one list, as in [{input}, {perm}]")
         cdef Ints order = integers(() if perm is None else perm, "the axes")
         cdef Tensor source = self
         if input is not None:

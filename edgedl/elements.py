@@ -61,6 +61,8 @@ def as_elements(array: Array, dtype: np.dtype[Any] | None) -> Array:
 
 def integer(value: Any, what: str) -> int:
     try:
+        if isinstance(value, bool):  # as in Tensor(other, True), which in C++ means a deep copy
+            raise TypeError
         number = operator.index(value)
     except TypeError:
         raise InputError(f"{what}: {reprlib.repr(value)} is not an integer") from None

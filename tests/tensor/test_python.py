@@ -152,3 +152,10 @@ def test_100_000_mixed_calls_keep_memory_flat():
     (tracked, objects), (tracked_later, objects_later) = run(5_000), run(100_000)
     assert tracked_later == tracked
     assert objects_later - objects < 500  # the rarest kind of call is made 3,000 times
+
+
+def test_habits_from_cpp_and_numpy_are_refused_and_not_misread():
+    with pytest.raises(InputError, match="True is not an integer"):
+        Tensor(counting(2, 3), True)
+    with pytest.raises(InputError, match=r"one list, as in \[1, 0\]"):
+        counting(2, 3).transpose(1, 0)
