@@ -28,6 +28,7 @@ def samples(path, *shape):
         "\ufeff0.5,-1.25,1300.5\r\n2,4.75,1E-03",
         "0.5,-1.25,1300.5\r2,4.75,.001\r",
         "0,5;-1,25;1300,5\n2;4,75;0,001\n",
+        "```csv\n0.5,-1.25,1300.5\n2,4.75,0.001\n```\n",
         "0,5;\u22121,25;1.300,5\n2;4,75;0,001\n",
         "0.5;-1.25;1300.5;;\n;;;;\n2;4.75;0.001;;\n",
         "sep=;\n0,5;-1,25;1 300,5\n2;4,75;0,001\n",
@@ -95,6 +96,20 @@ def test_rows_may_be_time_steps(saved):
     assert data.labels.tolist() == [0, 1]
 
 
+def test_file_names_beside_a_named_label_are_dropped(saved):
+    data = samples(saved("file,a,b,label\na.wav,1,2,7\nb.wav,3,4,5\n"), 2)
+    assert (data.inputs["x"].tolist(), data.labels.tolist()) == ([[[1, 2]], [[3, 4]]], [7, 5])
+
+
+def test_an_accent_may_be_composed_or_not(saved):
+    assert samples(saved("1,2,caf\u00e9\n3,4,cafe\u0301\n"), 2).classes == ["caf\u00e9"]
+
+
+def test_pairs_that_could_be_decimals_are_warned_of(saved):
+    with pytest.warns(AccuracyWarning, match="'1,5' on line 2 is read as two integers"):
+        assert read_array(saved("volts\n1,5\n-2,25\n")).tolist() == [[1, 5], [-2, 25]]
+
+
 def test_an_axis_called_y_is_no_label(saved):
     assert samples(saved("x,y\n1,2\n"), 2).inputs["x"].tolist() == [[[1, 2]]]
 
@@ -126,6 +141,7 @@ def test_an_order_that_training_tools_do_not_share_is_warned_of(saved):
         ("1,2,3,4,5\n", (3,), r"\(3,\), but the data has 1 rows of 5"),
         ("1,2\n3,4\n5,6\n", (2, 3), "swap its rows and columns"),
         ("a,b,label\n1,2,0\n3,4,1\n", (2, 2), "line 3: the label changes"),
+        ("cat,1,2\ndog,3,4\nTotal,4,6\n", (2,), "line 3: 'Total' looks like a summary"),
         ("1,2,cat\n3,4,Cat\n", (2,), "one class or two"),
         ("a,b,c\n1,2\n", (2,), "header has 3 names"),
     ],

@@ -1,20 +1,28 @@
 """Tells a sheet's values from its labels and row numbers, and cuts them into samples."""
 
 import math
-import re
+import warnings
 
 import numpy as np
 
-from edgedl.errors import InputError
+from edgedl.errors import AccuracyWarning, InputError
 from edgedl.files.data.csv_text import INDEX_NAMES, LABEL_NAMES, Sheet, is_number, is_word
 from edgedl.files.data.dataset import are_indices
 from edgedl.graph import Port
 from edgedl.numerics import Array
 from edgedl.ports import sample_shape
 
+_SUMMARY_NAMES = ("total", "totals", "grand total", "sum", "mean", "average")
+
 
 def sheet_array(sheet: Sheet) -> Array:
     """All values, without an unnamed index column."""
+    if sheet.could_be_decimals:
+        message = (
+            f"'{','.join(sheet.rows[0])}' on line {sheet.lines[0]} is read as two integers: "
+            "if that is a decimal comma, use a point"
+        )
+        warnings.warn(message, AccuracyWarning, stacklevel=2)
     has_index = sheet.header is not None and not sheet.header[0]
     return sheet.numbers(list(range(has_index, sheet.width)))
 
@@ -27,7 +35,8 @@ def sheet_samples(sheet: Sheet, port: Port) -> tuple[Array, Array | None]:
     columns = list(range(sheet.width))
     label = _evident_label(sheet)
     if label is not None:
-        columns.remove(label)
+        # Any other outer column of words holds remarks, such as the name of a file.
+        columns = [column for column in columns if column not in (label, *_worded(sheet))]
     if sheet.header and sheet.header[0] in INDEX_NAMES and len(columns) > 1:
         # Such a column is a value like any other if the model has room for it.
         columns = columns if sheet.header[0] and len(columns) == widths[0] else columns[1:]
@@ -51,19 +60,23 @@ def _evident_label(sheet: Sheet) -> int | None:
     if sheet.width == 1:
         return None
     named = [column for column, name in enumerate(sheet.header or []) if name in LABEL_NAMES]
-    worded = [
+    found = named or _worded(sheet)
+    if len(found) > 1:
+        raise InputError(
+            f"columns {found[0] + 1} and {found[1] + 1} could both be the labels: "
+            "name just one 'label' in a header line"
+        )
+    return found[0] if found else None
+
+
+def _worded(sheet: Sheet) -> list[int]:
+    return [
         column
         for column in (0, sheet.width - 1)
         if not (sheet.header and sheet.header[column] in INDEX_NAMES)
         and is_word(sheet.rows[0][column])
         and not any(is_number(row[column]) for row in sheet.rows)
     ]
-    found = named or worded
-    if len(found) > 1:
-        raise InputError(
-            f"columns {found[0] + 1} and {found[1] + 1} could both be the labels: keep one"
-        )
-    return found[0] if found else None
 
 
 def _spare_label(sheet: Sheet, columns: list[int]) -> int:
@@ -74,10 +87,7 @@ def _spare_label(sheet: Sheet, columns: list[int]) -> int:
     values = sheet.numbers(columns)
     found = [outer[end] for end in (0, -1) if are_indices(values[:, end])]
     could_be_index = found == outer[:1] and np.all(np.diff(values[:, 0]) > 0)
-    could_be_decimals = sheet.separator == "," and all(
-        re.fullmatch(r"[-+]?\d+,\d+", ",".join(row)) for row in sheet.rows
-    )
-    if len(found) != 1 or could_be_index or could_be_decimals:
+    if len(found) != 1 or could_be_index or sheet.could_be_decimals:
         raise InputError(
             f"line {sheet.lines[0]} has {len(columns)} values, one more than a sample, and it is "
             "not clear which is spare: name that column 'label' or 'index' in a header line"
@@ -87,6 +97,11 @@ def _spare_label(sheet: Sheet, columns: list[int]) -> int:
 
 def _labels(sheet: Sheet, column: int, samples: int) -> Array:
     cells = [row[column] for row in sheet.rows]
+    if cells[-1].lower().rstrip(":") in _SUMMARY_NAMES and cells[-1] not in cells[:-1]:
+        raise InputError(
+            f"line {sheet.lines[-1]}: '{cells[-1]}' looks like a summary, not a sample: "
+            "delete the line, or move it up"
+        )
     if all(cell and not is_number(cell) for cell in cells):
         labels = np.array(cells)
     else:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import chain
 
@@ -40,6 +41,12 @@ class Sheet:
     @property
     def width(self) -> int:
         return len(self.rows[0])
+
+    @property
+    def could_be_decimals(self) -> bool:
+        """Whether its two columns of integers could as well be one with decimal commas."""
+        pairs = (re.fullmatch(r"[-+]?\d+,\d+", ",".join(row)) for row in self.rows)
+        return self.separator == "," and self.header is None and all(pairs)
 
     def numbers(self, columns: list[int]) -> Array:
         """The columns as int64 if all are written as integers, else as float64."""
@@ -93,7 +100,7 @@ def is_word(cell: str) -> bool:
 
 
 def parse_sheet(content: bytes) -> Sheet:
-    text = content.decode("utf-8-sig", errors="backslashreplace")
+    text = unicodedata.normalize("NFC", content.decode("utf-8-sig", errors="backslashreplace"))
     if "\0" in text:
         raise InputError("it is not UTF-8 text: save it as 'CSV UTF-8'")
     lines = list(io.StringIO(text, newline=None))
@@ -146,7 +153,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_comment(line: str) -> bool:
-    return line.startswith("#") and not _NO_VALUE.match(line)
+    """A Markdown fence counts as one."""
+    return line.startswith(("#", "```")) and not _NO_VALUE.match(line)
 
 
 def _split(lines: list[str], separator: str) -> dict[int, list[str]]:
