@@ -8,8 +8,8 @@ import click
 
 from edgedl import __version__
 from edgedl.cli import commands
-from edgedl.errors import Error
-from edgedl.text import printable
+from edgedl.cli.output import complain
+from edgedl.errors import Error, InputError
 
 INTERRUPTED = 130  # not click's 1, which here means that results differ
 
@@ -26,18 +26,17 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+                warnings.showwarning = lambda message, *_, **__: complain("warning", message)
                 return super().invoke(ctx)
         except Error as error:
-            _tell("error", error)
+            complain("error", error)
             ctx.exit(error.exit_code)
+        except (OSError, MemoryError) as error:  # a full disk, say, wherever it strikes
+            complain("error", str(error) or "out of memory")
+            ctx.exit(InputError.exit_code)
         except KeyboardInterrupt:
-            _tell("error", "interrupted")
+            complain("error", "interrupted")
             ctx.exit(INTERRUPTED)
-
-
-def _tell(level: str, message: object) -> None:
-    click.echo(f"{level}: {printable(str(message))}", err=True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

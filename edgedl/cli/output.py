@@ -1,21 +1,43 @@
 """What commands print. Names from models are shown as text, never obeyed as markup."""
 
+import io
 import json
 import math
+import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
+from edgedl.errors import InputError
 from edgedl.text import printable
 
 
-def say(text: str = "") -> None:
-    click.echo(printable(text))
+def say(text: str = "", *, bold: bool = False) -> None:
+    _write(click.style(printable(text), bold=True) if bold else printable(text))
+
+
+def complain(level: str, message: object) -> None:
+    _write(f"{level}: {printable(str(message))}", err=True)
+
+
+def _write(text: str, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"  # a pipe on Windows has only its code page
+    try:
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    except OSError as error:
+        with Path(os.devnull).open("w") as nowhere:  # or Python would fail again as it exits
+            os.dup2(nowhere.fileno(), stream.fileno())
+        # If `head` has seen enough, the files and the exit code still count.
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write the report: {error.strerror}") from error
 
 
 def print_json(report: Mapping[str, Any]) -> None:
-    click.echo(json.dumps(_finite(report), indent=2))
+    _write(json.dumps(_finite(report), indent=2))
 
 
 def _finite(value: Any) -> Any:
@@ -40,7 +62,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         table.add_column(heading, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
-    Console(width=None if Console().is_terminal else 1000).print(table)
+    terminal = Console()
+    width = terminal.width if terminal.is_terminal else 1000
+    page = io.StringIO()
+    Console(file=page, width=width, force_terminal=terminal.is_terminal).print(table)
+    _write(page.getvalue().removesuffix("\n"))
 
 
 def _cell(value: object) -> str:

@@ -15,6 +15,7 @@ from edgedl.numerics import Array, Rounding, integer_range, round_real, sqnr
 from edgedl.tensor import Tensor, quantize
 
 _HEADER_SUFFIXES = (".h", ".hpp")
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def quantize_tensor(
@@ -28,13 +29,11 @@ def quantize_tensor(
     as_json: bool,
 ) -> None:
     """Writes an `.edl` tensor or a C header, and reports the exponent, SQNR and saturation."""
-    check_output(output, [source])
-    if output.suffix.lower() not in (".edl", *_HEADER_SUFFIXES):
-        raise InputError(f"cannot write {output}: a tensor goes into an .edl file or a .h header")
+    check_output(output, [source], [".edl", *_HEADER_SUFFIXES])
     real, rule = read_array(source), cast(Rounding, rounding)
     with container.reading(source):
         _check_values(real)
-        tensor = quantize(np.atleast_1d(real), dtype or f"int{bits}", exponent, rule)
+    tensor = quantize(np.atleast_1d(real), dtype or f"int{bits}", exponent, rule)
     saturated = _count_saturated(real, tensor, rule)
     decibels = sqnr(real, tensor.dequantize())
     if output.suffix.lower() in _HEADER_SUFFIXES:
@@ -57,6 +56,8 @@ def _check_values(real: Array) -> None:
     if not (finite := np.isfinite(np.atleast_1d(real))).all():
         first = np.argwhere(~finite)[0].tolist()
         raise InputError(f"it holds NaN or infinity, first at {first}")
+    if (largest := float(np.abs(real).max())) > _LARGEST:
+        raise InputError(f"it holds {largest:.3g}, which is beyond float32")
 
 
 def _count_saturated(real: Array, tensor: Tensor, rounding: Rounding) -> int:

@@ -33,10 +33,15 @@ def save(path: PathLike, kind: str, record: Mapping[str, Any], arrays: Mapping[s
     write_bytes(path, safetensors.numpy.save(contiguous, {_METADATA_KEY: metadata}))
 
 
+def is_container(content: bytes) -> bool:
+    """Whether it starts as one does: with a length far below 2^56, then JSON."""
+    return content[_LENGTH_BYTES - 1 : _LENGTH_BYTES + 1] == b"\0{"
+
+
 def load(path: PathLike, kind: str | None = None) -> Container:
     """Reads a container of the given kind, or of any."""
     content = read_bytes(path, MAX_MODEL_BYTES)
-    if content[_LENGTH_BYTES : _LENGTH_BYTES + 1] != b"{":
+    if not is_container(content):
         raise InputError(f"{path} is not an .edl file: edgedl quantize makes one")
     with reading(path):
         arrays = safetensors.numpy.load(content)

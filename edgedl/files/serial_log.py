@@ -32,15 +32,11 @@ def has_tensor(content: bytes) -> bool:
 
 
 def parse_log(content: bytes, name: str | None = None) -> Printed:
-    """The one tensor in the log, or the one whose message is `name`."""
+    """Of a log that `has_tensor`: its only one, or the one whose message is `name`."""
     lines = _lines(content)
     headers = {at: found for at, line in enumerate(lines) if (found := _HEADER.search(line))}
     titles = {at: lines[at][: found.start()] for at, found in headers.items()}
     names = {at: _REGION.sub("", title).strip() for at, title in titles.items()}
-    if not names:
-        raise InputError(
-            "it has no line like 'name | shape = (2, 3)' in UTF-8: print_all writes one"
-        )
     chosen = [at for at in names if name in (None, names[at])]
     if len(chosen) != 1:
         listed = ", ".join(f"'{names[at]}' (line {at + 1})" for at in (chosen or list(names))[:10])

@@ -159,3 +159,9 @@ def test_c_text_is_harmless():
     assert (
         c_text.array_literal(np.float32([1, 1e-10, -np.inf])) == "{\n    1.0f, 1e-10f, -INFINITY\n}"
     )
+
+
+def test_values_beyond_float32_are_not_quantized(cli, tmp_path):
+    np.save(tmp_path / "x.npy", np.array([1e300, 1]))
+    result = cli("quantize", tmp_path / "x.npy", "-o", tmp_path / "x.edl")
+    assert result.exit_code == 2 and "1e+300, which is beyond float32" in result.stderr

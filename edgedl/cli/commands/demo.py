@@ -9,8 +9,8 @@ import click
 from edgedl import demo
 from edgedl.cli import options
 from edgedl.cli.output import say
-from edgedl.errors import InputError
 from edgedl.extras import has_extra
+from edgedl.files.disk import trying_to
 
 
 @click.command("demo")
@@ -36,14 +36,12 @@ def command(context: click.Context, device: str | None, output: Path | None) -> 
             shutil.copyfile(file, folder / file.name)
         with contextlib.chdir(folder):
             for step in steps:
-                click.secho(f"\n$ edgedl {shlex.join(step)}", bold=True)
+                say(f"\n$ edgedl {shlex.join(step)}", bold=True)
                 if code := context.find_root().command.main(step, standalone_mode=False):
                     context.exit(code)
 
 
 def _new_folder(folder: Path) -> Path:
-    try:
+    with trying_to("make the new folder", folder):
         folder.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"cannot make the new folder {folder}: {error.strerror}") from error
     return folder

@@ -28,12 +28,15 @@ def command(file: Path, target: str | None, plugins: tuple[Path, ...], as_json: 
 
 def _describe(file: Path, target: str | None, plugins: tuple[Path, ...]) -> dict[str, Any]:
     from edgedl.files import container, tensor_file
+    from edgedl.files.disk import read_bytes
     from edgedl.inspection import describe_model
+    from edgedl.limits import MAX_MODEL_BYTES
     from edgedl.model import graph_of
     from edgedl.targets import chip_named
     from edgedl.workflow import load
 
-    stored = container.load(file) if file.suffix.lower() == ".edl" else None
+    is_container = container.is_container(read_bytes(file, MAX_MODEL_BYTES))
+    stored = container.load(file) if is_container else None
     if stored and stored.kind == "tensor":
         tensor = tensor_file.load(file)
         layout = {"shape": tensor.shape, "dtype": tensor.dtype.name, "exponent": tensor.exponent}

@@ -36,7 +36,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Measure what each layer costs: instructions on emu, cycles on a board."""
-    from edgedl.devices import connect
+    from edgedl.cli.connection import open_device
     from edgedl.files.data import read_data
     from edgedl.model import graph_of
     from edgedl.ports import to_stored
@@ -46,7 +46,7 @@ def command(
     model = load(model_path, plugins, target=target)
     graph = graph_of(model)
     inputs = to_stored(graph, read_data(data, graph.inputs).head(samples).inputs)
-    with connect(device, plugins) as link:
+    with open_device(device, plugins) as link:
         report = profile(link, graph, inputs)
     if as_json:
         print_json(report)

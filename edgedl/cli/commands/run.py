@@ -35,8 +35,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Run a model on every sample of DATA, on this machine or on a device."""
+    from edgedl.cli.connection import open_device
     from edgedl.device_run import run_on_device
-    from edgedl.devices import connect
     from edgedl.files.data import read_data
     from edgedl.files.disk import check_output, write_bytes
     from edgedl.model import graph_of
@@ -44,21 +44,19 @@ def command(
     from edgedl.quantizer import warn_if_outside_range
     from edgedl.workflow import load
 
-    check_output(output, [model_path, data, *plugins])
+    check_output(output, [model_path, data, *plugins], [".npy", ".npz"])
     model = load(model_path, plugins, target=target)
     graph, suffix = graph_of(model), output.suffix.lower()
     names = [port.name for port in graph.outputs]
     if suffix != ".npz" and len(names) > 1:
         raise InputError(f"the model has the outputs {names}, so {output} must end in .npz")
-    if suffix not in (".npy", ".npz"):
-        raise InputError(f"{output} must end in .npy or .npz")
     dataset = read_data(data, graph.inputs)
     warn_if_outside_range(graph, to_chip(graph, dataset.inputs))
     if device is None:
         found = model.run(dataset.inputs)
         results, where = found if len(names) > 1 else {names[0]: found}, "this machine"
     else:
-        with connect(device, plugins) as link:
+        with open_device(device, plugins) as link:
             results = run_on_device(link, graph, dataset.inputs)
             where = link.name if link.is_board else f"{link.name}, which is no board"
     write_bytes(output, _npz(results) if suffix == ".npz" else _npy(results[names[0]]))

@@ -13,7 +13,7 @@ from edgedl.text import printable
 @options.device
 @case_options
 @click.option("--vectors", type=options.PATH, metavar="FILE", help="Replay this vector file.")
-@click.option("--junit", type=options.PATH, metavar="FILE", help="Also write JUnit XML.")
+@click.option("--junit", type=options.PATH, metavar="FILE.xml", help="Also write JUnit XML.")
 @options.target
 @options.plugins
 @options.as_json
@@ -38,18 +38,18 @@ def command(
     from rich.console import Console
     from rich.text import Text
 
-    from edgedl.devices import connect
+    from edgedl.cli.connection import open_device
     from edgedl.files.disk import check_output, write_bytes
     from edgedl.targets import chip_named
     from edgedl.verifier.junit import junit_xml
     from edgedl.verifier.session import run_plan
 
     if junit:
-        check_output(junit, [model_path, data, vectors, *plugins])
+        check_output(junit, [model_path, data, vectors, *plugins], [".xml"])
     plan = plan_from_files(
         model_path, data, plugins, target, samples=samples, seed=seed, only=only, vectors=vectors
     )
-    with connect(device, plugins) as link, Console(stderr=True).status("") as status:
+    with open_device(device, plugins) as link, Console(stderr=True).status("") as status:
         isa = chip_named(target).isa if target and not link.is_board else None
         report = run_plan(link, plan, isa, lambda name: status.update(Text(printable(name))))
     report.arguments = [str(model_path)] if model_path else []

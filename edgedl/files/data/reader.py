@@ -21,7 +21,7 @@ from edgedl.files.data.dataset import (
 from edgedl.files.data.images import IMAGE_SUFFIXES, parse_image
 from edgedl.files.data.numpy_files import NamedArrays, parse_npy, parse_npz
 from edgedl.files.data.raw import parse_raw
-from edgedl.files.disk import PathLike, read_bytes
+from edgedl.files.disk import PathLike, read_bytes, trying_to
 from edgedl.graph import Port
 from edgedl.numerics import Array, dequantize_values
 from edgedl.ports import as_samples
@@ -60,10 +60,10 @@ def read_array(path: PathLike) -> Array:
 
 def read_data(path: PathLike, ports: Sequence[Port]) -> Dataset:
     """The samples in a file or a folder, for a model with these inputs."""
-    path = Path(path)
-    if path.is_dir():
-        return _read_folder(path, ports)
-    return _dataset(_read_file(path, ports))
+    with trying_to("read", path) as source:
+        if source.is_dir():
+            return _read_folder(source, ports)
+        return _dataset(_read_file(source, ports))
 
 
 def _dataset(samples: _Samples, classes: list[str] | None = None) -> Dataset:
@@ -72,9 +72,10 @@ def _dataset(samples: _Samples, classes: list[str] | None = None) -> Dataset:
 
 
 def _read(path: Path, suffixes: Sequence[str]) -> bytes:
-    if path.is_file() and path.suffix.lower() not in suffixes:
+    content = read_bytes(path, MAX_DATA_BYTES)
+    if path.suffix.lower() not in suffixes:
         raise InputError(f"{path} is of no known kind: data files end in {', '.join(suffixes)}")
-    return read_bytes(path, MAX_DATA_BYTES)
+    return content
 
 
 def _read_tensor(path: Path) -> Array:
@@ -182,10 +183,8 @@ def _read_each(folder: Path, files: list[Path], ports: Sequence[Port]) -> list[_
 
 def _list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     """Its data files and its subfolders, in natural order and without hidden ones."""
-    try:
+    with trying_to("read", folder):
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__"))]
-    except OSError as error:
-        raise InputError(f"cannot read {folder}: {error.strerror}") from error
     entries.sort(key=lambda entry: (natural_order(entry.stem), entry.name))
     files = [e for e in entries if not e.is_dir() and e.suffix.lower() not in _NOTE_SUFFIXES]
     unknown = [f for f in files if f.suffix.lower() not in _ARRAY_SUFFIXES + IMAGE_SUFFIXES]

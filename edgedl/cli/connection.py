@@ -1,0 +1,17 @@
+"""Opens the device that a command names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from edgedl.devices import Device, connect
+from edgedl.text import printable
+
+
+def open_device(name: str, plugins: Sequence[Path]) -> Device:
+    """A terminal shows what the wait is for."""
+    first_time = ": the first time, this compiles its firmware" if name == "emu" else ""
+    with Console(stderr=True).status(Text(printable(f"Opening {name}{first_time}"))):
+        return connect(name, plugins)
