@@ -26,7 +26,7 @@ def narrow_types(graph: Graph, ranges: dict[str, Range], groups: Groups) -> dict
     inputs = {port.value for port in graph.inputs}
     types = {}
     for root, values in groups.items():
-        padding = _padding(graph, values)
+        padding = padding_of(graph, values)
         dtype = "uint8" if unsigned.issuperset(values) and padding.min() >= 0 else "int8"
         least, bound = float(np.abs(padding).max()), bounds.get(root, np.inf)
         magnitude = max(ranges[root].magnitude, least) or 1.0
@@ -52,7 +52,7 @@ def wide_types(
         # Among 8-bit values, a 16-bit one has precision to spare.
         magnitude = _held(ranges[root], root in inputs) if precise else 4 * ranges[root].magnitude
         magnitude = min(magnitude, bounds.get(root, np.inf))
-        magnitude = max(magnitude, float(np.abs(_padding(graph, values)).max())) or 1.0
+        magnitude = max(magnitude, float(np.abs(padding_of(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
     return types
 
@@ -95,7 +95,7 @@ def _error(seen: Range, dtype: str, exponent: int, growth: float, bound: float) 
     return float(rounding + _SATURATION_WEIGHT * max(np.mean(saturation(draws)), extremes))
 
 
-def _padding(graph: Graph, values: list[str]) -> Array:
+def padding_of(graph: Graph, values: list[str]) -> Array:
     """What the values' readers pad them with, which their type has to hold as well."""
     readers = [node for name in values for node in graph.consumers(name) if node.inputs[0] == name]
     fills = [node.params["fill"] for node in readers if "fill" in node.params]

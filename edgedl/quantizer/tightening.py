@@ -6,6 +6,7 @@ shrug off a few saturated peaks, while it is the other way round before a poolin
 
 import numpy as np
 
+from edgedl.quantizer.exponents import padding_of
 from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
@@ -26,7 +27,11 @@ def tune_ranges(
     """`thorough` has samples enough to meet the rare peaks, and `quick` only needs a few."""
     narrow = [root for root in study.groups if root not in wide.values]
     regions = [tuple(name for name in region if name in narrow) for region in study.regions]
-    lone = [(root,) for root in narrow if root not in study.scales]
+    lone = [
+        (root,)
+        for root in narrow
+        if root not in study.scales and not padding_of(study.folded, study.groups[root]).any()
+    ]
     units = [unit for unit in regions + lone if unit][: quick.MOST_MEASURED]
     total = quick.noise(narrow)
     if not total:

@@ -49,7 +49,7 @@ def test_the_one_narrow_layer_is_the_worst():
 def test_saturation_is_counted_but_a_clamp_is_none():
     net = Net(10)
     source = net.finish(net.add("convert", "relu6", [net.x], min=0.0, max=1.0))
-    graph, x = quantized(source, io_bits=8), draw(source, 50, 4).clip(-3, 3)
+    graph, x = quantized(source, bits=16), draw(source, 50, 4)
     x[:10, 0] = 100
     with pytest.warns(AccuracyWarning, match="far outside"):
         result = evaluate(graph, dataset(x), source)

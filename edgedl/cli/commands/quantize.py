@@ -47,7 +47,13 @@ _PER_CHANNEL: dict[str, Any] = {
 
 @click.command("quantize")
 @click.argument("source", type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, required=True, help="The .edl file to write.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    required=True,
+    help="An .edl file, or for an array also a .h.",
+)
 @click.option("--calib", type=options.PATH, metavar="DATA", help="Real inputs, 100 or more.")
 @click.option("--bits", type=click.Choice([8, 16]), default=8, show_default=True)
 @click.option("--io-bits", type=click.Choice([8, 16]), help="Fix the inputs' and outputs' width.")
@@ -93,6 +99,10 @@ def command(context: click.Context, **given: Any) -> None:
                 kind = "an array file" if is_model else "an .onnx or .tflite model"
                 raise click.UsageError(f"{param.opts[0]} is for {kind}, and {source} is not one")
             del given[name]
+    dtype, bits = given.get("dtype"), given["bits"]
+    has_bits = context.get_parameter_source("bits") is ParameterSource.COMMANDLINE
+    if dtype and has_bits and not dtype.endswith(str(bits)):
+        raise click.UsageError(f"--dtype {dtype} does not have --bits {bits}: give only one")
     if is_model:
         from edgedl.cli.quantize_network import quantize_network
 
