@@ -38,8 +38,7 @@ def quantize_network(
 ) -> None:
     """Writes an `.edl` model, and reports its SQNR, flash and RAM."""
     options = Options(layers=dict(layers), mean=_per_input(mean), std=_per_input(std), **settings)
-    check_output(output, [source, calib, *plugins])
-    require(output.suffix.lower() == ".edl", f"cannot write {output}: a model's name ends in .edl")
+    check_output(output, [source, calib, *plugins], [".edl"])
     with progress_bar() as progress:
         loaded = load_plugins(plugins)
         graph = import_float(source, dict(input_shapes), operators_by_name(loaded))

@@ -50,7 +50,7 @@ def command(
     from edgedl.workflow import load
 
     if report:
-        check_output(report, [model_path, data, reference, *plugins])
+        check_output(report, [model_path, data, reference, *plugins], [".html", ".htm"])
     with progress_bar() as progress:
         model = load(model_path, plugins, target=target)
         graph, custom = graph_of(model), operators_by_name(plugins_of(model))
