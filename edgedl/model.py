@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgedl import ports
+from edgedl.elements import integer
 from edgedl.errors import InputError
 from edgedl.files import model_file
 from edgedl.files.disk import PathLike
@@ -50,8 +51,8 @@ class Model:
         (indices are int32), or a dict if the model has several outputs. Given the stored
         integers as `Tensor`s, it returns `Tensor`s.
         """
-        if not isinstance(threads, int) or threads < 1:
-            raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
+        if (threads := integer(threads, "threads")) < 1:
+            raise InputError(f"threads must be 1 or more, not {threads}")
         graph = self._graph
         given = x.values() if isinstance(x, Mapping) else [x]
         as_tensors = any(isinstance(data, Tensor) for data in given)
@@ -66,6 +67,11 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Writes an `.edl` file, which serves every chip."""
         model_file.save(path, self._graph)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._plugins:
+            raise InputError("plugins' code cannot be copied: save the model, and load it again")
+        return Model, (self._graph,)
 
     def __repr__(self) -> str:
         inputs, outputs = (

@@ -37,7 +37,7 @@ class Plugin:
 
 def load_plugins(files: Iterable[PathLike] | PathLike) -> tuple[Plugin, ...]:
     """C and C++ files hold operators. In a Python file, a function named after one is its twin."""
-    given = [files] if isinstance(files, str | os.PathLike) else files
+    given = [files] if isinstance(files, str | os.PathLike) else files or ()
     paths = list(dict.fromkeys(map(Path, given)))
     twins = {k: v for path in paths if path.suffix == ".py" for k, v in _read_twins(path).items()}
     plugins = tuple(_load(path, twins) for path in paths if path.suffix != ".py")

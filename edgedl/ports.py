@@ -19,6 +19,8 @@ def by_name(ports: Sequence[Port], data: object) -> dict[str, object]:
         if len(names) != 1:
             raise InputError(f"the model has the inputs {names}: give an array for each, by name")
         return {names[0]: data}
+    if len(names) == 1 and names[0] not in data and "x" in data:  # an .npz file of x and y
+        return {names[0]: data["x"]}
     if set(data) != set(names):
         raise InputError(f"the model has the inputs {names}, but the data has {list(data)}")
     return {name: data[name] for name in names}

@@ -1,6 +1,8 @@
 """The two ways to get a model: quantize a trained one, or load a quantized one."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from edgedl.validation import check_graph
 
 def quantize_model(
     path: PathLike,
-    calibration: Data | None,
+    calibration: Data | PathLike | None,
     bits: int = 8,
     plugins: Iterable[PathLike] = (),
     *,
@@ -26,17 +28,24 @@ def quantize_model(
     progress: Any = None,
     **options: Any,
 ) -> Model:
-    """Quantizes an `.onnx` or `.tflite` file, given real inputs: an array, or a dict by name.
+    """Quantizes an `.onnx` or `.tflite` file, given real inputs.
 
-    docs/quantization.md describes the options.
+    Those are an array, a dict of them by name, or a data file. docs/quantization.md describes the options.
     """
     # Imported here, so that loading a quantized model does not wait for ONNX.
+    from edgedl.files.data import read_data
     from edgedl.importers import import_float
     from edgedl.quantizer import Options, quantize_graph
 
+    known = {field.name for field in fields(Options)}
+    if unknown := sorted(options.keys() - known):
+        raise InputError(f"unknown options {unknown}: there are {sorted(known)}")
     settings = Options(bits=bits, **options)
     loaded = load_plugins(plugins)
     graph = import_float(path, dict(input_shapes or {}), operators_by_name(loaded))
+    if isinstance(calibration, str | os.PathLike):
+        dataset = read_data(calibration, graph.inputs)
+        calibration, labels = dataset.inputs, dataset.labels if labels is None else labels
     return Model(quantize_graph(graph, calibration, settings, labels, progress), loaded)
 
 

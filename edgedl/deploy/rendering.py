@@ -14,5 +14,5 @@ _templates = jinja2.Environment(
 _templates.filters.update(comment=c_text.comment, literal=c_text.array_literal)
 
 
-def render(template: str, **facts: object) -> bytes:
+def render(template: str, /, **facts: object) -> bytes:
     return _templates.get_template(f"{template}.jinja").render(facts).encode()

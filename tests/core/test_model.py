@@ -1,4 +1,5 @@
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -80,6 +81,20 @@ def test_threads_share_a_model(demo_model, demo_samples):
     with ThreadPoolExecutor(4) as pool:
         for y in pool.map(lambda n: demo_model.run(demo_samples, threads=n), [1, 2, 3, 7] * 3):
             np.testing.assert_array_equal(y, expected)
+
+
+def test_a_model_can_go_to_another_process(demo_model, demo_samples):
+    expected = demo_model.run(demo_samples, threads=np.int64(2))
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(demo_model)).run(demo_samples), expected
+    )
+
+
+def test_python_takes_the_data_that_the_command_line_takes(demo_model, demo_samples):
+    model = edgedl.quantize_model(demo.MODEL, demo.CALIBRATION)
+    np.testing.assert_array_equal(model.run(np.load(demo.EVALUATION)), demo_model.run(demo_samples))
+    with pytest.raises(edgedl.Error, match=r"unknown options \['bitz'\]"):
+        edgedl.quantize_model(demo.MODEL, demo.CALIBRATION, bitz=4)
 
 
 def test_a_saved_model_loads_whole(two_way, tmp_path):
