@@ -83,7 +83,7 @@ def test_an_array_becomes_a_tensor(cli, folder):
         ((*QUANTIZE, "--dtype", "int8"), "--dtype is for an array"),
         (("quantize", "data.npy", "-o", "net.edl", "--std", "2"), "--std is for an .onnx"),
         (("quantize", "data.npy", "-o", "t.edl", "--dtype", "int8", "--bits", 16), "only one"),
-        (("eval", "net.edl", "--data", "data.npz", "--report", "net.onnx"), ".html"),
+        (("eval", "net.edl", "--data", "data.npz", "--report", "other.onnx"), ".html"),
         ((*QUANTIZE, "--layer", "16"), "conv1=16"),
         ((*QUANTIZE, "--mean", "1", "--mean", "2"), "A,B,C"),
         ((*QUANTIZE, "--input-shape", "x=big"), "should look like"),
