@@ -56,9 +56,8 @@ def test_an_input_is_known_by_any_name(spelling):
 
 def test_a_read_only_file_is_kept(monkeypatch):
     before = Path("m.edl").read_bytes()
-    monkeypatch.setattr(
-        os, "access", lambda path, _: path != Path("m.edl")
-    )  # root may write anything
+    # Not chmod, since root may write to anything.
+    monkeypatch.setattr(os, "access", lambda path, _: path != Path("m.edl"))
     with pytest.raises(InputError, match="read-only"):
         write_bytes("m.edl", b"new")
     assert Path("m.edl").read_bytes() == before

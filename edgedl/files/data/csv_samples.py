@@ -6,7 +6,14 @@ import warnings
 import numpy as np
 
 from edgedl.errors import AccuracyWarning, InputError
-from edgedl.files.data.csv_text import INDEX_NAMES, LABEL_NAMES, Sheet, is_number, is_word
+from edgedl.files.data.csv_text import (
+    INDEX_NAMES,
+    LABEL_NAMES,
+    ROW_NUMBER_NAMES,
+    Sheet,
+    is_number,
+    is_word,
+)
 from edgedl.files.data.dataset import are_indices
 from edgedl.graph import Port
 from edgedl.numerics import Array
@@ -16,14 +23,14 @@ _SUMMARY_NAMES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def sheet_array(sheet: Sheet) -> Array:
-    """All values, without an unnamed index column."""
+    """All values, without a column of row numbers."""
     if sheet.could_be_decimals:
         message = (
             f"'{','.join(sheet.rows[0])}' on line {sheet.lines[0]} is read as two integers: "
             "if that is a decimal comma, use a point"
         )
         warnings.warn(message, AccuracyWarning, stacklevel=2)
-    has_index = sheet.header is not None and not sheet.header[0]
+    has_index = sheet.header is not None and sheet.header[0] in ROW_NUMBER_NAMES and sheet.width > 1
     return sheet.numbers(list(range(has_index, sheet.width)))
 
 

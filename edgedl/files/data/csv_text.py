@@ -13,7 +13,8 @@ from edgedl.errors import InputError
 from edgedl.numerics import Array
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target")
-INDEX_NAMES = ("", "unnamed: 0", "index", "id", "time", "timestamp")
+ROW_NUMBER_NAMES = ("", "unnamed: 0", "index")  # as pandas writes them
+INDEX_NAMES = (*ROW_NUMBER_NAMES, "id", "time", "timestamp")
 
 _SPACES = " \u00a0\u202f"
 _GROUPING = {".": ",'\u2019" + _SPACES, ",": ".'\u2019" + _SPACES}  # by decimal mark
@@ -120,9 +121,11 @@ def parse_sheet(content: bytes) -> Sheet:
     width = len(rows[first])
     for line, row in rows.items():
         if len(row) != width:
+            is_one_column = separator == "," and {len(row), width} == {1, 2}
+            hint = ": if these are decimal commas, use points" if is_one_column else ""
             raise InputError(
                 f"line {first} has {width} cells, but line {line} has {len(row)} "
-                f"(separated by {separator!r})"
+                f"(separated by {separator!r}){hint}"
             )
     fitting = [row for row in headings if len(row) == width]
     # Units may follow the names, and a title may chance to be as wide.
@@ -180,7 +183,8 @@ def _split(lines: list[str], separator: str) -> dict[int, list[str]]:
 def _is_heading(row: list[str], data: list[str]) -> bool:
     """Whether it is a title or a header. A data row with a slip in it is neither."""
     if not any(map(is_number, row)):
-        return any(map(is_word, row))
+        # A title is narrower than the table, and may start with a date.
+        return any(map(is_word, " ".join(row).split() if len(row) < len(data) else row))
     if len(row) < len(data) and is_word(row[0]) and not is_word(data[0]):
         return True  # such as "Sample rate, 100"
     # pandas numbers its columns, beside an unnamed index or a named label.
