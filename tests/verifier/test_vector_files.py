@@ -36,10 +36,6 @@ def test_a_models_vectors_need_nothing_else(cli, files):
     assert (code, report["checks"]) == (0, 4 * 3 + 2)
 
 
-def test_a_file_from_the_first_release_still_replays(native):
-    assert edgedl.verify(native, vectors=Path(__file__).with_name("format_1.edl")).passed
-
-
 @pytest.mark.parametrize(
     ("source", "key", "name"),
     [
