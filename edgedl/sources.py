@@ -14,6 +14,6 @@ FIRMWARE = next(
 @cache
 def kernel_table() -> dict[str, str]:
     """Each kernel's name, with the module in `edgedl.ops` that lowers operators to it."""
-    table = "".join(path.read_text("utf-8") for path in sorted(FIRMWARE.glob("src/*.def")))
+    table = (FIRMWARE / "src" / "kernels.def").read_text("utf-8")
     rows = re.findall(r"^EDGEDL_KERNEL\((\w+), (\w+)\)", table, re.MULTILINE)
     return {kernel: module for module, kernel in rows}

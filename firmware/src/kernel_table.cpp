@@ -5,8 +5,6 @@
 namespace edgedl::detail {
 
 #define EDGEDL_KERNEL(module, name) extern const Kernel name##_kernel;
-#include "conv.def"
-#include "host.def"
 #include "kernels.def"
 #undef EDGEDL_KERNEL
 
@@ -16,8 +14,6 @@ const Kernel* find_kernel(const char* wanted) {
     const Kernel* kernel;
   } rows[] = {
 #define EDGEDL_KERNEL(module, name) {#name, &name##_kernel},
-#include "conv.def"
-#include "host.def"
 #include "kernels.def"
 #undef EDGEDL_KERNEL
       {nullptr, nullptr}};
