@@ -18,6 +18,7 @@ def describe_model(graph: Graph, chip: Chip) -> dict[str, Any]:
         layers.append(
             {
                 "name": node.name,
+                "value": node.outputs[0],
                 "op": node.attrs.get("operator", node.op),
                 "kernel": call.kernel if call else None,
                 **asdict(layer.output),

@@ -6,6 +6,18 @@ import click
 from edgedl.cli import options
 from edgedl.cli.output import print_json, print_table, say
 
+_COLUMNS = {
+    "name": "layer",
+    "op": "operator",
+    "kernel": "kernel",
+    "shape": "output",
+    "dtype": "type",
+    "exponent": "exponent",
+    "multiplies": "multiplies",
+    "flash_bytes": "flash",
+    "value": "output's name in the source",
+}
+
 
 @click.command("inspect")
 @click.argument("file", type=options.PATH)
@@ -58,10 +70,8 @@ def _print_model(report: dict[str, Any]) -> None:
                 line += f", raw (mean {port['mean']} and std {port['std']} are folded in)"
             say(line)
     say()
-    columns = ("name", "op", "kernel", "shape", "dtype", "exponent", "multiplies", "flash_bytes")
     print_table(
-        ("layer", "operator", "kernel", "output", "type", "exponent", "multiplies", "flash"),
-        ([layer[column] for column in columns] for layer in report["layers"]),
+        list(_COLUMNS.values()), ([layer[key] for key in _COLUMNS] for layer in report["layers"])
     )
     say(
         f"\nOn the {report['target']}: {report['image_bytes']:,} bytes of flash for the image, "
