@@ -23,6 +23,14 @@ def test_channels_first_ports_absorb_their_transposes(net):
     assert graph.types[source.value].shape == (1, 5, 6, 3)
 
 
+def test_a_picture_is_stored_colours_last_where_that_moves_no_more(net):
+    blocks = net.Reshape(net.input(1, 3, 8, 6), [1, 3, 4, 2, 3, 2])
+    unshuffled = net.Reshape(net.Transpose(blocks, perm=[0, 1, 3, 5, 2, 4]), [1, 12, 4, 3])
+    graph = net.check(net.conv(unshuffled, 12, 4), net.batch_norm(net.input(1, 3, 8, 6), 3))
+    assert kinds(graph) == "transpose conv depthwise"
+    assert [port.perm for port in graph.inputs] == [tuple(NHWC)] * 2
+
+
 def test_a_channels_last_model_keeps_its_layout(net):
     y = net.conv(net.Transpose(net.input(1, 5, 6, 3), perm=NCHW), 3, 4)
     graph = net.check(net.Transpose(net.Relu(y), perm=NHWC))

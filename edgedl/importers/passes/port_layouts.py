@@ -5,6 +5,7 @@ from edgedl.importers.passes.layout import PortLayout, in_order, permuted, sink_
 
 # Each try rebuilds the graph, so their number is bounded.
 _MAX_TRIES = 32
+_MAX_COLOURS = 4
 
 
 def remove_transposes(graph: Graph) -> Graph:
@@ -23,10 +24,17 @@ def remove_transposes(graph: Graph) -> Graph:
     return best
 
 
-def _cost(graph: Graph) -> tuple[int, int]:
-    """Elements transposed, then reshapes: those are free, but stand between layers that fuse."""
+def _cost(graph: Graph) -> tuple[int, int, int]:
+    """Elements transposed, then planar pictures, then reshapes, which keep layers from fusing."""
     moved = sum(graph.types[node.outputs[0]].size for node in graph.nodes if node.op == "transpose")
-    return moved, sum(node.op == "reshape" for node in graph.nodes)
+    planar = sum(map(_is_planar_picture, graph.inputs))
+    return moved, planar, sum(node.op == "reshape" for node in graph.nodes)
+
+
+def _is_planar_picture(port: Port) -> bool:
+    """A camera's buffer, and a mean for each colour, both need the colours last."""
+    is_picture = len(port.shape) == 4 and 1 < port.shape[1] <= _MAX_COLOURS < min(port.shape[2:])
+    return is_picture and port.perm != (0, 2, 3, 1)
 
 
 def _changes(graph: Graph) -> list[dict[int, PortLayout]]:

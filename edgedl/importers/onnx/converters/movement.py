@@ -91,6 +91,21 @@ def _gather(site: Site) -> Value:
     return site.result(y, (*site.shape()[:axis], *indices.shape, *site.shape()[axis + 1 :]))
 
 
+def _gather_nd(site: Site) -> Value:
+    """One gather, along the indexed axes made into one."""
+    indices, shape = site.constant(1, "indices"), site.shape()
+    require(indices.dtype.kind == "i", "its indices are not integers")
+    batches = site.attrs.get("batch_dims", 0)
+    count = batches + indices.shape[-1]
+    sizes = np.array(shape[batches:count])
+    require(np.all((-sizes <= indices) & (indices < sizes)), f"an index is outside {shape}")
+    positions = np.indices(indices.shape[:-1], sparse=True)[:batches]
+    flat = np.ravel_multi_index((*positions, *np.moveaxis(indices % sizes, -1, 0)), shape[:count])
+    x = site.result(site.moved(), (math.prod(shape[:count]), *shape[count:])).name
+    y = emit.gather(site.builder, site.name, x, 0, np.asarray(flat))
+    return site.result(y, (*indices.shape[:-1], *shape[count:]))
+
+
 def _pad(site: Site) -> str:
     shape, mode = site.shape(), site.attrs.get("mode", "constant")
     pads, axes = (
@@ -145,6 +160,7 @@ CONVERTERS: dict[str, Converter] = {
     "Split": _split,
     "Slice": _slice,
     "Gather": _gather,
+    "GatherND": _gather_nd,
     "Pad": _pad,
     "Expand": _expand,
     "Tile": _tile,
