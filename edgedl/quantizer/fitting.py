@@ -6,7 +6,14 @@ import numpy as np
 
 from edgedl.errors import InputError
 from edgedl.graph import Graph, Layer, Node
-from edgedl.numerics import QUANTIZED_DTYPES, Array, dequantize_values, quantize_values, sqnr
+from edgedl.numerics import (
+    QUANTIZED_DTYPES,
+    Array,
+    dequantize_values,
+    integer_range,
+    quantize_values,
+    sqnr,
+)
 from edgedl.ops import operator_of
 from edgedl.ops.base import clamp_real
 from edgedl.quantizer.progress import Progress, track
@@ -14,7 +21,7 @@ from edgedl.quantizer.rewriting import has_weights
 from edgedl.quantizer.samples import broadcast, chunks, count
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weights import fit_layer, products, round_blind
-from edgedl.reference import Batches
+from edgedl.reference import Batches, trace_real
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,9 @@ def fit(
 ) -> Fit:
     """The last `held_out` samples only ride along, to be measured."""
     source, graph, total = study.source, _typed_graph(study, widths), count(batches)
-    real = {**broadcast(source.constants, total), **batches}
+    # What an input's type cuts off is gone, and weights that try to restore it spoil the rest.
+    cut = _saturated_inputs(graph, batches)
+    real = {**broadcast(source.constants, total), **batches, **cut}
     stored = broadcast(graph.constants, total) | _stored(graph, batches)
     last_reader = {name: node for node in source.nodes for name in node.inputs}
     pairs = list(zip(source.nodes, study.folded.nodes, strict=True))
@@ -68,7 +77,21 @@ def fit(
                 del real[name], stored[name]
     outputs = [port.value for port in graph.outputs]
     actual = {name: dequantize_values(stored[name], graph.types[name].exponent) for name in outputs}
+    if cut:
+        real = {name: batch for name, batch in trace_real(source, batches) if name in outputs}
     return Fit(graph, {name: real[name] for name in outputs}, actual)
+
+
+def _saturated_inputs(graph: Graph, batches: Batches) -> dict[str, Array]:
+    """The inputs that pass their type's range by over a step, as that range leaves them."""
+    cut = {}
+    for name, batch in batches.items():
+        kind, step = graph.types[name], 2.0 ** graph.types[name].exponent
+        if kind.dtype in QUANTIZED_DTYPES:
+            low, high = (end * step for end in integer_range(kind.dtype))
+            if batch.min() < low - step or batch.max() > high + step:
+                cut[name] = batch.clip(low, high)
+    return cut
 
 
 def _typed_graph(study: Study, widths: Widths) -> Graph:

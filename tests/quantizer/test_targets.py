@@ -37,6 +37,16 @@ def test_the_reference_models(shared, name, target):
 
 
 @SLOW
+def test_an_input_that_saturates_does_not_spoil_the_weights(shared):
+    x = load_samples("kws", "eval")
+    model = edgedl.quantize_model(onnx_path("kws"), load_samples("kws", "calib"), io_bits=8)
+    (port,), expected = model.inputs, float_outputs("kws", x)
+    assert x.min() < -128 * 2.0**port.exponent
+    rounded = edgedl.quantize(x, port.dtype, port.exponent).dequantize()
+    assert sqnr(expected, model.run(x)) > sqnr(expected, float_outputs("kws", rounded)) - 1.5
+
+
+@SLOW
 def test_photos_that_were_not_divided_by_255_are_noticed(shared):
     x, labels = load_samples("vww", "calib") * 255, load_labels("vww", "calib")
     with pytest.warns(edgedl.AccuracyWarning) as caught:
