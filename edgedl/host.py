@@ -16,7 +16,8 @@ from edgedl.reference import Batches
 from edgedl.targets import Isa
 
 HOST_ISA: Isa = "avx2" if HAS_AVX2 else "portable"
-_SAMPLES_PER_CALL = 64  # Ctrl-C is heard between calls
+_LARGEST_SHARE = 256  # in samples: Ctrl-C is heard between shares
+_SHARES_PER_THREAD = 16  # so that the threads finish together
 
 
 class Runner:
@@ -40,12 +41,12 @@ class Runner:
             np.empty((samples, *kind.shape), "f4" if real and kind.dtype != "int32" else kind.dtype)
             for kind in self._output_types
         ]
-        size = min(-(-samples // threads), _SAMPLES_PER_CALL)
-        shares = [slice(start, start + size) for start in range(0, samples, size)]
         if threads == 1:
-            for share in shares:
-                self._run(batches, outputs, real, share)
+            for start in range(0, samples, _LARGEST_SHARE):
+                self._run(batches, outputs, real, slice(start, start + _LARGEST_SHARE))
         else:
+            size = min(samples // (_SHARES_PER_THREAD * threads) + 1, _LARGEST_SHARE)
+            shares = (slice(start, start + size) for start in range(0, samples, size))
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(partial(self._run, batches, outputs, real), shares))
         return outputs

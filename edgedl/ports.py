@@ -70,7 +70,7 @@ def to_chip(graph: Graph, data: object) -> dict[str, Array]:
         if port.perm:
             samples = samples.transpose(0, *(axis + 1 for axis in port.perm))
         batches[port.value] = samples.reshape(-1, *graph.types[port.value].shape)
-    if len({len(batch) for batch in batches.values()}) > 1:
+    if len(batches) > 1 and len({len(batch) for batch in batches.values()}) > 1:
         counts = {port.name: len(batches[port.value]) for port in graph.inputs}
         raise InputError(f"the inputs have different numbers of samples: {counts}")
     return batches

@@ -190,38 +190,64 @@ class Convolver {
         w += 2 * lanes;
       } while ((at += 2) != end);
     }
-    const int pixel_stride = p_.g.out_channels;
+    finish<Pixels * Blocks, Blocks>(sums, tile);
+  }
+
+  // Each step takes the whole tile, so that its branch is decided once.
+  template <int Count, int Blocks>
+  EDGEDL_AVX2 __attribute__((always_inline)) void finish(__m256i* sums, const Tile& tile) const {
+    const Scaling* const scaling = tile.scaling;
+    const int first = tile.index, stride = p_.g.out_channels, channels = tile.channels;
+    const auto index_of = [=](int i) { return first + i / Blocks * stride + i % Blocks * lanes; };
+    const auto count_of = [=](int i) { return std::min(channels - i % Blocks * lanes, lanes); };
+    if (residual_.data) {
 #pragma GCC unroll 8
-    for (int i = 0; i < Pixels * Blocks; ++i) {
-      const int skipped = i % Blocks * lanes;
-      finish(sums[i], tile.scaling[i % Blocks], tile.index + i / Blocks * pixel_stride + skipped,
-             tile.channels - skipped);
+      for (int i = 0; i < Count; ++i) {
+        const __m256i raise = vector_at(scaling[i % Blocks].residual_shift);
+        const __m256i raised = _mm256_sllv_epi32(residual_lanes(index_of(i), count_of(i)), raise);
+        sums[i] = _mm256_add_epi32(sums[i], raised);
+      }
+    }
+    if (to_even_) {
+#pragma GCC unroll 8
+      for (int i = 0; i < Count; ++i) {
+        const __m256i floor = _mm256_srav_epi32(sums[i], vector_at(scaling[i % Blocks].shift));
+        sums[i] = _mm256_add_epi32(sums[i], floor & vector_at(scaling[i % Blocks].to_even));
+      }
+    }
+    alignas(32) Out results[Count + 1][lanes];
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; i += 2) {
+      const int j = i + 1 < Count ? i + 1 : i;
+      pack(shifted(sums[i], scaling[i % Blocks]), shifted(sums[j], scaling[j % Blocks]),
+           results[i]);
+    }
+    Out* const output = output_;
+    if (channels >= Blocks * lanes) {
+#pragma GCC unroll 4
+      for (int i = 0; i < Count; i += Blocks) {
+        std::memcpy(output + index_of(i), results[i], Blocks * sizeof results[i]);
+      }
+    } else {
+      for (int i = 0; i < Count; ++i) std::copy_n(results[i], count_of(i), output + index_of(i));
     }
   }
 
-  // Stores the first `count` lanes, or all of them.
-  EDGEDL_AVX2 __attribute__((always_inline)) void finish(__m256i sum, const Scaling& scaling,
-                                                         int index, int count) const {
-    if (residual_.data) {
-      const __m256i raise = vector_at(scaling.residual_shift);
-      sum = _mm256_add_epi32(sum, _mm256_sllv_epi32(residual_lanes(index, count), raise));
-    }
-    const __m256i shift = vector_at(scaling.shift);
-    if (to_even_) {
-      const __m256i floor = _mm256_srav_epi32(sum, shift);
-      sum = _mm256_add_epi32(sum, _mm256_and_si256(floor, vector_at(scaling.to_even)));
-    }
-    sum = _mm256_srav_epi32(_mm256_add_epi32(sum, vector_at(scaling.offset)), shift);
-    __m128i y = _mm_packs_epi32(_mm256_castsi256_si128(sum), _mm256_extracti128_si256(sum, 1));
-    y = _mm_min_epi16(_mm_max_epi16(y, low_), high_);
-    if (sizeof(Out) == 1)
-      y = std::is_signed_v<Out> ? _mm_packs_epi16(y, y) : _mm_packus_epi16(y, y);
-    if (count >= lanes) {
-      std::memcpy(output_ + index, &y, lanes * sizeof(Out));
-    } else {
-      const __m128i tail = y;
-      std::memcpy(output_ + index, &tail, count * sizeof(Out));
-    }
+  EDGEDL_AVX2 static __m256i shifted(__m256i sum, const Scaling& scaling) {
+    const __m256i rounded = _mm256_add_epi32(sum, vector_at(scaling.offset));
+    return _mm256_srav_epi32(rounded, vector_at(scaling.shift));
+  }
+
+  // Clamps and stores the sixteen values of `a` and `b`.
+  EDGEDL_AVX2 void pack(__m256i a, __m256i b, void* to) const {
+    const __m256i words = _mm256_permute4x64_epi64(_mm256_packs_epi32(a, b), 0xd8);
+    const __m256i y = _mm256_min_epi16(_mm256_max_epi16(words, _mm256_broadcastsi128_si256(low_)),
+                                       _mm256_broadcastsi128_si256(high_));
+    if (sizeof(Out) == 2) return _mm256_storeu_si256(static_cast<__m256i*>(to), y);
+    const __m128i low = _mm256_castsi256_si128(y), high = _mm256_extracti128_si256(y, 1);
+    _mm_storeu_si128(static_cast<__m128i*>(to), std::is_signed_v<Out>
+                                                    ? _mm_packs_epi16(low, high)
+                                                    : _mm_packus_epi16(low, high));
   }
 
   EDGEDL_AVX2 __m256i residual_lanes(int index, int count) const {

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from edgedl._runtime import LayerError
+from edgedl._runtime import HAS_AVX2, LayerError
 from edgedl.graph import Layer, Node, TensorType
-from edgedl.ops import all_operators
+from edgedl.ops import all_operators, operator_of
 from edgedl.ops.base import Hints
 from edgedl.sources import kernel_table
 from tests.kernels.guarded import assert_exact_and_contained, run_contained
@@ -30,6 +30,19 @@ def test_every_kernel_equals_the_reference(family, seeds):
         inputs = draw_inputs(rng, layer)
         for call in every_call(layer):
             assert_exact_and_contained(layer, call, inputs)
+
+
+@pytest.mark.skipif(not HAS_AVX2, reason="this host runs without AVX2")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_hosts_kernel_equals_the_reference(family):
+    taken = 0
+    for rng in map(np.random.default_rng, range(120)):
+        layer = draw_layer(rng, family)
+        call = operator_of(layer.node).lower(layer, Hints("avx2"))
+        if call.kernel == "conv_avx2":
+            assert_exact_and_contained(layer, call, draw_inputs(rng, layer))
+            taken += 1
+    assert taken >= 20
 
 
 def conv_kernels():
