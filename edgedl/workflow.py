@@ -30,7 +30,8 @@ def quantize_model(
 ) -> Model:
     """Quantizes an `.onnx` or `.tflite` file, given real inputs.
 
-    Those are an array, a dict of them by name, or a data file. docs/quantization.md describes the options.
+    Those are an array, a dict of them by name, or a data file. docs/quantization.md describes the
+    options.
     """
     # Imported here, so that loading a quantized model does not wait for ONNX.
     from edgedl.files.data import read_data
