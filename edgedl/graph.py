@@ -128,8 +128,3 @@ class Graph:
 
     def is_output(self, value: str) -> bool:
         return any(port.value == value for port in self.outputs)
-
-    def sole_consumer(self, value: str) -> Node | None:
-        """The node that reads `value`, if nothing else does and it reads it once."""
-        readers = [node for node in self.nodes for name in node.inputs if name == value]
-        return readers[0] if len(readers) == 1 and not self.is_output(value) else None

@@ -78,7 +78,3 @@ class Runner:
             return self._idle.pop()
         except IndexError:
             return Program(self._image.data, self._plugin_addresses)
-
-
-def run_image(image: Image, graph: Graph, stored: Batches) -> list[Array]:
-    return Runner(graph, image).run(stored)

@@ -35,9 +35,9 @@ def zig_toolchain(link_for: Sequence[str] = _BARE) -> Toolchain:
     )
 
 
-def _build(firmware: Path, extra_sources: Sequence[Path], plugins: Sequence[Plugin]) -> Path:
+def _build(firmware: Path, plugins: Sequence[Plugin]) -> Path:
     port = firmware / "ports" / "emu"
-    parts = firmware, [*sorted(port.glob("*.cpp")), *extra_sources], port / "memory.ld", plugins
+    parts = firmware, sorted(port.glob("*.cpp")), port / "memory.ld", plugins
     for link_for in (_BARE, _WITH_LIBC):
         try:
             return zig_toolchain(link_for).build_bare_metal(*parts)
@@ -56,15 +56,14 @@ class EmuDevice(LocalDevice):
         plugins: Sequence[Plugin] = (),
         *,
         firmware: Path = FIRMWARE,
-        extra_sources: Sequence[Path] = (),
         check_alignment: bool = False,
     ) -> None:
-        self._firmware, self._extra_sources = firmware, extra_sources
+        self._firmware = firmware
         self._check_alignment = check_alignment
         super().__init__("emu", plugins)
 
     def _start(self, plugins: Sequence[Plugin]) -> Transport:
-        program = _build(self._firmware, self._extra_sources, plugins)
+        program = _build(self._firmware, plugins)
         from edgedl.devices.machine import Machine  # needs the extra
 
         self._machine = Machine(program, self._check_alignment)

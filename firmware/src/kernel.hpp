@@ -1,6 +1,7 @@
 // What a kernel sees of its layer, and what it offers to the runtime.
 #pragma once
 
+#include "edgedl/checks.hpp"
 #include "edgedl/detail/rounding.hpp"
 #include "edgedl/model.hpp"
 #include "image.hpp"
@@ -85,8 +86,8 @@ inline void store(const View& view, int index, int32_t value) {
 
 }  // namespace edgedl::detail
 
-// For a kernel's check. Only a forged image or a fault in the compiler fails one, so the condition
-// is message enough, and on a chip not worth its flash.
+// For what checks.hpp has no check for. Only a forged image or a fault in the compiler fails one,
+// so the condition is message enough, and on a chip not worth its flash.
 #ifdef EDGEDL_HOST
 #define EDGEDL_BAD_LAYER(text) "bad layer: needs " text
 #else

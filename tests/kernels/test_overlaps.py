@@ -5,7 +5,7 @@ import pytest
 
 from edgedl.compiler import compile_graph
 from edgedl.graph import Graph, Layer, Node, TensorType
-from edgedl.host import run_image
+from edgedl.host import Runner
 from edgedl.ops import all_operators
 from edgedl.ops.base import Hints
 from edgedl.ops.sampling import edge_values
@@ -36,4 +36,4 @@ def test_an_input_that_is_also_the_residual(taps, in_place):
     graph, x = Graph.of_layer(layer), draw_values(rng, "uint8", (1, *kind.shape))
     image = compile_graph(graph, "rv32")
     assert (image.arena_bytes < 2 * kind.nbytes) == in_place
-    assert np.array_equal(run_image(image, graph, {"x": x}), CONV.exact(layer, [x, x]))
+    assert np.array_equal(Runner(graph, image).run({"x": x}), CONV.exact(layer, [x, x]))

@@ -7,7 +7,7 @@ import pytest
 
 from edgedl.compiler import compile_graph
 from edgedl.graph import Graph, TensorType
-from edgedl.host import HOST_ISA, run_image
+from edgedl.host import HOST_ISA, Runner
 from edgedl.numerics import QUANTIZED_DTYPES
 from edgedl.ops import all_operators
 from edgedl.ops.base import Hints
@@ -25,7 +25,7 @@ def assert_runs_exactly(layer, rng, samples=4):
     assert (expected.shape[1:], expected.dtype) == (layer.output.shape, layer.output.dtype)
     images = {image.data: image for image in (compile_graph(graph, isa) for isa in HOST_ISAS)}
     for image in images.values():
-        (actual,) = run_image(image, graph, dict(zip(layer.node.inputs, inputs, strict=True)))
+        (actual,) = Runner(graph, image).run(dict(zip(layer.node.inputs, inputs, strict=True)))
         assert actual.tobytes() == expected.tobytes(), (image.isa, layer)
 
 
@@ -91,6 +91,6 @@ def test_float_inputs_that_are_not_numbers_convert_alike():
     rng, odd = np.random.default_rng(0), np.float32([[np.nan, np.inf, -np.inf, -0.0, 1e-45, 3e38]])
     layer = all_operators()["convert"].case(rng, [TensorType((6,))], "int8", -3)
     graph = Graph.of_layer(layer)
-    (actual,) = run_image(compile_graph(graph, "portable"), graph, {"x0": odd})
+    (actual,) = Runner(graph, compile_graph(graph, "portable")).run({"x0": odd})
     (expected,) = all_operators()["convert"].exact(layer, [odd])
     assert actual.tolist() == expected.tolist() == [[0, 127, -128, 0, 0, 127]]

@@ -14,7 +14,8 @@ const char* check(const Layer& layer) {
   const Lines& lines = layer.params<Params>().lines;
   const View x = layer.input(), y = layer.output();
   EDGEDL_REQUIRE(is_quantized(x.type) && lines.cover(x));
-  EDGEDL_REQUIRE(y.type == Type::int32 && y.size == lines.outer * lines.inner);
+  EDGEDL_CHECK_TYPE(y, Type::int32);
+  EDGEDL_REQUIRE(y.size == lines.outer * lines.inner);
   return nullptr;
 }
 

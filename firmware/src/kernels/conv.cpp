@@ -12,11 +12,12 @@ const char* check(const Layer& layer) {
   const int inputs = clamp(layer.input_count(), 1, 2);
   EDGEDL_REQUIRE(layer.takes(inputs, 1, constant_count, sizeof(Geometry)));
   const Geometry& g = layer.params<Geometry>();
-  if (const char* problem = check_geometry(layer, g)) return problem;
+  EDGEDL_TRY(check_geometry(layer, g));
   const View w = layer.constant(weights), b = layer.constant(bias), f = layer.constant(fill);
   EDGEDL_REQUIRE(is_quantized(w.type));
   EDGEDL_REQUIRE(is_product(w.size, g.out_channels, g.taps_y, g.taps_x, g.channels / g.groups));
-  EDGEDL_REQUIRE(b.type == Type::int64 && b.size == g.out_channels);
+  EDGEDL_CHECK_TYPE(b, Type::int64);
+  EDGEDL_REQUIRE(b.size == g.out_channels);
   EDGEDL_REQUIRE(layer.constant(shifts).size == 2 * g.out_channels);
   EDGEDL_REQUIRE(is_quantized(f.type) && f.size == g.channels);
   return nullptr;

@@ -7,7 +7,8 @@ namespace {
 
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 0, sizeof(Bounds)));
-  EDGEDL_REQUIRE(maps_quantized(layer) && layer.input().size == layer.output().size);
+  EDGEDL_REQUIRE(maps_quantized(layer));
+  EDGEDL_CHECK_SAME_SIZE(layer.input(), layer.output());
   return nullptr;
 }
 

@@ -11,7 +11,8 @@ namespace {
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 0, sizeof(Bounds)));
   const View x = layer.input(), y = layer.output();
-  EDGEDL_REQUIRE(x.type != Type::int64 && y.type != Type::int64 && x.size == y.size);
+  EDGEDL_REQUIRE(x.type != Type::int64 && y.type != Type::int64);
+  EDGEDL_CHECK_SAME_SIZE(x, y);
   return nullptr;
 }
 

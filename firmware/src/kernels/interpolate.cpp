@@ -14,8 +14,10 @@ const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 2, sizeof(Params)) && maps_quantized(layer));
   const View x = layer.input(), table = layer.constant(0), segments = layer.constant(1);
   const int32_t bits = layer.params<Params>().segment_bits;
-  EDGEDL_REQUIRE(x.type == Type::int16 && x.size == layer.output().size);
-  EDGEDL_REQUIRE(table.type == Type::int16 && segments.type == Type::int32);
+  EDGEDL_CHECK_TYPE(x, Type::int16);
+  EDGEDL_CHECK_SAME_SIZE(x, layer.output());
+  EDGEDL_CHECK_TYPE(table, Type::int16);
+  EDGEDL_CHECK_TYPE(segments, Type::int32);
   EDGEDL_REQUIRE(bits >= 0 && bits <= 16 && segments.size == 65536 >> bits);
   for (int i = 0; i < segments.size; ++i) {
     const int32_t segment = segments.as<int32_t>()[i], shift = segment & 15;

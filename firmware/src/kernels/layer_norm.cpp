@@ -19,9 +19,11 @@ const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 2, sizeof(Params)) && maps_quantized(layer));
   const Params& p = layer.params<Params>();
   const View x = layer.input(), scale = layer.constant(0), bias = layer.constant(1);
-  EDGEDL_REQUIRE(scale.type == Type::int32 && bias.type == Type::int32 && scale.size == bias.size);
-  EDGEDL_REQUIRE(scale.size <= 1 << 16 && x.size % scale.size == 0 &&
-                 x.size == layer.output().size);
+  EDGEDL_CHECK_TYPE(scale, Type::int32);
+  EDGEDL_CHECK_TYPE(bias, Type::int32);
+  EDGEDL_CHECK_SAME_SIZE(scale, bias);
+  EDGEDL_REQUIRE(scale.size <= 1 << 16 && x.size % scale.size == 0);
+  EDGEDL_CHECK_SAME_SIZE(x, layer.output());
   EDGEDL_REQUIRE(p.lift > -1024 && p.lift <= 30 && p.epsilon() > 0 &&
                  p.epsilon() <= int64_t{1} << 61);
   const int64_t largest_sum = int64_t{scale.size} * Bounds::of(x.type).magnitude();

@@ -8,8 +8,10 @@ namespace {
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 1, 0) && maps_quantized(layer));
   const View x = layer.input(), y = layer.output(), table = layer.constant(0);
-  EDGEDL_REQUIRE(size_of(x.type) == 1 && x.size == y.size);
-  EDGEDL_REQUIRE(table.type == y.type && table.size == 256);
+  EDGEDL_REQUIRE(size_of(x.type) == 1);
+  EDGEDL_CHECK_SAME_SIZE(x, y);
+  EDGEDL_CHECK_TYPE(table, y.type);
+  EDGEDL_REQUIRE(table.size == 256);
   return nullptr;
 }
 

@@ -6,7 +6,7 @@ namespace {
 
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 0, sizeof(Pool)) && layer.params<Pool>().fits(layer));
-  EDGEDL_REQUIRE(layer.input().type == layer.output().type);
+  EDGEDL_CHECK_TYPE(layer.input(), layer.output().type);
   return nullptr;
 }
 

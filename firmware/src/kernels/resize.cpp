@@ -16,7 +16,9 @@ constexpr int weight_bits(size_t element_bytes) { return element_bytes == 1 ? 11
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 2, 0));
   const View x = layer.input(), y = layer.output();
-  EDGEDL_REQUIRE(is_quantized(x.type) && x.type == y.type && x.rank == 4 && y.rank == 4);
+  EDGEDL_REQUIRE(is_quantized(x.type));
+  EDGEDL_CHECK_TYPE(x, y.type);
+  EDGEDL_REQUIRE(x.rank == 4 && y.rank == 4);
   EDGEDL_REQUIRE(x.shape[0] == y.shape[0] && x.shape[3] == y.shape[3]);
   for (int axis = 1; axis <= 2; ++axis) {
     const View taps = layer.constant(axis - 1);
