@@ -1,6 +1,7 @@
 """Quantized inference for ESP32 chips, verified bit for bit against the PC."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from edgedl.errors import AccuracyWarning, DeviceError, Error, InputError
@@ -42,9 +43,16 @@ _HOMES = {
     "verify": "verifier",
 }
 _PUBLIC_MODULES = ("debug", "testing")
+# Python that starts in a clone finds the source before an installed copy.
+_IS_BUILT = find_spec("edgedl._runtime") is not None
 
 
 def __getattr__(name: str) -> object:
+    if name in (*_PUBLIC_MODULES, *_HOMES) and not _IS_BUILT:
+        raise ImportError(
+            f"{__path__[0]} is edgedl's source, without its compiled parts: "
+            "start Python in another folder, or install with pip install -e ."
+        )
     if name in _PUBLIC_MODULES:
         return import_module(f"edgedl.{name}")
     if name in _HOMES:

@@ -1,4 +1,7 @@
 import ast
+import shutil
+import subprocess
+import sys
 import zlib
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -51,3 +54,10 @@ def test_the_runtime_id_follows_the_sources():
     assert digest == _runtime.RUNTIME_ID, (
         f"set runtime_id in image.hpp to {digest:#010x}, and rebuild"
     )
+
+
+def test_the_unbuilt_source_says_what_to_do(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "edgedl", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    command = [sys.executable, "-ES", "-c", "import edgedl; edgedl.Tensor"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "pip install -e ." in result.stderr
