@@ -19,6 +19,7 @@ from edgedl.importers.onnx.file import STANDARD_DOMAINS, ModelFile
 from edgedl.importers.onnx.functions import plain_nodes
 from edgedl.importers.onnx.inputs import add_inputs
 from edgedl.importers.onnx.site import Operand, Result, Site, Value
+from edgedl.importers.refusals import Refusals
 from edgedl.limits import MAX_MODEL_BYTES
 from edgedl.ops.base import require
 from edgedl.ops.custom import CustomOperator
@@ -48,7 +49,7 @@ class _Walk:
         self.builder = Builder()
         self.operands: dict[str, Operand] = {}
         self.lost: set[str] = set()  # results of refused nodes, of unknown shape
-        self.problems: list[str] = []
+        self.refusals = Refusals()
         self.bytes_held = self.constants_seen = self.nodes_seen = 0
 
     def run(self, input_shapes: Mapping[str, Shape]) -> Graph:
@@ -64,8 +65,7 @@ class _Walk:
             except _MALFORMED as error:
                 self.refuse(node, error)
             self.weigh()
-        count = f"{len(self.problems)} of its nodes cannot run:"
-        require(not self.problems, "\n  ".join([count, *self.problems]))
+        self.refusals.raise_any()
         for name in outputs:
             require(name in self.operands, f"nothing computes the output '{name}'")
             site = Site(self.builder, name, self.file.opset, {}, [self.operands[name]], 1)
@@ -155,7 +155,7 @@ class _Walk:
         reason = str(error).partition("\n")[0]
         if not isinstance(error, InputError):
             reason = f"it is malformed ({reason})"
-        self.problems.append(f"'{node.name or node.output[0]}' ({node.op_type}): {reason}")
+        self.refusals.note(node.name or node.output[0], node.op_type, reason)
         self.lost.update(filter(None, node.output))
         # With stand-ins for its results, the nodes after it can be checked too.
         with suppress(*_MALFORMED):
