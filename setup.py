@@ -1,6 +1,7 @@
 """Builds the two extensions and ships the firmware sources inside the package."""
 
 import os
+import runpy
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +30,7 @@ def extension(name: str, sources: list[str]) -> Extension:
         f"edgedl.{name}",
         sources=[f"cython/{name}.pyx", *sources],
         # Cython follows .pxi and .pxd files by itself.
-        depends=files(INCLUDE_FOLDERS, ".h", ".hpp", ".def"),
+        depends=files(INCLUDE_FOLDERS, ".h", ".hpp", ".def", ".inc"),
         include_dirs=INCLUDE_FOLDERS,
         define_macros=[("EDGEDL_HOST", "1"), ("EDGEDL_HOST_KERNELS", "1"), ("EDGEDL_TRACKER", "1")],
         extra_compile_args=MSVC_FLAGS if sys.platform == "win32" else GCC_FLAGS,
@@ -64,7 +65,12 @@ class BuildWithFirmware(build_py):
             shutil.copytree("firmware", packaged, ignore=local)
 
 
-runtime = files(["firmware/src", "firmware/app", "cython/kernels", "cython/native"], ".cpp")
+sources = runpy.run_path("edgedl/support/sources.py")
+sources["stamp_runtime"]()
+# The PC has every kernel, so that it can run any target's image, but no chip's assembly.
+kernels = sources["runtime_sources"](sources["kernel_table"]())
+runtime = [path.as_posix() for path in kernels if path.suffix == ".cpp"]
+runtime += files(["firmware/app", "cython/native"], ".cpp")
 extensions = [
     extension("_runtime", [*runtime, "cython/tensor/convert.cpp"]),
     extension("_tensor", files(["cython/tensor"], ".cpp")),

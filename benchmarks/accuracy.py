@@ -9,7 +9,7 @@ import onnxruntime
 import edgedl
 from benchmarks.models import SAMPLES, load_labels, load_samples, onnx_path
 from edgedl.cli.output import print_table
-from edgedl.numerics import Array, sqnr
+from edgedl.core.numerics import Array, sqnr
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},

@@ -17,16 +17,16 @@ from rich.table import Table
 
 from benchmarks.models import load_samples, onnx_path
 from edgedl.compiler import Image, compile_graph
+from edgedl.core.batches import to_stored
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import Array, integer_range
+from edgedl.core.targets import DEFAULT_CHIP, Isa
 from edgedl.deploy.vendoring import vendor
 from edgedl.devices import Device, connect
 from edgedl.devices.emu import EmuDevice
-from edgedl.graph import Graph
 from edgedl.importers import import_float
-from edgedl.numerics import Array, integer_range
-from edgedl.ports import to_stored
+from edgedl.ops.reference import trace_exact
 from edgedl.quantizer import quantize_graph
-from edgedl.reference import trace_exact
-from edgedl.targets import Isa
 from tests.kernels.guarded import lowered_to
 from tests.support import qemu
 
@@ -70,9 +70,9 @@ class Subject:
         inputs = np.stack([*mixed, rng.integers(low, high, shape, endpoint=True)])
         return Subject.of(self.graph, inputs.astype(self.inputs.dtype))
 
-    def costs(self, device: Device, isa: Isa = "rv32") -> list[int]:
+    def costs(self, device: Device) -> list[int]:
         """Of each whole inference, whose result has to be exact."""
-        device.load(compile_graph(self.graph, isa))
+        device.load(compile_graph(self.graph, device.greeting.target))
         costs = []
         for sample, expected in zip(self.inputs, self.outputs, strict=True):
             costs.append(device.infer([sample]).cost)
@@ -86,8 +86,8 @@ def saturated_cost(device: Device, image: Image) -> int:
     for step in image.steps:
         alone = Graph.of_layer(step.layer)
         kinds = [alone.types[port.value] for port in alone.inputs]
-        with lowered_to(step.layer, step.call):
-            device.load(compile_graph(alone, image.isa))
+        with lowered_to(step.call):
+            device.load(compile_graph(alone, image.target))
         total += device.infer(
             [np.full(kind.shape, integer_range(kind.dtype)[1], kind.dtype) for kind in kinds]
         ).cost
@@ -105,7 +105,7 @@ class Figures:
 
 
 def measure(subject: Subject, emu: EmuDevice) -> Figures:
-    image = compile_graph(subject.graph, "rv32")
+    image = compile_graph(subject.graph, DEFAULT_CHIP)
     instructions, stack_bytes = round(mean(subject.costs(emu))), emu.stack_bytes
     worst = max(subject.hostile().costs(emu)), saturated_cost(emu, image)
     return Figures(instructions, *worst, image.arena_bytes, len(image.data), stack_bytes)
@@ -122,7 +122,7 @@ def code_bytes(graph: Graph) -> int:
 
     It has the part of the runtime that `export` ships, and what that needs of the C library.
     """
-    kernels = {step.call.kernel for step in compile_graph(graph, "rv32").steps}
+    kernels = {step.call.kernel for step in compile_graph(graph, DEFAULT_CHIP).steps}
     with TemporaryDirectory() as name:
         folder = Path(name)
         for path, content in vendor({"start.cpp": _PROGRAM}, kernels, "exported").items():
@@ -147,7 +147,7 @@ def _rows() -> Iterator[tuple[str, list[int]]]:
             yield f"GCC for {isa}: {reason}", []
             continue
         with built_by_gcc(isa) as device:
-            yield f"GCC for {isa}, in QEMU", [round(mean(s.costs(device, isa))) for s in subjects]
+            yield f"GCC for {isa}, in QEMU", [round(mean(s.costs(device))) for s in subjects]
     yield "Arena bytes", [f.arena_bytes for f in figures]
     yield "Image bytes", [f.image_bytes for f in figures]
     yield "Stack bytes", [f.stack_bytes for f in figures]

@@ -13,7 +13,7 @@ from onnxruntime import quantization
 import edgedl
 from benchmarks.models import load_samples, onnx_path
 from edgedl.cli.output import print_table
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
 
 MODELS = ("kws", "resnet8", "vww", "ad01")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
 
 DATA = Path(__file__).parent.parent.parent / "shared" / "data"
 # Each model's sample files, and what their values are divided by.

@@ -12,7 +12,7 @@ import numpy as np
 
 from edgedl import Tensor, quantize
 from edgedl.cli.output import print_table
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
 
 DTYPES = ("int8", "int16", "float32")
 Call = Callable[[], Any]

@@ -14,9 +14,9 @@ from tensor_core cimport CopyPlan, Ints, Region, Tracked, Type
 
 import numpy as np
 
-from edgedl.elements import MAX_AXES, as_array, as_dtype, as_elements, indexing, integer, integers
+from edgedl.core.elements import MAX_AXES, as_array, as_dtype, as_elements, indexing, integer, integers
 from edgedl.errors import InputError
-from edgedl.numerics import DTYPES
+from edgedl.core.numerics import DTYPES
 
 include "tensor_storage.pxi"
 

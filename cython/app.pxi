@@ -5,7 +5,7 @@ from libcpp.string cimport string
 
 cdef extern from "native/native_device.hpp":
     cdef cppclass CppNativeDevice "edgedl::app::NativeDevice":
-        CppNativeDevice(string isa, size_t heap_bytes, vector[const edgedl_plugin*]) except +
+        CppNativeDevice(string target, size_t heap_bytes, vector[const edgedl_plugin*]) except +
         string exchange(string data) except +
 
 cdef extern from "native/cpu_hooks.hpp":
@@ -24,8 +24,8 @@ cdef class NativeApp:
 
     cdef CppNativeDevice* device
 
-    def __cinit__(self, str isa, size_t heap_bytes, plugin_addresses):
-        self.device = new CppNativeDevice(isa.encode(), heap_bytes, plugin_list(plugin_addresses))
+    def __cinit__(self, str target, size_t heap_bytes, plugin_addresses):
+        self.device = new CppNativeDevice(target.encode(), heap_bytes, plugin_list(plugin_addresses))
 
     def __dealloc__(self):
         del self.device

@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 
-cdef extern from "image.hpp" namespace "edgedl::detail":
+cdef extern from "runtime_id.hpp" namespace "edgedl::detail":
     const uint32_t runtime_id
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from edgedl.errors import AccuracyWarning, DeviceError, Error, InputError
 
 if TYPE_CHECKING:
+    from edgedl.core.tensor import Tensor, dequantize, quantize, requantize
     from edgedl.devices import connect
     from edgedl.model import Model
-    from edgedl.tensor import Tensor, dequantize, quantize, requantize
     from edgedl.verifier import verify
     from edgedl.workflow import load, quantize_model
 
@@ -33,13 +33,13 @@ __all__ = [
 # Imported on first use, so that `edgedl --help` does not wait for NumPy and ONNX.
 _HOMES = {
     "Model": "model",
-    "Tensor": "tensor",
+    "Tensor": "core.tensor",
     "connect": "devices",
-    "dequantize": "tensor",
+    "dequantize": "core.tensor",
     "load": "workflow",
-    "quantize": "tensor",
+    "quantize": "core.tensor",
     "quantize_model": "workflow",
-    "requantize": "tensor",
+    "requantize": "core.tensor",
     "verify": "verifier",
 }
 _PUBLIC_MODULES = ("debug", "testing")

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
 
 RUNTIME_ID: int
 HAS_AVX2: bool
@@ -26,7 +26,7 @@ class PluginCall:
 def plugin_operators(address: int) -> list[tuple[str, int]]: ...
 
 class NativeApp:
-    def __init__(self, isa: str, heap_bytes: int, plugin_addresses: Iterable[int]) -> None: ...
+    def __init__(self, target: str, heap_bytes: int, plugin_addresses: Iterable[int]) -> None: ...
     def exchange(self, data: bytes) -> bytes: ...
 
 class CpuHooks:

@@ -19,3 +19,8 @@ class DeviceError(Error):
 
 class AccuracyWarning(UserWarning):
     """The work went ahead, but its result is probably not what the user wants."""
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise InputError(problem)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from edgedl import ports
-from edgedl.elements import integer
+from edgedl.core.batches import by_name, from_chip, to_chip
+from edgedl.core.elements import integer
+from edgedl.core.graph import Graph, Port, Shape
+from edgedl.core.numerics import Array
+from edgedl.core.tensor import Tensor
 from edgedl.errors import InputError
 from edgedl.files import model_file
 from edgedl.files.disk import PathLike
-from edgedl.graph import Graph, Port, Shape
-from edgedl.host import Runner
-from edgedl.numerics import Array
-from edgedl.plugins import Plugin
-from edgedl.tensor import Tensor
+from edgedl.host.plugins import Plugin
+from edgedl.host.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class Model:
         graph = self._graph
         given = x.values() if isinstance(x, Mapping) else [x]
         as_tensors = any(isinstance(data, Tensor) for data in given)
-        batches = self._unwrap(x) if as_tensors else ports.to_chip(graph, x)
+        batches = self._unwrap(x) if as_tensors else to_chip(graph, x)
         outputs = self._runner.run(batches, threads, real=not as_tensors)
         results: dict[str, Any] = {}
         for port, batch in zip(graph.outputs, outputs, strict=True):
-            array, exponent = ports.from_chip(port, batch), graph.types[port.value].exponent
+            array, exponent = from_chip(port, batch), graph.types[port.value].exponent
             results[port.name] = Tensor(array, exponent) if as_tensors else array
         return results if len(results) > 1 else results[graph.outputs[0].name]
 
@@ -85,7 +85,7 @@ class Model:
         return PortInfo(port.name, port.shape, np.dtype(kind.dtype), kind.exponent)
 
     def _unwrap(self, x: object) -> dict[str, Array]:
-        given, arrays = ports.by_name(self._graph.inputs, x), {}
+        given, arrays = by_name(self._graph.inputs, x), {}
         for port in self.inputs:
             tensor = given[port.name]
             wanted = f"'{port.name}' takes {port.dtype} with exponent {port.exponent}"
@@ -97,7 +97,7 @@ class Model:
                     "edgedl.requantize converts it"
                 )
             arrays[port.name] = tensor.numpy()
-        return ports.to_chip(self._graph, arrays)
+        return to_chip(self._graph, arrays)
 
 
 def graph_of(model: Model) -> Graph:

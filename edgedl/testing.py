@@ -2,9 +2,9 @@
 
 from numpy.typing import ArrayLike
 
-from edgedl.comparison import Operand, compare
-from edgedl.elements import as_array
-from edgedl.tensor import Tensor
+from edgedl.core.comparison import Operand, compare
+from edgedl.core.elements import as_array
+from edgedl.core.tensor import Tensor
 
 __all__ = ["assert_close"]
 

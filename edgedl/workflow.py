@@ -4,17 +4,22 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from edgedl.core.batches import Data
+from edgedl.core.graph import Graph, Shape
+from edgedl.core.targets import chip_named
 from edgedl.errors import InputError
 from edgedl.files import container, model_file
 from edgedl.files.disk import PathLike
-from edgedl.graph import Graph, Shape
+from edgedl.host.plugins import Plugin, bind, load_plugins, operators_by_name
 from edgedl.model import Model
-from edgedl.plugins import Plugin, bind, load_plugins, operators_by_name
-from edgedl.ports import Data
-from edgedl.targets import chip_named
-from edgedl.validation import check_graph
+from edgedl.passes.validation import check_graph
+
+# Imported late, so that loading a quantized model does not wait for ONNX.
+if TYPE_CHECKING:
+    from edgedl.quantizer import Options
+    from edgedl.quantizer.recipe import Quantized
 
 
 def quantize_model(
@@ -33,21 +38,36 @@ def quantize_model(
     Those are an array, a dict of them by name, or a data file. docs/quantization.md describes the
     options.
     """
-    # Imported here, so that loading a quantized model does not wait for ONNX.
-    from edgedl.files.data import read_data
-    from edgedl.importers import import_float
-    from edgedl.quantizer import Options, quantize_graph
+    from edgedl.quantizer import Options
 
     known = {field.name for field in fields(Options)}
     if unknown := sorted(options.keys() - known):
         raise InputError(f"unknown options {unknown}: there are {sorted(known)}")
     settings = Options(bits=bits, **options)
+    return quantize_file(path, calibration, settings, plugins, input_shapes, labels, progress)[0]
+
+
+def quantize_file(
+    path: PathLike,
+    calibration: Data | PathLike | None,
+    options: "Options",
+    plugins: Iterable[PathLike] = (),
+    input_shapes: Mapping[str, Shape] | None = None,
+    labels: Any = None,
+    progress: Any = None,
+) -> tuple[Model, "Quantized"]:
+    """The model, and what the quantizer has to report of it."""
+    from edgedl.files.data import read_data
+    from edgedl.importers import import_float
+    from edgedl.quantizer.recipe import quantize
+
     loaded = load_plugins(plugins)
     graph = import_float(path, dict(input_shapes or {}), operators_by_name(loaded))
     if isinstance(calibration, str | os.PathLike):
         dataset = read_data(calibration, graph.inputs)
         calibration, labels = dataset.inputs, dataset.labels if labels is None else labels
-    return Model(quantize_graph(graph, calibration, settings, labels, progress), loaded)
+    result = quantize(graph, calibration, options, labels, progress)
+    return Model(result.graph, loaded), result
 
 
 def load(path: PathLike, plugins: Iterable[PathLike] = (), *, target: str | None = None) -> Model:
@@ -64,7 +84,7 @@ def load(path: PathLike, plugins: Iterable[PathLike] = (), *, target: str | None
     else:
         stored = container.load(path, "model")
         with container.reading(path):
-            graph = model_file.decode(stored.record, stored.arrays)
+            graph = model_file.decode(stored.record, stored.arrays, stored.version)
     with container.reading(path):
         adopt(graph, loaded)
         return Model(graph, loaded)

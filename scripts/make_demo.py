@@ -10,7 +10,7 @@ import onnx
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
 
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
 
 FOLDER = Path("edgedl/demo")
 SIDE = 16

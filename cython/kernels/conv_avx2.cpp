@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu.hpp"
-#include "kernels/conv.hpp"
+#include "kernels/conv/conv.hpp"
 
 namespace edgedl::detail {
 

@@ -13,8 +13,8 @@ namespace edgedl::app {
 
 class NativeDevice final : private Port {
  public:
-  NativeDevice(std::string isa, size_t heap_bytes, std::vector<const edgedl_plugin*> plugins)
-      : isa_(std::move(isa)), heap_bytes_(heap_bytes), plugins_(std::move(plugins)) {}
+  NativeDevice(std::string target, size_t heap_bytes, std::vector<const edgedl_plugin*> plugins)
+      : target_(std::move(target)), heap_bytes_(heap_bytes), plugins_(std::move(plugins)) {}
 
   // Hands bytes to the app, and returns all that it sends in answer.
   std::string exchange(std::string bytes) {
@@ -25,7 +25,8 @@ class NativeDevice final : private Port {
 
  private:
   Identity identity() override {
-    return {"this PC", isa_.c_str(), false, Counter::nanoseconds, 0, nullptr, 0, plugins_.data()};
+    return {"this PC", target_.c_str(), false, Counter::nanoseconds,
+            0,         nullptr,         0,     plugins_.data()};
   }
 
   size_t read(uint8_t* bytes, size_t capacity) override {
@@ -52,7 +53,7 @@ class NativeDevice final : private Port {
 
   size_t free_bytes() override { return heap_bytes_ - std::min(heap_bytes_, app_.bytes_in_use()); }
 
-  const std::string isa_;
+  const std::string target_;
   const size_t heap_bytes_;
   const std::vector<const edgedl_plugin*> plugins_;
   std::string input_;

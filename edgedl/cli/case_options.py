@@ -45,8 +45,8 @@ def plan_from_files(
     **choices: Any,
 ) -> "Plan":
     from edgedl.files.data import read_data
+    from edgedl.host.plugins import load_plugins
     from edgedl.model import graph_of, plugins_of
-    from edgedl.plugins import load_plugins
     from edgedl.verifier.plan import make_plan
     from edgedl.workflow import load
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from edgedl.devices import Device, connect
-from edgedl.text import printable
+from edgedl.support.text import printable
 
 
 def open_device(name: str, plugins: Sequence[Path]) -> Device:

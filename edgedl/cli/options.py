@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edgedl.targets import CHIPS
+from edgedl.core.targets import CHIPS
 
 PATH = click.Path(path_type=Path, readable=False)  # the readers say what is wrong with a file
 

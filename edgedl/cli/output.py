@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from edgedl.errors import InputError
-from edgedl.text import printable
+from edgedl.support.text import printable
 
 
 def say(text: str = "", *, bold: bool = False) -> None:

@@ -6,19 +6,16 @@ from typing import Any
 
 from edgedl.cli.output import print_json, say
 from edgedl.cli.progress import progress_bar
-from edgedl.evaluation.results import show_db
-from edgedl.files.data import read_data
+from edgedl.core.graph import Shape
+from edgedl.core.targets import DEFAULT_CHIP
+from edgedl.errors import require
 from edgedl.files.disk import check_output
-from edgedl.graph import Shape
-from edgedl.importers import import_float
-from edgedl.inspection import describe_model
-from edgedl.model import Model
-from edgedl.ops.base import require
-from edgedl.plugins import load_plugins, operators_by_name
 from edgedl.quantizer import Options
 from edgedl.quantizer.options import PerInput
-from edgedl.quantizer.recipe import Quantized, quantize
-from edgedl.targets import DEFAULT_CHIP
+from edgedl.quantizer.recipe import Quantized
+from edgedl.reports.evaluation.results import show_db
+from edgedl.reports.inspection import describe_model
+from edgedl.workflow import quantize_file
 
 _Numbers = Sequence[tuple[str | None, list[float]]]  # for the named input, or for the only one
 
@@ -40,13 +37,11 @@ def quantize_network(
     options = Options(layers=dict(layers), mean=_per_input(mean), std=_per_input(std), **settings)
     check_output(output, [source, calib, *plugins], [".edl"])
     with progress_bar() as progress:
-        loaded = load_plugins(plugins)
-        graph = import_float(source, dict(input_shapes), operators_by_name(loaded))
-        data = read_data(calib, graph.inputs) if calib else None
-        inputs, labels = (data.inputs, data.labels) if data else (None, None)
-        result = quantize(graph, inputs, options, labels, progress)
-    report = {"output": str(output), "samples": len(data) if data else 0, **_describe(result)}
-    Model(result.graph, loaded).save(output)
+        model, result = quantize_file(
+            source, calib, options, plugins, dict(input_shapes), progress=progress
+        )
+    report = {"output": str(output), "samples": result.samples, **_describe(result)}
+    model.save(output)
     if as_json:
         print_json(report)
     else:

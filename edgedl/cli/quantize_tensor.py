@@ -5,14 +5,13 @@ from typing import cast
 
 import numpy as np
 
-from edgedl import c_text
 from edgedl.cli.output import print_json, say
+from edgedl.core.numerics import Array, Rounding, integer_range, round_real, sqnr
+from edgedl.core.tensor import Tensor, quantize
 from edgedl.errors import InputError
-from edgedl.files import container, tensor_file
+from edgedl.files import c_text, container, tensor_file
 from edgedl.files.data import read_array
 from edgedl.files.disk import check_output, write_bytes
-from edgedl.numerics import Array, Rounding, integer_range, round_real, sqnr
-from edgedl.tensor import Tensor, quantize
 
 _HEADER_SUFFIXES = (".h", ".hpp")
 _LARGEST = float(np.finfo(np.float32).max)

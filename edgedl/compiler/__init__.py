@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from edgedl.compiler.image import ImageWriter, crc_of
 from edgedl.compiler.planner import Buffer, aligned, plan
 from edgedl.compiler.schedule import Schedule, Step
+from edgedl.core.graph import Graph
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.core.targets import Target
 from edgedl.errors import InputError
-from edgedl.graph import Graph
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.targets import Isa
 
 
 @dataclass(frozen=True)
 class Image:
     data: bytes
-    isa: Isa
+    target: Target
     arena_bytes: int
     steps: list[Step]
     buffers: list[Buffer]
@@ -25,8 +25,8 @@ class Image:
         return crc_of(self.data)
 
 
-def compile_graph(graph: Graph, isa: Isa) -> Image:
-    schedule = Schedule(graph, isa)
+def compile_graph(graph: Graph, target: Target) -> Image:
+    schedule = Schedule(graph, target)
     offsets = plan(schedule.buffers)
     ends = (offset + buffer.size for offset, buffer in zip(offsets, schedule.buffers, strict=True))
     arena_bytes = aligned(max(ends))
@@ -35,4 +35,4 @@ def compile_graph(graph: Graph, isa: Isa) -> Image:
             f"the model needs {arena_bytes:,} bytes of RAM, and the limit is {MAX_MODEL_BYTES:,}"
         )
     data = ImageWriter(graph, schedule, offsets).write(arena_bytes)
-    return Image(data, isa, arena_bytes, schedule.steps, schedule.buffers, offsets)
+    return Image(data, target, arena_bytes, schedule.steps, schedule.buffers, offsets)

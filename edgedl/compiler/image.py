@@ -9,9 +9,9 @@ import numpy as np
 from edgedl._runtime import RUNTIME_ID
 from edgedl.compiler.planner import ALIGNMENT
 from edgedl.compiler.schedule import Schedule, Step
-from edgedl.graph import Graph, TensorType
-from edgedl.limits import MAX_RANK
-from edgedl.numerics import DTYPES, ROUNDINGS, Array
+from edgedl.core.graph import Graph, TensorType
+from edgedl.core.limits import MAX_RANK
+from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
 
 _MAGIC = b"EDLI"
 _VERSION = 1

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
 
 ALIGNMENT = 16
 

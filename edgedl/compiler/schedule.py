@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from edgedl.compiler.kernels import best_call
+from edgedl.compiler.kernels.offer import Hints
 from edgedl.compiler.planner import Buffer, aligned
+from edgedl.core.graph import Graph, Layer
+from edgedl.core.targets import Target
 from edgedl.errors import InputError
-from edgedl.graph import Graph, Layer
-from edgedl.ops import operator_of
-from edgedl.ops.base import Call, Hints
-from edgedl.targets import Isa
+from edgedl.ops.base import Call
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Step:
 class Schedule:
     """Inputs are written at step 0, and outputs are read after the last."""
 
-    def __init__(self, graph: Graph, isa: Isa) -> None:
+    def __init__(self, graph: Graph, target: Target) -> None:
         self.steps: list[Step] = []
         self.buffers: list[Buffer] = []
         self.buffer_of: dict[str, int] = {}  # a reshape shares its input's buffer
@@ -31,10 +32,10 @@ class Schedule:
             self.buffer_of[port.value] = self._allot(port.value, graph.types[port.value].nbytes)
         self._linked: frozenset[str] = frozenset()
         for node in graph.nodes:
-            hints = Hints(isa, graph.statistics.get(node.inputs[0]), self._linked)
+            hints = Hints(target, graph.statistics.get(node.inputs[0]), self._linked)
             layer = graph.layer(node)
             try:
-                self._add(layer, operator_of(node).lower(layer, hints))
+                self._add(layer, best_call(layer, hints))
             except InputError as error:
                 raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
         for port in graph.outputs:

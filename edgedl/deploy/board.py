@@ -4,9 +4,9 @@ import contextlib
 import time
 
 from edgedl.compiler import Image
+from edgedl.core.targets import Target
 from edgedl.devices import connect, serial_ports
 from edgedl.errors import DeviceError, InputError
-from edgedl.targets import Chip
 
 _REBOOT_SECONDS = 5
 
@@ -28,7 +28,7 @@ def find_port(device: str | None) -> str:
     raise DeviceError(f"several ports could be the board, so choose one with --device:{listed}")
 
 
-def confirm(port: str, chip: Chip, image: Image | None) -> None:
+def confirm(port: str, chip: Target, image: Image | None) -> None:
     """Raises DeviceError unless the firmware that answers is the one that was built."""
     # A chip's own USB port is away for a moment after a reset.
     deadline = time.monotonic() + _REBOOT_SECONDS

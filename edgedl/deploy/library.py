@@ -8,17 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from edgedl import __version__, c_text
+from edgedl import __version__
 from edgedl.compiler import Image
+from edgedl.core.graph import Graph, Port, TensorType
+from edgedl.core.numerics import Array
+from edgedl.core.targets import Target
 from edgedl.deploy import rendering
 from edgedl.deploy.vendoring import vendor
 from edgedl.errors import InputError
+from edgedl.files import c_text
 from edgedl.files.disk import write_bytes
-from edgedl.graph import Graph, Port, TensorType
-from edgedl.numerics import Array
-from edgedl.plugins import Plugin, linked_sources
-from edgedl.reference import trace_exact
-from edgedl.targets import Chip
+from edgedl.host.plugins import Plugin, linked_sources
+from edgedl.ops.reference import trace_exact
 
 _MANIFEST = ".edgedl-export"  # lists what an export wrote, so that the next one replaces only that
 
@@ -41,7 +42,7 @@ def render_library(
     name: str,
     graph: Graph,
     image: Image,
-    chip: Chip,
+    chip: Target,
     plugins: Sequence[Plugin],
     sample: Mapping[str, Array],
 ) -> dict[str, bytes]:

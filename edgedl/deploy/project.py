@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from edgedl.cache import cache_folder, fingerprint
 from edgedl.compiler import Image
+from edgedl.core.targets import Target
 from edgedl.deploy.rendering import render
 from edgedl.errors import InputError
 from edgedl.files.disk import read_bytes, write_bytes
-from edgedl.plugins import Plugin, linked_sources
-from edgedl.sources import FIRMWARE
-from edgedl.targets import Chip
+from edgedl.host.plugins import Plugin, linked_sources
+from edgedl.support.cache import cache_folder, fingerprint
+from edgedl.support.sources import FIRMWARE
 
 IMAGE_ROOM = 0x3F0000 - (512 << 10)  # the app's partition in partitions.csv, less room for its code
 _FOLDERS = ("app", "include", "main", "ports/espidf", "src")
@@ -22,10 +22,10 @@ _FILES = ("CMakeLists.txt", "partitions.csv", "platformio.ini", "sdkconfig.defau
 _IMAGE_SOURCE = "main/embedded_image.cpp"
 
 
-def check_fits(image: Image, chip: Chip) -> None:
+def check_fits(image: Image, chip: Target) -> None:
     for memory, needed, room in (
         ("flash", len(image.data), IMAGE_ROOM),
-        ("RAM", image.arena_bytes, chip.ram_bytes),
+        ("RAM", image.arena_bytes, max(chip.ram_bytes, chip.psram_bytes)),
     ):
         if needed > room:
             raise InputError(
@@ -36,7 +36,7 @@ def check_fits(image: Image, chip: Chip) -> None:
 
 @contextmanager
 def project_folder(
-    chip: Chip, image: Image | None, plugins: Sequence[Plugin], settings: Sequence[Path]
+    chip: Target, image: Image | None, plugins: Sequence[Plugin], settings: Sequence[Path]
 ) -> Iterator[Path]:
     """Nobody else builds in it meanwhile. It is kept, so that a new model recompiles one file."""
     patterns = (*_FILES, *(f"{folder}/**/*" for folder in _FOLDERS))

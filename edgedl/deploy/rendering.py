@@ -2,7 +2,7 @@
 
 import jinja2
 
-from edgedl import c_text
+from edgedl.files import c_text
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("edgedl.deploy"),

@@ -9,7 +9,7 @@ from edgedl.devices.link import OutOfMemory
 from edgedl.devices.native import NativeDevice
 from edgedl.devices.serial_ports import SerialTransport
 from edgedl.files.disk import PathLike
-from edgedl.plugins import load_plugins
+from edgedl.host.plugins import load_plugins
 
 __all__ = ["Device", "OutOfMemory", "connect"]
 

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 import numpy as np
 
 from edgedl._runtime import RUNTIME_ID
+from edgedl.core.graph import TensorType
+from edgedl.core.numerics import DTYPES, Array
+from edgedl.core.targets import CHIPS
+from edgedl.core.tensor import Tensor
 from edgedl.debug import Alive, Report
 from edgedl.devices import protocol
 from edgedl.devices.link import Link, Transport
 from edgedl.devices.protocol import Command, Kind, Reader, count, integer, text
 from edgedl.devices.replies import Digest, Greeting, Inference, Reply
 from edgedl.errors import DeviceError, InputError
-from edgedl.graph import TensorType
-from edgedl.numerics import DTYPES, Array
-from edgedl.targets import ISAS
-from edgedl.tensor import Tensor
-from edgedl.text import printable
+from edgedl.support.text import printable
 
 if TYPE_CHECKING:
     from edgedl.compiler import Image
-    from edgedl.plugins import Plugin
+    from edgedl.host.plugins import Plugin
 
 _COUNTERS = ("instructions", "cycles", "nanoseconds")
 
@@ -221,12 +221,12 @@ def _read_greeting(name: str, reply: Reader) -> Greeting:
         raise DeviceError(
             f"{name} has runtime {runtime:08x}, and this edgedl runtime {RUNTIME_ID:08x}: {remedy}"
         )
-    chip, isa = printable(reply.text()), reply.text()
-    if isa not in ISAS:
-        raise protocol.malformed()
+    chip, target = printable(reply.text()), printable(reply.text())
+    if target not in CHIPS:
+        raise DeviceError(f"{name} is an {target}, and edgedl knows only {', '.join(CHIPS)}")
     is_board, counter = bool(reply.byte()), reply.choice(_COUNTERS)
     rate, free_bytes, crc = reply.count(), reply.count(), reply.word() if reply else None
-    return Greeting(runtime, chip, isa, is_board, counter, rate, free_bytes, crc)
+    return Greeting(runtime, chip, CHIPS[target], is_board, counter, rate, free_bytes, crc)
 
 
 def _read_layout(reply: Reader) -> tuple[tuple[int, ...], str, int]:

@@ -3,7 +3,7 @@
 import re
 
 from edgedl.errors import DeviceError
-from edgedl.text import printable
+from edgedl.support.text import printable
 
 _PANIC = re.compile(
     r"Guru Meditation|panic|abort\(\) was called|assert failed|stack overflow|Stack smashing"

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from edgedl.cache import cache_folder
 from edgedl.devices.link import Transport
 from edgedl.devices.local import LocalDevice
 from edgedl.devices.toolchain import Toolchain
 from edgedl.errors import DeviceError, InputError
-from edgedl.extras import require_extra
-from edgedl.plugins import Plugin
-from edgedl.sources import FIRMWARE
+from edgedl.host.plugins import Plugin
+from edgedl.support.cache import cache_folder
+from edgedl.support.extras import require_extra
+from edgedl.support.sources import FIRMWARE
 
 _CPU = "-mcpu=generic_rv32+m+c"
 _FLAGS = ("-g0", "-fomit-frame-pointer", "-fno-pic", "-fno-stack-protector", "-DEDGEDL_NO_STDIO")

@@ -4,12 +4,12 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 
+from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.devices import diagnosis
 from edgedl.devices.framing import Decoder, Frame, encode
 from edgedl.devices.protocol import MAX_PAYLOAD, Answer, Command, Reader, malformed, packed
 from edgedl.errors import DeviceError, InputError
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.text import printable
+from edgedl.support.text import printable
 
 # In seconds. A busy device shows a sign of life every 0.1 s, and a frame takes 0.022 s on a UART.
 _RETRY_AFTER_SILENCE = 0.25

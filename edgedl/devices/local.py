@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from edgedl.devices.device import Device
 from edgedl.devices.link import Transport
-from edgedl.plugins import Plugin
+from edgedl.host.plugins import Plugin
 
 
 class LocalDevice(Device, ABC):

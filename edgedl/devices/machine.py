@@ -15,7 +15,7 @@ from edgedl._runtime import CpuHooks
 from edgedl.compiler.planner import aligned
 from edgedl.devices.link import Transport
 from edgedl.errors import DeviceError
-from edgedl.text import printable
+from edgedl.support.text import printable
 
 _FLASH, _FLASH_BYTES = 0x42000000, 4 << 20
 _RAM, _RAM_BYTES = 0x3FC80000, 320 << 10  # the stack comes first

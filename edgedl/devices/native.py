@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 
 from edgedl._runtime import NativeApp
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.devices.link import Transport
 from edgedl.devices.local import LocalDevice
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.plugins import Plugin
-from edgedl.targets import DEFAULT_CHIP
+from edgedl.host.plugins import Plugin
 
 
 class NativeTransport(Transport):
-    """It greets with the default chip's instruction set, so it runs what `export` ships."""
+    """It greets as the default chip, so it runs what `export` ships."""
 
     def __init__(
         self, plugins: Sequence[Plugin] = (), heap_bytes: int = 2 * MAX_MODEL_BYTES
     ) -> None:
-        self._app = NativeApp(DEFAULT_CHIP.isa, heap_bytes, [plugin.address for plugin in plugins])
+        self._app = NativeApp(DEFAULT_CHIP.name, heap_bytes, [plugin.address for plugin in plugins])
         self._output = b""
 
     def send(self, data: bytes) -> None:

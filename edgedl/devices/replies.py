@@ -3,19 +3,23 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edgedl.targets import Isa
+from edgedl.core.targets import Isa, Target
 
 
 @dataclass(frozen=True)
 class Greeting:
     runtime_id: int
     chip: str
-    isa: Isa
+    target: Target
     is_board: bool
     counter: str  # what costs are in: "instructions", "cycles" or "nanoseconds"
     counts_per_second: int  # 0 where the counter is no chip's clock
     free_bytes: int
     embedded_crc: int | None
+
+    @property
+    def isa(self) -> Isa:
+        return self.target.isa
 
 
 class Digest(NamedTuple):

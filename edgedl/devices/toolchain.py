@@ -1,27 +1,27 @@
 """Builds firmware file by file, through the cache."""
 
 import os
-import re
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edgedl.cache import cached, fingerprint
 from edgedl.errors import DeviceError
-from edgedl.plugins import Plugin, linked_sources
-from edgedl.text import printable
+from edgedl.host.plugins import Plugin, linked_sources
+from edgedl.support.cache import cached, fingerprint
+from edgedl.support.sources import INCLUDE, find_header, kernels_for, runtime_sources
+from edgedl.support.text import printable
 
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
 _FLAGS = ("-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-DEDGEDL_TRACKER=1")
 _CPP_FLAGS = ("-std=c++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics")
 _SHOWN_LINES = 30
 
 
-def app_sources(firmware: Path) -> list[Path]:
+def app_sources(firmware: Path, features: Collection[str] = ()) -> list[Path]:
     """All but the port. The app comes first, since it takes longest to compile."""
-    return [path for part in ("app", "src") for path in sorted((firmware / part).rglob("*.cpp"))]
+    runtime = runtime_sources(kernels_for(features, firmware), firmware)
+    return [*sorted(firmware.glob("app/*.cpp")), *runtime]
 
 
 def plugin_sources(plugins: Sequence[Plugin]) -> list[Path]:
@@ -39,11 +39,9 @@ def _with_headers(source: Path, folders: Sequence[Path]) -> list[bytes]:
     paths, contents = [source.resolve()], []
     for path in paths:
         contents.append(path.read_bytes())
-        for name in _INCLUDE.findall(contents[-1]):
-            for folder in (path.parent, *folders):
-                header = folder / os.fsdecode(name)
-                if header.is_file() and (header := header.resolve()) not in paths:
-                    paths.append(header)
+        for _, name in INCLUDE.findall(contents[-1]):
+            if (header := find_header(name, (path.parent, *folders))) and header not in paths:
+                paths.append(header)
     return contents
 
 
@@ -82,7 +80,12 @@ class Toolchain:
     def _compile(self, firmware: Path, source: Path) -> Path:
         folders = [firmware / "include", firmware / "src"]
         level = self.app_level if source.parent == firmware / "app" else self.level
-        command = [*self.compiler, level, *_FLAGS, *(() if source.suffix == ".c" else _CPP_FLAGS)]
+        command = [
+            *self.compiler,
+            level,
+            *_FLAGS,
+            *(() if source.suffix in (".c", ".S") else _CPP_FLAGS),
+        ]
         key = fingerprint([self.version, *command, *_with_headers(source, folders)])
         command += [f"-I{folder}" for folder in folders]
         return cached(

@@ -10,10 +10,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.core.numerics import Array
 from edgedl.errors import Error, InputError
 from edgedl.files.disk import PathLike, read_bytes, write_bytes
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.numerics import Array
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "edgedl"  # just one: safetensors writes several in no fixed order
@@ -23,6 +23,7 @@ _LENGTH_BYTES = 8
 @dataclass(frozen=True)
 class Container:
     kind: str  # "model", "tensor" or "vectors"
+    version: int
     record: dict[str, Any]
     arrays: dict[str, Array]
 
@@ -58,7 +59,7 @@ def load(path: PathLike, kind: str | None = None) -> Container:
             )
     if kind not in (None, found):
         raise InputError(f"{path} is a {found} file, but a {kind} file is needed")
-    return Container(found, record, arrays)
+    return Container(found, version, record, arrays)
 
 
 @contextmanager

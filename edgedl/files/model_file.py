@@ -1,22 +1,33 @@
 """A graph as a JSON record and named arrays. docs/formats.md describes the format."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from edgedl.core.graph import Graph, Node, Port, Statistics, TensorType
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 from edgedl.files import container
 from edgedl.files.disk import PathLike
-from edgedl.graph import Graph, Node, Port, Statistics, TensorType
-from edgedl.numerics import Array
 
+Record = dict[str, Any]
+
+# The keys are the format: a change here needs a new FORMAT_VERSION, and an upgrade below.
 _ARRAY_GROUPS = ("constants", "scales", "examples")
+_GRAPH = ("rounding", "inputs", "outputs", "values", "nodes", "statistics", *_ARRAY_GROUPS)
+_PORT = ("name", "value", "shape", "perm", "mean", "std")
+_TYPE = ("shape", "dtype", "exponent")
+_NODE = ("op", "name", "inputs", "outputs", "attrs", "params")
+_STATISTICS = ("low", "high", "mean_magnitude", "zero_share")
+
+# By a format's version: what turns its record into one of the next.
+_UPGRADES: dict[int, Callable[[Record], Record]] = {}
 
 
 def save(path: PathLike, graph: Graph) -> None:
     container.save(path, "model", *encode(graph))
 
 
-def encode(graph: Graph, prefix: str = "") -> tuple[dict[str, Any], dict[str, Array]]:
+def encode(graph: Graph, prefix: str = "") -> tuple[Record, dict[str, Array]]:
     """The record names each array by a key that starts with `prefix`."""
     arrays: dict[str, Array] = {}
 
@@ -27,40 +38,41 @@ def encode(graph: Graph, prefix: str = "") -> tuple[dict[str, Any], dict[str, Ar
 
     record = {
         "rounding": graph.rounding,
-        "inputs": [asdict(port) for port in graph.inputs],
-        "outputs": [asdict(port) for port in graph.outputs],
-        "values": {name: asdict(kind) for name, kind in graph.types.items()},
+        "inputs": [_record(port, _PORT) for port in graph.inputs],
+        "outputs": [_record(port, _PORT) for port in graph.outputs],
+        "values": {name: _record(kind, _TYPE) for name, kind in graph.types.items()},
         "nodes": [
-            {
-                "op": node.op,
-                "name": node.name,
-                "inputs": node.inputs,
-                "outputs": node.outputs,
-                "attrs": node.attrs,
-                "params": keys_of(f"nodes/{index}", node.params),
-            }
+            _record(node, _NODE) | {"params": keys_of(f"nodes/{index}", node.params)}
             for index, node in enumerate(graph.nodes)
         ],
-        "statistics": {name: asdict(seen) for name, seen in graph.statistics.items()},
+        "statistics": {name: _record(seen, _STATISTICS) for name, seen in graph.statistics.items()},
         **{group: keys_of(group, getattr(graph, group)) for group in _ARRAY_GROUPS},
     }
     return record, arrays
 
 
-def decode(record: Mapping[str, Any], arrays: Mapping[str, Array]) -> Graph:
+def decode(record: Record, arrays: Mapping[str, Array], version: int) -> Graph:
     """The graph as it was stored. `validation.check_graph` says whether it makes sense."""
+    for older in range(version, container.FORMAT_VERSION):
+        record = _UPGRADES[older](record)
+    record = _fields(record, _GRAPH)
 
     def arrays_of(keys: Mapping[str, str]) -> dict[str, Array]:
         return {name: arrays[key] for name, key in keys.items()}
 
+    def node_of(stored: Record) -> Node:
+        fields = _fields(stored, _NODE)
+        fields["params"] = arrays_of(fields["params"])
+        return Node(**fields)
+
     return Graph(
-        inputs=[Port(**_with_tuples(port)) for port in record["inputs"]],
-        outputs=[Port(**_with_tuples(port)) for port in record["outputs"]],
-        nodes=[Node(**{**node, "params": arrays_of(node["params"])}) for node in record["nodes"]],
-        types={name: TensorType(**_with_tuples(kind)) for name, kind in record["values"].items()},
+        inputs=[Port(**_frozen(port, _PORT)) for port in record["inputs"]],
+        outputs=[Port(**_frozen(port, _PORT)) for port in record["outputs"]],
+        nodes=[node_of(node) for node in record["nodes"]],
+        types={name: TensorType(**_frozen(kind, _TYPE)) for name, kind in record["values"].items()},
         rounding=record["rounding"],
         statistics={
-            name: Statistics(**{key: float(number) for key, number in seen.items()})
+            name: Statistics(**{key: float(x) for key, x in _fields(seen, _STATISTICS).items()})
             for name, seen in record["statistics"].items()
         },
         constants=arrays_of(record["constants"]),
@@ -69,5 +81,17 @@ def decode(record: Mapping[str, Any], arrays: Mapping[str, Array]) -> Graph:
     )
 
 
-def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: tuple(item) if isinstance(item, list) else item for key, item in fields.items()}
+def _record(source: object, keys: tuple[str, ...]) -> Record:
+    return {key: getattr(source, key) for key in keys}
+
+
+def _fields(record: Record, keys: tuple[str, ...]) -> Record:
+    """To ignore a key would be to run another model than the one that was stored."""
+    unknown = sorted(record.keys() - keys)
+    require(not unknown, f"it holds {unknown}, which this edgedl does not know: upgrade edgedl")
+    return {key: record[key] for key in keys}
+
+
+def _frozen(record: Record, keys: tuple[str, ...]) -> Record:
+    fields = _fields(record, keys).items()
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in fields}

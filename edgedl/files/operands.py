@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from edgedl.comparison import Operand
+from edgedl.core.comparison import Operand
+from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.errors import InputError
 from edgedl.files import container, serial_log, tensor_file
 from edgedl.files.data import read_array
 from edgedl.files.disk import read_bytes
-from edgedl.limits import MAX_MODEL_BYTES
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _BINARY_SUFFIXES = (".npy", ".npz", ".bin", ".raw")

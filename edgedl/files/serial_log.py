@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgedl.core.numerics import Array
 from edgedl.errors import InputError
-from edgedl.numerics import Array
 
 FLOAT_DIGITS = 6  # C's %g
 

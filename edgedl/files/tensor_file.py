@@ -1,8 +1,8 @@
 """One tensor in an `.edl` file."""
 
+from edgedl.core.tensor import Tensor
 from edgedl.files import container
 from edgedl.files.disk import PathLike
-from edgedl.tensor import Tensor
 
 
 def save(path: PathLike, tensor: Tensor) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 
+from edgedl.core.graph import Graph, Shape
 from edgedl.errors import InputError
 from edgedl.files.disk import PathLike
-from edgedl.graph import Graph, Shape
-from edgedl.importers.simplify import simplify
 from edgedl.ops.custom import CustomOperator
+from edgedl.passes.simplify import simplify
 
 
 def import_float(

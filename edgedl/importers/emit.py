@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from edgedl.builder import Builder, check_shape
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.core.numerics import Array
+from edgedl.errors import require
+from edgedl.passes.builder import Builder, check_shape
 
 Ints = Sequence[int]
 

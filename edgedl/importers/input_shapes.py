@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from edgedl.graph import Shape
-from edgedl.ops.base import require
+from edgedl.core.graph import Shape
+from edgedl.errors import require
 
 
 def settle_shape(name: str, declared: Sequence[int | str], given: Shape | None) -> Shape:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edgedl.errors import InputError
-from edgedl.ops.base import require
+from edgedl.errors import InputError, require
 
 
 class Refusals:

@@ -1,18 +1,18 @@
-"""The operators, gathered from the modules that the kernel table names."""
+"""The operators, gathered from each module here that has a list of `OPERATORS`."""
 
 from functools import cache
 from importlib import import_module
+from pkgutil import iter_modules
 
+from edgedl.core.graph import Node
 from edgedl.errors import InputError
-from edgedl.graph import Node
 from edgedl.ops.base import Operator
-from edgedl.sources import kernel_table
 
 
 @cache
 def all_operators() -> dict[str, Operator]:
-    modules = [import_module(f"{__name__}.{name}") for name in sorted({*kernel_table().values()})]
-    return {operator.name: operator for module in modules for operator in module.OPERATORS}
+    modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
+    return {op.name: op for module in modules for op in getattr(module, "OPERATORS", ())}
 
 
 def operator_of(node: Node) -> Operator:

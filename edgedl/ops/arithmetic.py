@@ -11,10 +11,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape
-from edgedl.numerics import Array, shift_round
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.numerics import Array, shift_round
 from edgedl.ops.attributes import clamps_keep_sign, expect
-from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, stored_bounds
+from edgedl.ops.base import Call, Operator, clamp_real, clamp_stored, stored_bounds
 from edgedl.ops.layout import broadcast, in_place, strides_of, walk
 from edgedl.ops.sampling import (
     between,
@@ -34,6 +34,8 @@ _NARROW_BITS = 30
 
 class Binary(Operator):
     clamps = True
+    broadcasts = True
+    any_axis_order = True
 
     @abstractmethod
     def function(self, a: Array, b: Array) -> Array:
@@ -67,7 +69,7 @@ class Binary(Operator):
         a, b = (x.astype(np.int64) for x in inputs)
         return [clamp_stored(layer, self.rounded(layer, a, b))]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         wide = ("binary", _OPERATIONS.index(self.name), *self.wide_params(layer))
         kernel, *params = self.narrow_params(layer) or wide
@@ -98,6 +100,7 @@ def _thinned(rng: np.random.Generator, shape: Shape, case_index: int) -> Shape:
 class Aligned(Binary):
     """Both inputs are lifted to a common exponent first."""
 
+    homogeneous = True
     ufunc: ClassVar[np.ufunc]
 
     def function(self, a: Array, b: Array) -> Array:

@@ -3,11 +3,10 @@
 import math
 from typing import Any
 
-from edgedl.errors import InputError
-from edgedl.graph import Node, Shape
-from edgedl.limits import MAX_ELEMENTS
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.core.graph import Node, Shape
+from edgedl.core.limits import MAX_ELEMENTS
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 
 _LARGEST_FLOAT32 = 3.4028234663852886e38
 

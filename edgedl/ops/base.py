@@ -1,16 +1,14 @@
 """What every operator provides: shapes, two references, a kernel call and test cases."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from edgedl.errors import InputError
-from edgedl.graph import Layer, Node, Shape, Statistics, TensorType
-from edgedl.numerics import ROUNDINGS, Array, Rounding, quantize_values
-from edgedl.targets import Isa
+from edgedl.core.graph import Layer, Node, Shape, TensorType
+from edgedl.core.numerics import ROUNDINGS, Array, Rounding, quantize_values
 
 
 @dataclass(frozen=True)
@@ -26,15 +24,6 @@ class Call:
     overlaps: dict[int, int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Hints:
-    """What may steer the choice of a kernel, but never its result."""
-
-    isa: Isa
-    input: Statistics | None = None  # of the first input
-    linked: frozenset[str] = frozenset()  # earlier layers' kernels, whose code is there anyway
-
-
 class Operator(ABC):
     """The references take and return arrays with a batch axis before each value's shape.
 
@@ -42,8 +31,28 @@ class Operator(ABC):
     """
 
     name: ClassVar[str]
-    # It only moves or picks elements, so its outputs have its first input's type and exponent.
+
+    # Traits, which tell the passes and the quantizer what they may do with it.
+    # Its outputs have its first input's type and exponent.
     keeps_type: ClassVar[bool] = False
+    # It copies elements without looking at them, so it takes every element type.
+    moves: ClassVar[bool] = False
+    # Each output element is one of the input's, so a clamp may come before it or after it.
+    picks: ClassVar[bool] = False
+    # Each output element is a mean of the input's.
+    averages: ClassVar[bool] = False
+    # It combines two operands element by element, and stretches their axes of 1.
+    broadcasts: ClassVar[bool] = False
+    # It has `weights` and a `bias` for each output channel, and takes a residual.
+    weighted: ClassVar[bool] = False
+    # It turns scores into a decision, so accuracy is judged on its input.
+    decides: ClassVar[bool] = False
+    # Inputs that are multiplied by a positive number give outputs multiplied by the same.
+    homogeneous: ClassVar[bool] = False
+    # It works in any order of axes, once `axis`, `axes` and `per_axis` are put in that order.
+    any_axis_order: ClassVar[bool] = False
+    # Attributes with an entry for each axis, and the entry that leaves an axis of 1 alone.
+    per_axis: ClassVar[Mapping[str, int]] = {}
     # It takes the optional attributes `min` and `max`, real bounds such as a fused ReLU's.
     clamps: ClassVar[bool] = False
 
@@ -60,8 +69,8 @@ class Operator(ABC):
         """The reference on stored values, which every device has to equal."""
 
     @abstractmethod
-    def lower(self, layer: Layer, hints: Hints) -> Call | None:
-        """The kernel call, or None if the output is the input's very bytes."""
+    def lower(self, layer: Layer) -> Call | None:
+        """The portable kernel's call, or None if the output is the input's very bytes."""
 
     @abstractmethod
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
@@ -74,6 +83,24 @@ class Operator(ABC):
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         """Whether the outputs cannot be negative, given the same of each input."""
         return (self.keeps_type and all(inputs)) or node.attrs.get("min", -1) >= 0
+
+    def bound(self, node: Node, first: float) -> float:
+        """A magnitude that no output passes, given that of the first input. Either may be inf."""
+        attrs = node.attrs
+        if "min" in attrs and "max" in attrs:
+            return float(max(abs(attrs["min"]), abs(attrs["max"])) or 1)
+        passes_on = (self.keeps_type or self.averages) and not attrs.get("value")
+        return first if passes_on else np.inf
+
+    def passes_scales(self, node: Node) -> bool:
+        """Whether a positive scale on each channel may be moved through the node."""
+        attrs = node.attrs
+        keeps_zero = attrs.get("min", 0) <= 0 <= attrs.get("max", 0) and not attrs.get("value")
+        return keeps_zero and (self.weighted or self.homogeneous)
+
+    def moves_channels(self, node: Node, rank: int) -> bool:
+        """Whether an element may end up at another index of the last axis."""
+        return False
 
     def input_dtype(self, node: Node, index: int) -> str | None:
         """The element type that an input must have, or None for any quantized one."""
@@ -103,11 +130,6 @@ class Operator(ABC):
         rounding: Rounding = ROUNDINGS[int(rng.random() < 0.25)]
         layer = Layer(node, list(inputs), [TensorType(shape, dtype, exponent)], rounding)
         return replace(layer, node=self.quantize(layer))
-
-
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise InputError(problem)
 
 
 def clamp_real(node: Node, values: Array) -> Array:

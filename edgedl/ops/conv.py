@@ -7,14 +7,14 @@ from typing import ClassVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgedl.graph import Layer, Node, Shape
-from edgedl.limits import MAX_ELEMENTS
-from edgedl.numerics import Array, shift_round
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.limits import MAX_ELEMENTS
+from edgedl.core.numerics import Array, shift_round
+from edgedl.errors import require
+from edgedl.ops import operator_of
 from edgedl.ops.attributes import expect, parameter, whole, wholes
-from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, require
-from edgedl.ops.conv_avx2 import lower_avx2
+from edgedl.ops.base import Call, Operator, clamp_real, clamp_stored
 from edgedl.ops.conv_cases import conv_cases, dense_cases
-from edgedl.ops.conv_kernels import best_call
 from edgedl.ops.conv_layer import Convolution
 from edgedl.ops.conv_weights import default_weight_dtype, round_to_nearest
 from edgedl.ops.scaling import require_quantized
@@ -28,6 +28,7 @@ class Weighted(Operator):
     """
 
     clamps = True
+    weighted = True
     attributes: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
@@ -86,11 +87,10 @@ class Weighted(Operator):
     def multiplies(self, layer: Layer) -> int:
         return layer.output.size * layer.node.params["weights"][0].size
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         conv = self.checked(layer)
-        if hints.isa == "avx2" and (call := lower_avx2(conv)):
-            return call
-        return best_call(conv, hints)
+        shifts = np.stack([conv.shifts, conv.residual_shifts], 1).clip(-127, 127).astype(np.int8)
+        return Call("conv", conv.geometry(), [conv.weights, conv.bias, shifts, conv.fill])
 
 
 class Conv(Weighted):
@@ -175,6 +175,12 @@ class Dense(Weighted):
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         return dense_cases(self, rng)
+
+
+def convolution_of(layer: Layer) -> Convolution | None:
+    """None if it is a layer of another kind."""
+    operator = operator_of(layer.node)
+    return operator.convolution(layer) if isinstance(operator, Weighted) else None
 
 
 OPERATORS = [Conv(), Dense()]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape, TensorType
-from edgedl.numerics import Rounding
+from edgedl.core.graph import Layer, Node, Shape, TensorType
+from edgedl.core.numerics import Rounding
 from edgedl.ops.base import Operator
 from edgedl.ops.conv_weights import round_to_nearest
 

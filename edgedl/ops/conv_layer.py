@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgedl.graph import Layer, Shape
-from edgedl.numerics import Array, integer_range
+from edgedl.core.graph import Layer, Shape
+from edgedl.core.numerics import Array, integer_range
 from edgedl.ops.base import stored_bounds
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.graph import Layer, Node
-from edgedl.numerics import Array, covering_exponent, quantize_values, round_real
+from edgedl.core.graph import Layer, Node
+from edgedl.core.numerics import Array, covering_exponent, quantize_values, round_real
 
 # With 8-bit weights, these leave room for the products in a 32-bit sum.
 _BIAS_BITS = {"int8": 29, "int16": 46}

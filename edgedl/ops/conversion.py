@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape, TensorType
-from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.core.graph import Layer, Node, Shape, TensorType
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, clamps_keep_sign, expect
-from edgedl.ops.base import Call, Hints, Operator, clamp_real, clamp_stored, require, stored_bounds
+from edgedl.ops.base import Call, Operator, clamp_real, clamp_stored, stored_bounds
 from edgedl.ops.layout import in_place, lines
 from edgedl.ops.sampling import (
     between,
@@ -48,6 +49,8 @@ class Convert(Operator):
 
     name = "convert"
     clamps = True
+    homogeneous = True
+    any_axis_order = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "min", "max")
@@ -59,7 +62,7 @@ class Convert(Operator):
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         return [_converted(layer, layer.input, inputs[0])]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call | None:
+    def lower(self, layer: Layer) -> Call | None:
         if layer.input == layer.output and not layer.node.attrs:
             return None
         if layer.output.dtype == "float32":
@@ -91,6 +94,8 @@ class Concat(Operator):
     """
 
     name = "concat"
+    homogeneous = True
+    any_axis_order = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, max(len(inputs), 1), "axis")
@@ -106,7 +111,7 @@ class Concat(Operator):
         parts = [_converted(layer, *part) for part in zip(layer.inputs, inputs, strict=True)]
         return [np.concatenate(parts, layer.node.attrs["axis"] + 1)]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         if len({(kind.dtype, kind.exponent) for kind in layer.inputs + layer.outputs}) > 1:
             require_quantized(layer)
         outer, _, _ = lines(layer.output.shape, layer.node.attrs["axis"])

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from edgedl._runtime import LayerError, PluginCall
-from edgedl.errors import InputError
-from edgedl.graph import Layer, Node, Shape
-from edgedl.numerics import DTYPES, Array
-from edgedl.ops.base import Call, Hints, Operator, require
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.numerics import DTYPES, Array
+from edgedl.errors import InputError, require
+from edgedl.ops.base import Call, Operator
 
-OPERATORS: list[Operator] = []  # plugins bring their own instances
 _CALL_BYTES, _ITEM_BYTES = 208, 56  # of scratch, as in custom.cpp
 
 
@@ -88,7 +87,7 @@ class CustomOperator(Operator):
         require(given == wanted, f"the NumPy twin of '{self.operator}' gave {given}, not {wanted}")
         return outputs
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         attributes = layer.node.attrs["attributes"]
         items = [self.operator, *(item for pair in attributes.items() for item in pair)]
         count = len(layer.inputs) + len(layer.outputs) + len(attributes)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 from edgedl.ops.attributes import is_finite
-from edgedl.ops.base import require
 
 Steps = list[list[Any]]  # each a function's name, then its arguments
 

@@ -7,10 +7,17 @@ from fractions import Fraction
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape
-from edgedl.numerics import QUANTIZED_DTYPES, Array, covering_exponent, quantize_values, shift_round
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.numerics import (
+    QUANTIZED_DTYPES,
+    Array,
+    covering_exponent,
+    quantize_values,
+    shift_round,
+)
+from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect, number, parameter
-from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import in_place
 from edgedl.ops.sampling import between, pick, random_output, random_shape, random_type
 from edgedl.ops.scaling import magnitude, require_quantized
@@ -108,7 +115,7 @@ class LayerNorm(Operator):
         y = shift_round(scores * scale + (bias.astype(np.int64) << _SCORE_BITS), shift, rounding)
         return [clamp_stored(layer, y).reshape(inputs[0].shape)]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         scale, bias, shift = _affine(layer)
         lift, epsilon = _variance_units(layer)

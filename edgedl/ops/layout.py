@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from edgedl.graph import Layer, Shape
-from edgedl.limits import MAX_RANK
-from edgedl.ops.base import require
+from edgedl.core.graph import Layer, Shape
+from edgedl.core.limits import MAX_RANK
+from edgedl.errors import require
 
 
 def strides_of(shape: Shape) -> list[int]:

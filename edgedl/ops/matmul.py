@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape
-from edgedl.numerics import Array, shift_round
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.numerics import Array, shift_round
+from edgedl.errors import require
 from edgedl.ops.attributes import expect
-from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import broadcast, strides_of, walk
 from edgedl.ops.sampling import between, pick, random_output, random_type, reach
 from edgedl.ops.scaling import output_shift, require_quantized
@@ -32,7 +33,7 @@ class MatMul(Operator):
         shift = output_shift(layer) - layer.inputs[1].exponent
         return [clamp_stored(layer, shift_round(sums, shift, layer.rounding))]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         a, b = (kind.shape for kind in layer.inputs)
         # One step for each of the output's rows: b stays put while a goes down its own.

@@ -3,21 +3,25 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape
-from edgedl.limits import MAX_ELEMENTS, MAX_RANK
-from edgedl.numerics import Array, quantize_values
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.limits import MAX_ELEMENTS, MAX_RANK
+from edgedl.core.numerics import Array, quantize_values
+from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect, number, wholes
-from edgedl.ops.base import Call, Hints, Operator, require
+from edgedl.ops.base import Call, Operator
 from edgedl.ops.layout import lines, strides_of, walk
 from edgedl.ops.sampling import MOVABLE_DTYPES, between, random_shape, random_type
 
 
 class Movement(Operator):
     keeps_type = True
+    moves = True
+    picks = True
+    homogeneous = True
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         return self.real(layer.node, inputs)
@@ -55,7 +59,7 @@ class Reshape(Movement):
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].reshape(-1, *node.attrs["shape"])]
 
-    def lower(self, layer: Layer, hints: Hints) -> None:
+    def lower(self, layer: Layer) -> None:
         return None
 
     def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]:
@@ -80,7 +84,10 @@ class Transpose(Movement):
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].transpose(0, *(axis + 1 for axis in node.attrs["perm"]))]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call | None:
+    def moves_channels(self, node: Node, rank: int) -> bool:
+        return bool(node.attrs["perm"][-1] != rank - 1)
+
+    def lower(self, layer: Layer) -> Call | None:
         strides = strides_of(layer.input.shape)
         return _strided_copy(layer, 0, [strides[axis] for axis in layer.node.attrs["perm"]])
 
@@ -95,6 +102,8 @@ class Slice(Movement):
     """
 
     name = "slice"
+    any_axis_order = True
+    per_axis: ClassVar = {"starts": 0, "steps": 1, "shape": 1}
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "starts", "steps", "shape")
@@ -112,7 +121,10 @@ class Slice(Movement):
         to_the_ends = inputs[0][:, *map(slice, starts, [None] * len(starts), steps)]
         return [to_the_ends[:, *map(slice, shape)]]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call | None:
+    def moves_channels(self, node: Node, rank: int) -> bool:
+        return (node.attrs["starts"][-1], node.attrs["steps"][-1]) != (0, 1)
+
+    def lower(self, layer: Layer) -> Call | None:
         attrs, strides = layer.node.attrs, np.array(strides_of(layer.input.shape), np.int64)
         first = int(strides @ attrs["starts"])
         return _strided_copy(layer, first, (strides * attrs["steps"]).tolist())
@@ -134,6 +146,7 @@ class Gather(Movement):
     """
 
     name = "gather"
+    any_axis_order = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "axis", "indices")
@@ -145,7 +158,10 @@ class Gather(Movement):
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].take(node.attrs["indices"], node.attrs["axis"] + 1)]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def moves_channels(self, node: Node, rank: int) -> bool:
+        return bool(node.attrs["axis"] == rank - 1)
+
+    def lower(self, layer: Layer) -> Call:
         indices = np.array(layer.node.attrs["indices"], np.int32)
         return Call("gather", lines(layer.input.shape, layer.node.attrs["axis"]), [indices])
 
@@ -162,6 +178,9 @@ class Pad(Movement):
     """
 
     name = "pad"
+    picks = False
+    any_axis_order = True
+    per_axis: ClassVar = {"before": 0, "after": 0}
     MODES = ("constant", "reflect", "edge")  # in the order of the kernel's enum
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
@@ -177,7 +196,10 @@ class Pad(Movement):
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         return [self._pad(layer.node, inputs[0], self._stored_value(layer))]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def moves_channels(self, node: Node, rank: int) -> bool:
+        return bool(node.attrs["before"][-1] or node.attrs["after"][-1])
+
+    def lower(self, layer: Layer) -> Call:
         fill = int.from_bytes(
             self._stored_value(layer).tobytes().ljust(4, b"\0"), "little", signed=True
         )

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape, TensorType
-from edgedl.numerics import QUANTIZED_DTYPES, Array
+from edgedl.core.graph import Layer, Node, Shape, TensorType
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array
+from edgedl.errors import require
 from edgedl.ops.attributes import expect, whole, wholes
-from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.sampling import between, random_output, random_type, reach
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
 
@@ -131,6 +132,8 @@ class MaxPool(Operator):
 
     name = "max_pool"
     keeps_type = True
+    picks = True
+    homogeneous = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, *_ATTRIBUTES)
@@ -144,7 +147,7 @@ class MaxPool(Operator):
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         return self.real(layer.node, inputs)
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         return _call("max_pool", layer)
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
@@ -160,6 +163,8 @@ class AveragePool(Operator):
     """
 
     name = "average_pool"
+    averages = True
+    homogeneous = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, *_ATTRIBUTES, "count_pads")
@@ -175,7 +180,7 @@ class AveragePool(Operator):
         means = divide_shift_round(sums, counts, output_shift(layer), layer.rounding)
         return [clamp_stored(layer, means)]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         return _call("average_pool", layer, int(self._counts_pads(layer.node)))
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:

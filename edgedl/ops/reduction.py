@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape, TensorType
-from edgedl.numerics import QUANTIZED_DTYPES, Array, shift_round
+from edgedl.core.graph import Layer, Node, Shape, TensorType
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, shift_round
+from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect, whole, wholes
-from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import lines, strides_of, walk
 from edgedl.ops.sampling import between, random_output, random_shape, random_type, reach
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
@@ -22,6 +23,8 @@ def _batch_axes(node: Node) -> tuple[int, ...]:
 class Reduction(Operator):
     """attrs: `axes`."""
 
+    homogeneous = True
+    any_axis_order = True
     # A kernel serves two operators, as its variants 0 and 1.
     kernel: ClassVar[str]
     variant: ClassVar[int]
@@ -32,7 +35,7 @@ class Reduction(Operator):
         require(len(set(axes)) == len(axes), "'axes' repeats an axis")
         return [tuple(1 if axis in axes else size for axis, size in enumerate(inputs[0]))]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         shape, kept = layer.input.shape, layer.output.shape
         reduced = [size // left for size, left in zip(shape, kept, strict=True)]
@@ -59,6 +62,7 @@ class Reduction(Operator):
 class ReduceMean(Reduction):
     """The mean over some axes: an exact sum, and one rounded division."""
 
+    averages = True
     name, kernel, variant = "reduce_mean", "reduce_sum", 1
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
@@ -85,6 +89,7 @@ class ReduceSum(Reduction):
 
 
 class Extreme(Reduction):
+    picks = True
     kernel = "reduce_extreme"
     keeps_type = True
     ufunc: ClassVar[np.ufunc]
@@ -115,6 +120,8 @@ class ArgMax(Operator):
     """
 
     name = "argmax"
+    decides = True
+    any_axis_order = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "axis", "last")
@@ -133,7 +140,7 @@ class ArgMax(Operator):
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         return self.real(layer.node, inputs)
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         fits = layer.input.dtype in QUANTIZED_DTYPES and layer.output.dtype == "int32"
         require(fits, "argmax takes uint8, int8 or int16, and gives int32")
         attrs = layer.node.attrs

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape
-from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.errors import require
 from edgedl.ops.attributes import expect, is_finite
-from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.sampling import between, random_type
 from edgedl.ops.scaling import require_quantized
 
@@ -42,6 +43,7 @@ class Resize(Operator):
 
     name = "resize"
     keeps_type = True
+    homogeneous = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, *_AXES)
@@ -70,7 +72,7 @@ class Resize(Operator):
             x = _blend(x, axis, *_stored_taps(layer, name), 1 << bits)
         return [clamp_stored(layer, shift_round(x, 2 * bits, layer.rounding))]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         return Call("resize", constants=[np.stack(_stored_taps(layer, name), 1) for name in _AXES])
 

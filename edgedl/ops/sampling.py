@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from edgedl.graph import Shape, TensorType
-from edgedl.numerics import DTYPES, QUANTIZED_DTYPES, Array, integer_range
+from edgedl.core.graph import Shape, TensorType
+from edgedl.core.numerics import DTYPES, QUANTIZED_DTYPES, Array, integer_range
 
 T = TypeVar("T")
 MOVABLE_DTYPES = DTYPES[:5]

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgedl.graph import Layer, TensorType
-from edgedl.numerics import QUANTIZED_DTYPES, Array, Rounding, divide_round, integer_range
-from edgedl.ops.base import require
+from edgedl.core.graph import Layer, TensorType
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, Rounding, divide_round, integer_range
+from edgedl.errors import require
 
 
 def magnitude(kind: TensorType) -> int:

@@ -11,10 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape
-from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect, parameter
-from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import in_place, lines
 from edgedl.ops.sampling import between, random_output, random_shape, random_type
 from edgedl.ops.scaling import output_shift, require_quantized
@@ -33,6 +34,8 @@ def _powers(node: Node) -> Array:
 
 
 class Exponential(Operator):
+    any_axis_order = True
+
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "axis")
         axis_of(node, inputs[0])
@@ -45,7 +48,7 @@ class Exponential(Operator):
         powers = quantize_values(np.exp(-distances), "int32", -_BITS)
         return replace(layer.node, params={"powers": powers})
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         outer, length, inner = lines(layer.input.shape, layer.node.attrs["axis"])
         in_order = inner == 1 or layer.input.itemsize == layer.output.itemsize
@@ -94,6 +97,10 @@ class Softmax(Exponential):
     """
 
     name = "softmax"
+    decides = True
+
+    def bound(self, node: Node, first: float) -> float:
+        return 1.0
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         weights = np.exp(-_below_highest(node, inputs[0].astype(np.float64)))

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, Shape, TensorType
-from edgedl.numerics import (
+from edgedl.core.graph import Layer, Node, Shape, TensorType
+from edgedl.core.numerics import (
     QUANTIZED_DTYPES,
     Array,
     covering_exponent,
@@ -17,8 +17,9 @@ from edgedl.numerics import (
     round_real,
     shift_round,
 )
+from edgedl.errors import require
 from edgedl.ops.attributes import expect, parameter
-from edgedl.ops.base import Call, Hints, Operator, clamp_stored, require
+from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.functions import (
     FUNCTIONS,
     argument_count,
@@ -30,6 +31,7 @@ from edgedl.ops.layout import in_place
 from edgedl.ops.sampling import between, pick, random_shape, random_type
 from edgedl.ops.scaling import require_quantized
 
+_WITHIN_ONE = ("sigmoid", "tanh", "hard_sigmoid", "erf")
 _INPUTS = 1 << 16  # of int16
 _MAX_SHIFT = 15  # so that interpolation stays within int32
 _MAX_BYTES = 8192
@@ -115,6 +117,7 @@ class Table(Operator):
     """
 
     name = "table"
+    any_axis_order = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "steps")
@@ -153,7 +156,14 @@ class Table(Operator):
         shift = shift + _fraction_bits(layer.output)
         return [clamp_stored(layer, shift_round(line, shift, layer.rounding))]
 
-    def lower(self, layer: Layer, hints: Hints) -> Call:
+    def bound(self, node: Node, first: float) -> float:
+        steps = node.attrs["steps"]
+        return 1.0 if steps and steps[-1][0] in _WITHIN_ONE else np.inf
+
+    def passes_scales(self, node: Node) -> bool:
+        return {step[0] for step in node.attrs["steps"]} == {"leaky_relu"}
+
+    def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         if layer.input.itemsize == 1:
             return Call("lookup", constants=[_direct_table(layer)], overlaps=in_place(layer))

@@ -2,7 +2,7 @@
 
 from edgedl.quantizer.options import Options
 from edgedl.quantizer.plausibility import warn_if_outside_range
-from edgedl.quantizer.progress import Progress
 from edgedl.quantizer.recipe import quantize_graph
+from edgedl.support.progress import Progress
 
 __all__ = ["Options", "Progress", "quantize_graph", "warn_if_outside_range"]

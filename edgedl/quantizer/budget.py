@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edgedl.graph import Graph, Node
-from edgedl.numerics import Array
+from edgedl.core.graph import Graph, Node
+from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
 from edgedl.quantizer.rewriting import has_weights
 from edgedl.quantizer.study import Study, Widths

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edgedl.graph import Graph
-from edgedl.numerics import Array
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import Array
 
 _PROBABILITIES = ("sigmoid", "hard_sigmoid")
 

@@ -1,11 +1,9 @@
 """Puts `convert` nodes where an operator demands a type that its operand does not have."""
 
-from edgedl.builder import Builder
-from edgedl.graph import Graph
+from edgedl.core.graph import Graph
 from edgedl.ops import operator_of
+from edgedl.passes.builder import Builder
 from edgedl.quantizer.rewriting import editable_copy
-
-_MOVING = ("reshape", "transpose", "slice", "gather", "pad")  # they take every element type
 
 
 def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
@@ -17,7 +15,7 @@ def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
     converted: dict[tuple[str, str | None], str] = {}
     for node in nodes:
         operator = operator_of(node)
-        takes_any_type = node.op in (*_MOVING, "convert")
+        takes_any_type = operator.moves or node.op == "convert"
         for index, value in enumerate(node.inputs):
             wanted = operator.input_dtype(node, index)
             if takes_any_type or wanted == fixed.get(value):
@@ -47,6 +45,6 @@ def _fixed_at_source(graph: Graph) -> dict[str, str]:
             wanted = operator_of(node).input_dtype(node, index)
             if wanted and origin[value] in sources:
                 fixed.setdefault(origin[value], wanted)
-        if node.op in _MOVING:
+        if operator_of(node).moves:
             origin[node.outputs[0]] = origin[node.inputs[0]]
     return fixed

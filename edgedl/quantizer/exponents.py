@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgedl.graph import Graph, TensorType
-from edgedl.limits import MAX_EXPONENT
-from edgedl.numerics import Array, covering_exponent, integer_range
+from edgedl.core.graph import Graph, TensorType
+from edgedl.core.limits import MAX_EXPONENT
+from edgedl.core.numerics import Array, covering_exponent, integer_range
 from edgedl.ops import operator_of
 from edgedl.quantizer.ranges import Range
 
@@ -14,8 +14,6 @@ _GROWTH = 1.1
 _SATURATION_WEIGHT = 4
 LEAST_HEADROOM = 1.4  # of a 16-bit value
 _MANY_PER_CHANNEL = 4096
-_AVERAGING = ("average_pool", "reduce_mean")
-_BOUNDED_FUNCTIONS = ("sigmoid", "tanh", "hard_sigmoid", "erf")  # all within 1
 
 
 Groups = dict[str, list[str]]  # values that share a type, by the first of them
@@ -117,13 +115,6 @@ def _bounds(graph: Graph) -> dict[str, float]:
     """Magnitudes that no input can make a value pass, so that it needs no headroom."""
     bounds = {name: float(np.abs(array).max()) or 1.0 for name, array in graph.constants.items()}
     for node in graph.nodes:
-        attrs, output = node.attrs, node.outputs[0]
-        last_step = attrs["steps"][-1][0] if node.op == "table" and attrs["steps"] else None
-        passes_on = operator_of(node).keeps_type or node.op in _AVERAGING
-        if node.op == "softmax" or last_step in _BOUNDED_FUNCTIONS:
-            bounds[output] = 1.0
-        elif "min" in attrs and "max" in attrs:
-            bounds[output] = max(abs(attrs["min"]), abs(attrs["max"])) or 1.0
-        elif passes_on and node.inputs[0] in bounds and not attrs.get("value"):
-            bounds[output] = bounds[node.inputs[0]]
+        first = bounds.get(node.inputs[0], np.inf)
+        bounds[node.outputs[0]] = operator_of(node).bound(node, first)
     return bounds

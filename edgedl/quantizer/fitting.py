@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgedl.errors import InputError
-from edgedl.graph import Graph, Layer, Node
-from edgedl.numerics import (
+from edgedl.core.graph import Graph, Layer, Node
+from edgedl.core.numerics import (
     QUANTIZED_DTYPES,
     Array,
     dequantize_values,
@@ -14,14 +13,15 @@ from edgedl.numerics import (
     quantize_values,
     sqnr,
 )
+from edgedl.errors import InputError
 from edgedl.ops import operator_of
 from edgedl.ops.base import clamp_real
-from edgedl.quantizer.progress import Progress, track
+from edgedl.ops.reference import Batches, trace_real
 from edgedl.quantizer.rewriting import has_weights
 from edgedl.quantizer.samples import broadcast, chunks, count
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weights import fit_layer, products, round_blind
-from edgedl.reference import Batches, trace_real
+from edgedl.support.progress import Progress, track
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.graph import Graph, Node
-from edgedl.numerics import Array, covering_exponent
+from edgedl.core.graph import Graph, Node
+from edgedl.core.numerics import Array, covering_exponent
+from edgedl.ops import operator_of
 from edgedl.quantizer.exponents import LEAST_HEADROOM
 from edgedl.quantizer.ranges import Range
 from edgedl.quantizer.rewriting import along_weights, has_weights
 
-_COMMUTING = {
-    *("add", "sub", "min", "max", "convert", "concat", "max_pool", "average_pool", "resize"),
-    *("reduce_mean", "reduce_sum", "reduce_max", "reduce_min"),
-    *("reshape", "transpose", "slice", "gather", "pad"),
-}
 _CLAMPS = ("min", "max")
 # Going only part of the way leaves small channels headroom, and evens out the readers' weights.
 _STRETCH_POWER = 0.7
@@ -70,7 +66,7 @@ def find_regions(graph: Graph) -> list[list[str]]:
     pinned = set(ends)
     for node in graph.nodes:
         linked = node.outputs + (node.inputs[1:] if has_weights(node) else node.inputs)
-        if not _commutes(node):
+        if not operator_of(node).passes_scales(node):
             pinned.update(linked)
             continue
         for name in linked[1:]:
@@ -81,26 +77,9 @@ def find_regions(graph: Graph) -> list[list[str]]:
     return [values for values in regions if pinned.isdisjoint(values)]
 
 
-def _commutes(node: Node) -> bool:
-    attrs = node.attrs
-    if node.op == "table":
-        return bool(attrs["steps"]) and all(step[0] == "leaky_relu" for step in attrs["steps"])
-    keeps_zero = attrs.get("min", 0) <= 0 <= attrs.get("max", 0) and not attrs.get("value")
-    return keeps_zero and (has_weights(node) or node.op in _COMMUTING)
-
-
 def _moves_channels(graph: Graph, node: Node) -> bool:
-    attrs, last = node.attrs, len(graph.types[node.inputs[0]].shape) - 1
-    match node.op:
-        case "transpose":
-            return bool(attrs["perm"][-1] != last)
-        case "slice":
-            return (attrs["starts"][-1], attrs["steps"][-1]) != (0, 1)
-        case "pad":
-            return bool(attrs["before"][-1] or attrs["after"][-1])
-        case "gather":
-            return bool(attrs["axis"] == last)
-    return False  # a reduction or a broadcast along them leaves one channel, and so one scale
+    # A reduction or a broadcast along them leaves one channel, and so one scale.
+    return operator_of(node).moves_channels(node, len(graph.types[node.inputs[0]].shape))
 
 
 def _reach(seen: list[Range], period: int) -> Array:

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.builder import Builder
-from edgedl.errors import InputError
-from edgedl.graph import Graph, Node, Port
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.core.graph import Graph, Node, Port
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
+from edgedl.passes.builder import Builder
 from edgedl.quantizer.options import PerInput
 from edgedl.quantizer.rewriting import along_weights, editable_copy, has_weights
 

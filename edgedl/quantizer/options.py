@@ -7,8 +7,8 @@ from numbers import Real
 
 from numpy.typing import ArrayLike
 
-from edgedl.numerics import ROUNDINGS, Rounding
-from edgedl.ops.base import require
+from edgedl.core.numerics import ROUNDINGS, Rounding
+from edgedl.errors import require
 
 BITS = (8, 16)
 PerInput = ArrayLike | Mapping[str, ArrayLike] | None

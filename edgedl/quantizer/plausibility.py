@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 
+from edgedl.core.graph import Graph, Port
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, integer_range
 from edgedl.errors import AccuracyWarning
-from edgedl.graph import Graph, Port
-from edgedl.numerics import QUANTIZED_DTYPES, Array, integer_range
+from edgedl.ops.reference import Batches
 from edgedl.quantizer.classes import class_count, predicted_classes
-from edgedl.reference import Batches
 
 ENOUGH_SAMPLES = 16
 POOR_SQNR = 15.0

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgedl.core.graph import Graph, Statistics
+from edgedl.core.numerics import Array
 from edgedl.errors import InputError
-from edgedl.graph import Graph, Statistics
-from edgedl.numerics import Array
+from edgedl.ops.reference import Batches, trace_real
 from edgedl.quantizer import samples
-from edgedl.quantizer.progress import Progress, track
-from edgedl.reference import Batches, trace_real
+from edgedl.support.progress import Progress, track
 
 _DRAWS = 8192
 _PEAKS = 8

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgedl.graph import Graph
-from edgedl.ops.base import require
-from edgedl.ports import Data, to_chip
+from edgedl.core.batches import Data, to_chip
+from edgedl.core.graph import Graph
+from edgedl.errors import require
+from edgedl.ops.reference import Batches
 from edgedl.quantizer import plausibility, ranges, samples
 from edgedl.quantizer.conversions import insert_conversions
 from edgedl.quantizer.fitting import fit, round_without_data
 from edgedl.quantizer.normalisation import fold_normalisation
 from edgedl.quantizer.options import Options
-from edgedl.quantizer.progress import Progress
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study
 from edgedl.quantizer.tightening import tune_ranges
 from edgedl.quantizer.widening import widen_until
 from edgedl.quantizer.widths import add_cheap_widths, requested
-from edgedl.reference import Batches
+from edgedl.support.progress import Progress
 
 _BEYOND_8_BITS = 40  # dB
 
@@ -31,6 +31,7 @@ class Quantized:
     # For a minimum SQNR: the layers that it took, and a model of the size that it started from.
     widened: list[str] = field(default_factory=list)
     unwidened: Graph | None = None
+    samples: int = 0  # of calibration
 
 
 def quantize_graph(
@@ -88,7 +89,7 @@ def quantize(
         scores = fitted.expected[graph.outputs[0].value]
         plausibility.warn_if_near_chance(graph, scores, np.ravel(labels)[picks[-1]])
     plausibility.warn_if_poor(fitted.sqnr())
-    return Quantized(fitted.graph, fitted.sqnr(), widened, unwidened)
+    return Quantized(fitted.graph, fitted.sqnr(), widened, unwidened, samples.count(batches))
 
 
 def _checked(

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from edgedl.graph import Graph, Node
-from edgedl.numerics import Array
+from edgedl.core.graph import Graph, Node
+from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
-from edgedl.ops.conv import Weighted
 
 
 def editable_copy(graph: Graph) -> Graph:
@@ -26,7 +25,7 @@ def editable_copy(graph: Graph) -> Graph:
 
 
 def has_weights(node: Node) -> bool:
-    return isinstance(operator_of(node), Weighted)
+    return operator_of(node).weighted
 
 
 def along_weights(node: Node, per_input_channel: Array) -> Array:

@@ -6,7 +6,7 @@ up for its error, as far as the inputs' covariance lets them. Arrays are [groups
 
 import numpy as np
 
-from edgedl.numerics import Array, covering_exponent
+from edgedl.core.numerics import Array, covering_exponent
 
 
 def _damped(covariance: Array, share: float) -> Array:

@@ -4,10 +4,10 @@ from collections.abc import Container, Iterator
 
 import numpy as np
 
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import Array
 from edgedl.errors import InputError
-from edgedl.graph import Graph
-from edgedl.numerics import Array
-from edgedl.reference import Batches
+from edgedl.ops.reference import Batches
 
 _CHUNK_ELEMENTS = 1 << 18  # of the largest value: a chunk's patches then stay in the cache
 _LARGEST_MAGNITUDE = 1e18  # its square is still a float32

@@ -6,17 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from edgedl.graph import Graph, Node
-from edgedl.numerics import Array, dequantize_values, integer_range
+from edgedl.core.graph import Graph, Node
+from edgedl.core.numerics import Array, dequantize_values, integer_range
 from edgedl.ops import operator_of
 from edgedl.ops.conv_weights import round_to_nearest
+from edgedl.ops.reference import Batches, trace_real
 from edgedl.quantizer.samples import broadcast, chunks, count, largest_size, select
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weights import channel_means, products, with_params
-from edgedl.reference import Batches, trace_real
 
 # On confident samples, these hide the error of the logits that they read.
-_DECIDING = ("softmax", "argmax")
 
 
 class Sensitivity:
@@ -92,7 +91,7 @@ class Sensitivity:
 
 def _logits_or_self(graph: Graph, value: str) -> str:
     node = graph.producer(value)
-    while node and (node.op in _DECIDING or node.op == "reshape"):
-        value = node.inputs[0] if node.op in _DECIDING else value
+    while node and (operator_of(node).decides or node.op == "reshape"):
+        value = node.inputs[0] if operator_of(node).decides else value
         node = graph.producer(node.inputs[0])
     return value

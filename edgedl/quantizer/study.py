@@ -5,8 +5,8 @@ from __future__ import annotations
 from copy import copy
 from dataclasses import dataclass, replace
 
-from edgedl.graph import Graph, TensorType
-from edgedl.numerics import Array
+from edgedl.core.graph import Graph, TensorType
+from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
 from edgedl.quantizer.exponents import narrow_types, wide_types
 from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales

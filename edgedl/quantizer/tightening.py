@@ -7,9 +7,9 @@ shrug off a few saturated peaks, while it is the other way round before a poolin
 import numpy as np
 
 from edgedl.quantizer.exponents import padding_of
-from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
+from edgedl.support.progress import Progress, track
 
 # Shares of the error that rounding all values makes.
 _NEGLIGIBLE_SHARE, _LARGE_SHARE = 0.002, 0.06

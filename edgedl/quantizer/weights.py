@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.graph import Layer, Node
-from edgedl.numerics import Array, covering_exponent, dequantize_values, quantize_values
+from edgedl.core.graph import Layer, Node
+from edgedl.core.numerics import Array, covering_exponent, dequantize_values, quantize_values
 from edgedl.ops import operator_of
 from edgedl.ops.base import stored_bounds
 from edgedl.ops.conv import Weighted

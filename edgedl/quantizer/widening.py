@@ -5,13 +5,13 @@ from functools import cache, reduce
 from operator import or_
 
 from edgedl.errors import InputError
+from edgedl.ops.reference import Batches
 from edgedl.quantizer.fitting import Fit, fit
-from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.samples import count
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.widths import widenable
-from edgedl.reference import Batches
+from edgedl.support.progress import Progress, track
 
 
 def widen_until(

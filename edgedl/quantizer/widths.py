@@ -7,10 +7,10 @@ from edgedl.errors import InputError
 from edgedl.quantizer.budget import Budget
 from edgedl.quantizer.exponents import is_raw_bytes
 from edgedl.quantizer.options import Options
-from edgedl.quantizer.progress import Progress, track
 from edgedl.quantizer.rewriting import has_weights
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
+from edgedl.support.progress import Progress, track
 
 _WORTHWHILE_SHARE = 0.02  # of the error that rounding all values makes
 

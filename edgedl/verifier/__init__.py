@@ -1,9 +1,9 @@
 """Proves that a device computes what the NumPy reference does. docs/verify.md describes it."""
 
+from edgedl.core.batches import Data
 from edgedl.devices import Device
 from edgedl.files.disk import PathLike
 from edgedl.model import Model, plugins_of
-from edgedl.ports import Data
 from edgedl.verifier.plan import make_plan
 from edgedl.verifier.report import Report
 from edgedl.verifier.session import run_plan

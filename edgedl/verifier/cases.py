@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgedl.graph import Graph
-from edgedl.numerics import Array
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import Array
 
 # The names of a model's cases: on the user's or invented inputs, and on its embedded test values.
 MODEL = "model"

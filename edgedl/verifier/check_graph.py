@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from edgedl.compiler import Image, compile_graph
-from edgedl.device_run import samples_of
+from edgedl.core.graph import Graph, Node
+from edgedl.core.numerics import Array, dequantize_values
+from edgedl.core.targets import Target
 from edgedl.devices import Device, OutOfMemory
+from edgedl.devices.device_run import samples_of
 from edgedl.errors import InputError
-from edgedl.graph import Graph, Node
-from edgedl.numerics import Array, dequantize_values
 from edgedl.ops import operator_of
 from edgedl.ops.custom import CustomOperator
-from edgedl.reference import Batches, trace
-from edgedl.targets import Isa
+from edgedl.ops.reference import Batches, trace
 from edgedl.verifier.cases import EXAMPLES, GraphCase
 from edgedl.verifier.compare import Mismatch, expect_close, expect_digest
 from edgedl.verifier.report import Report
@@ -57,9 +57,14 @@ class GraphCheck:
     """Raises Mismatch at the first wrong layer. With `layer`, only that one runs on the device."""
 
     def __init__(
-        self, device: Device, isa: Isa, case: GraphCase, report: Report, layer: str | None = None
+        self,
+        device: Device,
+        target: Target,
+        case: GraphCase,
+        report: Report,
+        layer: str | None = None,
     ) -> None:
-        self._device, self._isa, self._case, self._report = device, isa, case, report
+        self._device, self._target, self._case, self._report = device, target, case, report
         self._graph, self._layer = case.graph, layer
         self._first_sample = 0
         self._stored: Mapping[str, Array] = {}
@@ -81,7 +86,7 @@ class GraphCheck:
                 self._check_outputs(self._whole.samples[0], {**self._graph.constants, **outputs})
 
     def _load_whole(self) -> Image | None:
-        image = compile_graph(self._graph, self._isa)
+        image = compile_graph(self._graph, self._target)
         try:
             placement = self._load(image)
         except OutOfMemory as error:
@@ -118,7 +123,7 @@ class GraphCheck:
 
     def _run_alone(self, node: Node, inputs: list[Array]) -> _Run:
         graph = replace(Graph.of_layer(self._graph.layer(node)), statistics=self._graph.statistics)
-        image = compile_graph(graph, self._isa)
+        image = compile_graph(graph, self._target)
         try:
             self._load(image)
         except OutOfMemory as error:

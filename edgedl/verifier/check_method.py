@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from edgedl.core.tensor import Tensor
 from edgedl.devices import Device
 from edgedl.errors import InputError
-from edgedl.tensor import Tensor
 from edgedl.verifier.cases import MethodCase, Stored
 from edgedl.verifier.compare import Mismatch, expect_close, expect_digest, expect_same
 from edgedl.verifier.tensor_reference import CREATORS

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgedl.numerics import Array
+from edgedl.core.numerics import Array
 from edgedl.verifier.report import Failure
 
 

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from edgedl.text import printable
+from edgedl.support.text import printable
 from edgedl.verifier.report import Report
 
 

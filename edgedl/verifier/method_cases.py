@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from edgedl.graph import Shape, TensorType
-from edgedl.numerics import DTYPES, QUANTIZED_DTYPES, ROUNDINGS, integer_range
+from edgedl.core.graph import Shape, TensorType
+from edgedl.core.numerics import DTYPES, QUANTIZED_DTYPES, ROUNDINGS, integer_range
 from edgedl.ops.sampling import MOVABLE_DTYPES, edge_values
 from edgedl.verifier.cases import MethodCase, Stored
 from edgedl.verifier.tensor_reference import outcome_of

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from edgedl import ports
+from edgedl.core.batches import Data
+from edgedl.core.graph import Graph
+from edgedl.errors import require
 from edgedl.files.disk import PathLike
-from edgedl.graph import Graph
+from edgedl.host.plugins import Plugin
 from edgedl.model import Model, graph_of
-from edgedl.ops.base import require
-from edgedl.plugins import Plugin
+from edgedl.ops.trial_inputs import example_inputs, stored_inputs
 from edgedl.verifier import vector_file
 from edgedl.verifier.cases import EXAMPLES, MODEL, Case, GraphCase, group_of
-from edgedl.verifier.inputs import example_inputs, stored_inputs
 from edgedl.verifier.suite import suite
 
 DEFAULT_SAMPLES = 8
@@ -29,7 +29,7 @@ class Plan:
 
 def make_plan(
     model: Model | None,
-    data: ports.Data | None = None,
+    data: Data | None = None,
     plugins: Sequence[Plugin] = (),
     *,
     samples: int | None = None,
@@ -53,7 +53,7 @@ def make_plan(
     return replace(plan if only is None else _narrow(plan, only), plugins=plugins, options=options)
 
 
-def _check_model(graph: Graph, data: ports.Data | None, samples: int, seed: int) -> Plan:
+def _check_model(graph: Graph, data: Data | None, samples: int, seed: int) -> Plan:
     case = GraphCase(MODEL, graph, stored_inputs(graph, data, samples, seed))
     examples = example_inputs(graph)
     cases: list[Case] = [case, GraphCase(EXAMPLES, graph, examples)] if examples else [case]

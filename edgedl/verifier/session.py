@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from itertools import groupby
 
+from edgedl.core.targets import Target
 from edgedl.devices import Device, OutOfMemory
 from edgedl.errors import DeviceError
-from edgedl.targets import Isa
 from edgedl.verifier.cases import Case, MethodCase, group_of
 from edgedl.verifier.check_graph import GraphCheck
 from edgedl.verifier.check_method import check_method
@@ -19,37 +19,39 @@ _LEAKS = "leaks"
 def run_plan(
     device: Device,
     plan: Plan,
-    isa: Isa | None = None,
+    target: Target | None = None,
     progress: Callable[[str], None] = lambda name: None,
 ) -> Report:
-    """Images are packed for `isa`, or else as the device asks. `progress` hears of each group."""
+    """Images are packed for `target`, or else as the device asks. `progress` hears each group."""
     device.use_plugins(plan.plugins)
     device.reset()
     greeting, bytes_before = device.greeting, device.bytes_moved
     report = Report(device.name, greeting.chip, device.is_board, seed=plan.seed)
     report.options, report.notes = dict(plan.options), list(plan.notes)
-    if isa not in (None, greeting.isa):
-        report.note(f"Images were packed for {isa}, but ran on {device.name}.")
+    if target not in (None, greeting.target):
+        report.note(f"Images were packed for the {target.name}, but ran on {device.name}.")
     groups = []
     for group, cases in groupby(plan.cases, lambda case: group_of(case.name)):
         progress(group)
         groups.append(group)
         device.sweep()  # so that a leak's age tells which group left it
         for case in cases:
-            _run_case(device, isa or greeting.isa, case, report, plan.layer)
+            _run_case(device, target or greeting.target, case, report, plan.layer)
     if report.checks:
         _check_leaks(device, groups, report)
     report.bytes_moved = device.bytes_moved - bytes_before
     return report
 
 
-def _run_case(device: Device, isa: Isa, case: Case, report: Report, layer: str | None) -> None:
+def _run_case(
+    device: Device, target: Target, case: Case, report: Report, layer: str | None
+) -> None:
     try:
         if isinstance(case, MethodCase):
             report.tally[case.name] += 1
             check_method(device, case)
         else:
-            GraphCheck(device, isa, case, report, layer).run()
+            GraphCheck(device, target, case, report, layer).run()
     except (Mismatch, OutOfMemory) as error:
         # The suite's cases are small, so a heap too full for one is the device's fault.
         failure = error.failure if isinstance(error, Mismatch) else Failure("", str(error))

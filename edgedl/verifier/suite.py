@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgedl.graph import Graph
+from edgedl.core.graph import Graph
 from edgedl.ops import all_operators
 from edgedl.ops.sampling import edge_values
 from edgedl.verifier.cases import Case, GraphCase

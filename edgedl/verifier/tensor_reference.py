@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from edgedl.limits import MAX_EXPONENT
-from edgedl.numerics import (
+from edgedl.core.limits import MAX_EXPONENT
+from edgedl.core.numerics import (
     QUANTIZED_DTYPES,
     ROUNDINGS,
     Array,
@@ -21,7 +21,7 @@ from edgedl.numerics import (
     integer_range,
     quantize_values,
 )
-from edgedl.ops.base import require
+from edgedl.errors import require
 from edgedl.verifier.cases import Outcome, Stored
 
 Ints = Sequence[int]

@@ -1,6 +1,6 @@
 """Cases with their expected values in one file. It holds graphs, which outlast any image."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from edgedl.compiler import compile_graph
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.core.numerics import Array
+from edgedl.core.targets import PORTABLE
+from edgedl.errors import require
 from edgedl.files import container, model_file
 from edgedl.files.disk import PathLike
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.host.plugins import Plugin
+from edgedl.ops.reference import trace_exact
 from edgedl.ops.sampling import MOVABLE_DTYPES
-from edgedl.plugins import Plugin
-from edgedl.reference import trace_exact
 from edgedl.verifier.cases import Case, GraphCase, MethodCase, Outcome, Stored
 from edgedl.verifier.tensor_reference import METHODS
 from edgedl.workflow import adopt
@@ -45,7 +46,7 @@ def save(path: PathLike, cases: Sequence[Case]) -> None:
 def load(path: PathLike, plugins: Sequence[Plugin] = ()) -> list[Case]:
     file = container.load(path, "vectors")
     with container.reading(path):
-        reader = _Reader(file.arrays, plugins)
+        reader = _Reader(file, plugins)
         cases = [reader.case(record) for record in file.record["cases"]]
         require(cases, "it holds no cases")
     return cases
@@ -90,17 +91,18 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, arrays: Mapping[str, Array], plugins: Sequence[Plugin]) -> None:
-        self._arrays, self._plugins = arrays, plugins
+    def __init__(self, file: container.Container, plugins: Sequence[Plugin]) -> None:
+        self._arrays, self._plugins = file.arrays, plugins
+        self._version = file.version
 
     def case(self, record: Record) -> Case:
         require(isinstance(record["name"], str), "a case's name is not text")
         return self._graph_case(record) if "graph" in record else self._method_case(record)
 
     def _graph_case(self, record: Record) -> GraphCase:
-        graph = model_file.decode(record["graph"], self._arrays)
+        graph = model_file.decode(record["graph"], self._arrays, self._version)
         adopt(graph, self._plugins)
-        compile_graph(graph, "portable")  # some faults of a layer show only when it is lowered
+        compile_graph(graph, PORTABLE)  # some faults of a layer show only when it is lowered
         inputs = {p.value: self._arrays[record["inputs"][p.value]] for p in graph.inputs}
         computed = (value for node in graph.nodes for value in node.outputs)
         expected = {value: self._arrays[record["expected"][value]] for value in computed}

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from edgedl.c_text import C_TYPES, array_literal, identifier
-from edgedl.graph import Port
-from edgedl.numerics import Array
+from edgedl.core.graph import Port
+from edgedl.core.numerics import Array
+from edgedl.files.c_text import C_TYPES, array_literal, identifier
 from edgedl.verifier.cases import Case, GraphCase, MethodCase, Stored
 from edgedl.verifier.vector_file import with_expected
 

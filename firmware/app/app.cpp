@@ -8,6 +8,7 @@
 #include "edgedl/detail/crc32.hpp"
 #include "plugin_call.hpp"
 #include "plugin_operator.hpp"
+#include "runtime_id.hpp"
 
 namespace edgedl::app {
 namespace {
@@ -144,7 +145,7 @@ void App::reset() {
 
 void App::greet(Writer& reply) {
   const Identity identity = port_.identity();
-  reply.byte(protocol_version).raw(detail::runtime_id).text(identity.chip).text(identity.isa);
+  reply.byte(protocol_version).raw(detail::runtime_id).text(identity.chip).text(identity.target);
   reply.byte(identity.is_board).byte(static_cast<uint8_t>(identity.counter));
   reply.count(identity.counts_per_second).count(port_.free_bytes());
   if (identity.embedded_image && identity.embedded_image_bytes >= sizeof(detail::ImageHeader)) {

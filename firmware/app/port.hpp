@@ -11,9 +11,9 @@ namespace edgedl::app {
 enum class Counter : uint8_t { instructions, cycles, nanoseconds };
 
 struct Identity {
-  const char* chip;  // such as "esp32c3"
-  const char* isa;   // what the host packs weights for: "rv32", "xtensa" or "portable"
-  bool is_board;     // false for anything emulated
+  const char* chip;    // such as "esp32c3"
+  const char* target;  // what the host packs weights for: a chip in edgedl/core/targets.py
+  bool is_board;       // false for anything emulated
   Counter counter;
   // Paces the signs of life during a long run. With 0 there are none, and a run is not disturbed.
   uint32_t counts_per_second;

@@ -5,8 +5,6 @@
 
 namespace edgedl::detail {
 
-// Names this runtime in images and greetings. A test holds it to a digest of the sources.
-constexpr uint32_t runtime_id = 0x24649c1b;
 constexpr uint32_t image_magic = 0x494c4445;  // "EDLI"
 constexpr uint32_t image_version = 1;
 constexpr int max_rank = 8;

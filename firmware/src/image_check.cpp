@@ -1,6 +1,7 @@
 // Holds every offset in an image to its bounds, since an image may have come over a wire.
 #include "edgedl/detail/crc32.hpp"
 #include "kernel.hpp"
+#include "runtime_id.hpp"
 
 namespace edgedl::detail {
 namespace {
@@ -76,6 +77,8 @@ const char* check_header(const void* data, size_t bytes) {
   if (!is_aligned(data)) return "the image must start at a multiple of 16 bytes";
   const auto* image = static_cast<const ImageHeader*>(data);
   if (!image || bytes < sizeof *image || image->magic != image_magic) return "this is no image";
+  if (runtime_id == 0)
+    return "this copy of the runtime has no id: take it from an installed edgedl";
   if (image->version != image_version || image->runtime != runtime_id) {
     return "the image was compiled for another runtime: export or flash again";
   }

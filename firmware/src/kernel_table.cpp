@@ -2,9 +2,16 @@
 
 #include "kernel.hpp"
 
+#define EDGEDL_IF_any(...) __VA_ARGS__
+#ifdef EDGEDL_HOST_KERNELS
+#define EDGEDL_IF_avx2(...) __VA_ARGS__
+#else
+#define EDGEDL_IF_avx2(...)
+#endif
+
 namespace edgedl::detail {
 
-#define EDGEDL_KERNEL(module, name) extern const Kernel name##_kernel;
+#define EDGEDL_KERNEL(name, feature, ...) extern const Kernel name##_kernel;
 #include "kernels.def"
 #undef EDGEDL_KERNEL
 
@@ -13,7 +20,7 @@ const Kernel* find_kernel(const char* wanted) {
     const char* name;
     const Kernel* kernel;
   } rows[] = {
-#define EDGEDL_KERNEL(module, name) {#name, &name##_kernel},
+#define EDGEDL_KERNEL(name, feature, ...) EDGEDL_IF_##feature({#name, &name##_kernel}, )
 #include "kernels.def"
 #undef EDGEDL_KERNEL
       {nullptr, nullptr}};

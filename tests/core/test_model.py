@@ -7,11 +7,12 @@ import onnxruntime
 import pytest
 
 import edgedl
-from edgedl import demo, ports
+from edgedl import demo
+from edgedl.core.batches import to_stored
+from edgedl.core.numerics import sqnr
 from edgedl.files import container
 from edgedl.model import graph_of
-from edgedl.numerics import sqnr
-from edgedl.reference import trace_exact
+from edgedl.ops.reference import trace_exact
 from tests.support.onnx_files import two_way_model
 
 
@@ -23,7 +24,7 @@ def two_way(tmp_path_factory):
 
 def test_run_equals_the_reference(demo_model, demo_samples):
     graph = graph_of(demo_model)
-    stored = dict(trace_exact(graph, ports.to_stored(graph, demo_samples)))[graph.outputs[0].value]
+    stored = dict(trace_exact(graph, to_stored(graph, demo_samples)))[graph.outputs[0].value]
     y = demo_model.run(demo_samples)
     assert y.dtype == np.float32
     np.testing.assert_array_equal(y, stored[:, 0] * 2.0 ** demo_model.outputs[0].exponent)

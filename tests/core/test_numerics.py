@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgedl import numerics
+from edgedl.core import numerics
 
 roundings = st.sampled_from(numerics.ROUNDINGS)
 

@@ -2,23 +2,30 @@ import ast
 import shutil
 import subprocess
 import sys
-import zlib
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import edgedl
 from edgedl import _runtime
-from edgedl.sources import FIRMWARE, kernel_table
+from edgedl.support.sources import FIRMWARE, kernel_table, runtime_digest
 
+SOURCES = (".cpp", ".S")
 PACKAGE = Path(edgedl.__file__).parent
-# The rows of docs/architecture.md. What is not named here belongs to the first.
+# The rows of docs/architecture.md. Each imports only from those before it.
 ROWS = [
-    "ops builder reference validation plugins",
-    "importers",
-    "compiler host model",
-    "quantizer workflow evaluation inspection",
-    "devices device_run verifier profiling deploy doctor",
-    "cli __init__ __main__",
+    "errors _runtime _tensor __version__",
+    "support",
+    "core",
+    "files debug testing demo",
+    "ops",
+    "passes",
+    "importers compiler",
+    "host quantizer",
+    "model",
+    "workflow",
+    "devices",
+    "verifier deploy reports",
+    "cli",
+    "__init__ __main__",
 ]
 ROW_OF = {part: row for row, parts in enumerate(ROWS, 1) for part in parts.split()}
 
@@ -35,25 +42,19 @@ def imports_by_part():
 
 def test_imports_point_one_way():
     parts = imports_by_part()
-    TopologicalSorter(parts).prepare()  # raises on a cycle
-    upward = [(a, b) for a in parts for b in parts[a] if ROW_OF.get(b, 0) > ROW_OF.get(a, 0)]
+    upward = [(a, b) for a in parts for b in parts[a] if ROW_OF[b] >= ROW_OF[a]]
     assert upward == []
 
 
 def test_the_kernel_table_lists_every_kernel_file():
     folders = (FIRMWARE / "src" / "kernels", FIRMWARE.parent / "cython" / "kernels")
-    assert {path.stem for folder in folders for path in folder.glob("*.cpp")} == {*kernel_table()}
+    files = {path for folder in folders for path in folder.rglob("*") if path.suffix in SOURCES}
+    assert files == {path for row in kernel_table().values() for path in row.sources}
+    assert len({path.stem for path in files}) == len(files)
 
 
 def test_the_runtime_id_follows_the_sources():
-    headers = ("element.hpp", "model.hpp", "view.hpp", "plugin.h", "detail/rounding.hpp")
-    paths = [FIRMWARE / "include" / "edgedl" / name for name in headers]
-    paths += sorted(FIRMWARE.glob("src/**/*.*"), key=Path.as_posix)
-    lines = (line for path in paths for line in path.read_bytes().splitlines())
-    digest = zlib.crc32(b"".join(line for line in lines if b"uint32_t runtime_id" not in line))
-    assert digest == _runtime.RUNTIME_ID, (
-        f"set runtime_id in image.hpp to {digest:#010x}, and rebuild"
-    )
+    assert runtime_digest() == _runtime.RUNTIME_ID, "the extension is stale: scripts/test builds it"
 
 
 def test_the_unbuilt_source_says_what_to_do(tmp_path):

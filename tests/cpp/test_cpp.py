@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 
 HERE = Path(__file__).parent
 COMPILER = shutil.which("c++")

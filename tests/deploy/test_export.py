@@ -8,8 +8,9 @@ from onnx import helper
 import edgedl
 from benchmarks.models import load_samples, onnx_path
 from edgedl.compiler import compile_graph
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.model import graph_of
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 from tests.support.onnx_files import normal, two_way_model, write_onnx
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
@@ -108,7 +109,9 @@ def test_two_exports_with_hostile_names_and_a_plugin_share_a_program(export, tmp
 def test_an_image_alone_is_the_one_that_verify_runs(cli, demo_model, tmp_path):
     demo_model.save(tmp_path / "m.edl")
     assert cli("export", tmp_path / "m.edl", "-o", tmp_path / "m.bin").exit_code == 0
-    assert (tmp_path / "m.bin").read_bytes() == compile_graph(graph_of(demo_model), "rv32").data
+    assert (tmp_path / "m.bin").read_bytes() == compile_graph(
+        graph_of(demo_model), DEFAULT_CHIP
+    ).data
 
 
 def test_only_an_earlier_export_is_replaced(cli, export, demo_model, tmp_path):

@@ -13,7 +13,7 @@ from onnx import helper
 import edgedl
 from edgedl.deploy import board, project
 from edgedl.devices import serial_ports
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 from tests.support.onnx_files import normal, write_onnx
 
 ADD = FIRMWARE / "examples" / "plugins" / "custom_add.c"
@@ -152,8 +152,10 @@ def test_the_port_is_found_or_the_candidates_are_listed(cli, monkeypatch):
 
 
 def test_doctor_names_what_is_missing(cli, monkeypatch):
-    monkeypatch.setattr("edgedl.doctor.candidates", lambda: [serial_ports.Candidate("/gone", "x")])
-    monkeypatch.setattr("edgedl.extras.find_spec", lambda name: None)
+    monkeypatch.setattr(
+        "edgedl.reports.doctor.candidates", lambda: [serial_ports.Candidate("/gone", "x")]
+    )
+    monkeypatch.setattr("edgedl.support.extras.find_spec", lambda name: None)
     monkeypatch.setenv("CC", "no-such-compiler")
     findings = {f["subject"]: f for f in json.loads(cli("doctor", "--json").stdout)["findings"]}
     assert findings["PlatformIO"]["ok"]

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 import edgedl
-from edgedl.sources import FIRMWARE
-from edgedl.targets import CHIPS
+from edgedl.core.targets import CHIPS
+from edgedl.support.sources import FIRMWARE
 
 RUN_ON_THIS_PC = "[env]\ntest_testing_command = ${platformio.build_dir}/esp32c3/program\n"
 BOARD = "[env:board]\nplatform = espressif32@6.13.0\nboard = esp32-c3-devkitm-1\n"

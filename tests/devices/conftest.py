@@ -5,10 +5,11 @@ import pytest
 
 import edgedl
 from edgedl.compiler import compile_graph
+from edgedl.core.targets import DEFAULT_CHIP
+from edgedl.host.plugins import load_plugins
 from edgedl.model import graph_of
+from edgedl.ops.reference import trace_exact
 from edgedl.ops.sampling import edge_values
-from edgedl.plugins import load_plugins
-from edgedl.reference import trace_exact
 
 
 @pytest.fixture(params=["native", "emu"])
@@ -30,7 +31,7 @@ class Example:
         (source,), (result,) = graph.inputs, graph.outputs
         batch = edge_values(np.random.default_rng(0), graph.types[source.value], 1)
         self.values = {name: a[0] for name, a in trace_exact(graph, {source.value: batch})}
-        self.image = compile_graph(graph, "rv32")
+        self.image = compile_graph(graph, DEFAULT_CHIP)
         self.inputs, self.output = [batch[0]], self.values[result.value]
 
 

@@ -13,7 +13,7 @@ from edgedl.devices import OutOfMemory, machine, toolchain
 from edgedl.devices.emu import EmuDevice
 from edgedl.devices.framing import Decoder
 from edgedl.devices.protocol import Answer
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 import edgedl
 from benchmarks.models import load_samples, onnx_path
 from edgedl.devices.emu import zig_toolchain
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 from tests.support import qemu
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ import edgedl
 from edgedl import InputError, Tensor
 from edgedl.devices import Device, OutOfMemory
 from edgedl.devices.native import NativeTransport
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "int16", "int32", "float32"])

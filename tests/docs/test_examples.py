@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from edgedl.plugins import host_compiler
-from edgedl.sources import FIRMWARE
+from edgedl.host.plugins import host_compiler
+from edgedl.support.sources import FIRMWARE
 
 ROOT = Path(__file__).parents[2]
 

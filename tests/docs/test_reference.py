@@ -7,7 +7,7 @@ import pytest
 
 import edgedl
 from edgedl.cli import INTERRUPTED, main
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 
 ROOT = Path(__file__).parents[2]
 OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")

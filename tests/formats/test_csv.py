@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from edgedl.core.graph import Port
 from edgedl.errors import AccuracyWarning, InputError
 from edgedl.files.data import read_array, read_data
-from edgedl.graph import Port
 
 VALUES = [[0.5, -1.25, 1300.5], [2.0, 4.75, 0.001]]
 

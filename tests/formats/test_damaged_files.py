@@ -15,8 +15,8 @@ import pytest
 from PIL import Image
 
 import edgedl
+from edgedl.core.graph import Port
 from edgedl.files.data import read_data
-from edgedl.graph import Port
 from edgedl.importers import import_float
 from tests.formats import test_espdl_operators as espdl_cases
 from tests.formats import test_tflite_operators as tflite_cases

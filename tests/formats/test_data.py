@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from edgedl.core.graph import Port
 from edgedl.errors import AccuracyWarning, InputError
 from edgedl.files import container
 from edgedl.files.data import read_array, read_data
-from edgedl.graph import Port
 
 X = np.random.default_rng(0).normal(size=(5, 4, 6, 3)).astype(np.float32)
 PORTS = [Port("image", "value", (1, 4, 6, 3))]

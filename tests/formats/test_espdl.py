@@ -9,7 +9,7 @@ import pytest
 import edgedl
 from edgedl.errors import InputError
 from edgedl.model import graph_of
-from edgedl.reference import trace_exact
+from edgedl.ops.reference import trace_exact
 from tests.formats.espdl_writer import Espdl, convolution
 
 

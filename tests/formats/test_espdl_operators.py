@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import edgedl
+from edgedl.core.numerics import dequantize_values
 from edgedl.model import graph_of
-from edgedl.numerics import dequantize_values
 from tests.formats.espdl_writer import Espdl, convolution, packed, stored
 
 TARGETS = ["esp32c3", "esp32s3", "esp32p4"]

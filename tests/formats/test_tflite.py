@@ -6,9 +6,9 @@ from ai_edge_litert.interpreter import OpResolverType
 
 import edgedl
 from benchmarks.models import load_samples
+from edgedl.core.numerics import sqnr
 from edgedl.errors import InputError
 from edgedl.importers import import_float
-from edgedl.numerics import sqnr
 from tests.formats.tflite_writer import (
     Tflite,
     quantized_network,

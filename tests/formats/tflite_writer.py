@@ -5,8 +5,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from edgedl import ports
-from edgedl.reference import trace_real
+from edgedl.core.batches import from_chip, to_chip
+from edgedl.ops.reference import trace_real
 
 
 class Tflite:
@@ -133,8 +133,8 @@ def run_litert(path, inputs, resolver=OpResolverType.BUILTIN_REF):
 
 
 def run_float(graph, inputs):
-    values = dict(trace_real(graph, ports.to_chip(graph, inputs)))
-    return {port.name: ports.from_chip(port, values[port.value]) for port in graph.outputs}
+    values = dict(trace_real(graph, to_chip(graph, inputs)))
+    return {port.name: from_chip(port, values[port.value]) for port in graph.outputs}
 
 
 def random_inputs(graph, samples):

@@ -9,7 +9,7 @@ using namespace edgedl::app;
 extern "C" const edgedl_plugin* const edgedl_linked_plugins[];
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  NativeDevice device("rv32", 1 << 15, {edgedl_linked_plugins[0], nullptr});
+  NativeDevice device("esp32c3", 1 << 15, {edgedl_linked_plugins[0], nullptr});
   uint8_t sequence = 0;
   const auto request = [&](uint8_t command, Bytes payload) {
     uint8_t wire[max_frame_bytes];

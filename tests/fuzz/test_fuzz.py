@@ -13,13 +13,14 @@ import pytest
 
 from edgedl import InputError
 from edgedl.compiler import compile_graph
+from edgedl.core.graph import Graph
+from edgedl.core.targets import CHIPS
 from edgedl.devices import Device
 from edgedl.devices.framing import Decoder
 from edgedl.devices.toolchain import Toolchain, app_sources, plugin_sources
-from edgedl.graph import Graph
+from edgedl.host.plugins import load_plugins
 from edgedl.ops import all_operators
-from edgedl.plugins import load_plugins
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 from tests.support.wires import Wire
 
 pytestmark = [
@@ -44,7 +45,7 @@ def images():
     rng = np.random.default_rng(0)
     layers = [layer for operator in all_operators().values() for layer in operator.cases(rng)]
     graphs = [Graph.of_layer(layer) for layer in layers]
-    return [compile_graph(graph, isa) for graph in graphs for isa in ("rv32", "xtensa")]
+    return [compile_graph(graph, CHIPS[name]) for graph in graphs for name in ("esp32c3", "esp32")]
 
 
 def sessions():

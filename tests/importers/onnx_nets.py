@@ -5,8 +5,9 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from edgedl import ports, reference
+from edgedl.core.batches import from_chip, to_chip
 from edgedl.importers import import_float
+from edgedl.ops import reference
 
 
 class Net:
@@ -95,10 +96,10 @@ def kinds(graph):
 def run_graph(graph, feeds):
     data = {port.name: np.reshape(feeds[port.name], (1, *port.shape)) for port in graph.inputs}
     with np.errstate(all="ignore"):
-        values = dict(reference.trace_real(graph, ports.to_chip(graph, data)))
+        values = dict(reference.trace_real(graph, to_chip(graph, data)))
     for name, batch in values.items():
         assert batch.shape[1:] == graph.types[name].shape, name
-    return [ports.from_chip(port, values[port.value]) for port in graph.outputs]
+    return [from_chip(port, values[port.value]) for port in graph.outputs]
 
 
 def run_onnxruntime(path, feeds):

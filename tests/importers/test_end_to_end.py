@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 import edgedl
-from edgedl.numerics import sqnr
+from edgedl.core.numerics import sqnr
 
 LEAST_SQNR = {8: 25, 16: 50}
 SAMPLES = 32

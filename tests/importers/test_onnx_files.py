@@ -6,8 +6,8 @@ import pytest
 from onnx import TensorProto, helper
 
 from edgedl import InputError
+from edgedl.core.numerics import DTYPES
 from edgedl.importers import import_float
-from edgedl.numerics import DTYPES
 from edgedl.ops.custom import CustomOperator
 from tests.importers.onnx_nets import Net, check_file, kinds, run_graph
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from edgedl import InputError
-from edgedl.builder import Builder
-from edgedl.graph import Statistics
+from edgedl.core.graph import Statistics
 from edgedl.importers import emit, import_float
-from edgedl.importers.simplify import simplify
+from edgedl.passes.builder import Builder
+from edgedl.passes.simplify import simplify
 from tests.importers.onnx_nets import Net, check_file, kinds
 
 NCHW, NHWC = [0, 3, 1, 2], [0, 2, 3, 1]

@@ -8,15 +8,16 @@ from edgedl._runtime import Program
 from edgedl.compiler.image import ImageWriter
 from edgedl.compiler.planner import aligned
 from edgedl.compiler.schedule import Schedule
-from edgedl.graph import Graph, Port, TensorType
+from edgedl.core.graph import Graph, Port, TensorType
+from edgedl.core.targets import PORTABLE
 from edgedl.ops import operator_of
 
 GUARD_BYTES = 64
 
 
-def lowered_to(layer, call):
+def lowered_to(call):
     """Within it, the compiler has no choice but this call."""
-    return patch.object(type(operator_of(layer.node)), "lower", return_value=call)
+    return patch("edgedl.compiler.schedule.best_call", return_value=call)
 
 
 def guarded_image(layer, call, overwritten=None):
@@ -26,8 +27,8 @@ def guarded_image(layer, call, overwritten=None):
     input at the position `overwritten`.
     """
     graph = Graph.of_layer(layer)
-    with lowered_to(layer, call):
-        schedule = Schedule(graph, "portable")
+    with lowered_to(call):
+        schedule = Schedule(graph, PORTABLE)
     lead = aligned(call.overlaps.get(overwritten, 0))
     pitch = lead + aligned(max(buffer.size for buffer in schedule.buffers)) + GUARD_BYTES
     offsets = [GUARD_BYTES + lead + pitch * index for index in range(len(schedule.buffers))]

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.graph import Layer, Node, TensorType
-from edgedl.numerics import QUANTIZED_DTYPES, integer_range
+from edgedl.compiler.kernels import offers
+from edgedl.compiler.kernels.offer import Hints
+from edgedl.core.graph import Layer, Node, TensorType
+from edgedl.core.numerics import QUANTIZED_DTYPES, integer_range
+from edgedl.core.targets import CHIPS
 from edgedl.ops import all_operators, operator_of
-from edgedl.ops.base import Hints
-from edgedl.ops.conv_kernels import options, plain_call
 
 CONV = all_operators()["conv"]
-CHIP_ISAS = ("rv32", "xtensa")
 FAMILIES = ("full", "pointwise", "grouped", "depthwise", "depthwise_3x3")
 
 
@@ -96,9 +96,9 @@ def draw_layer(rng, family):
 
 def every_call(layer):
     """Each way to compute the layer on any chip."""
-    conv = operator_of(layer.node).checked(layer)
-    calls = [option.call() for isa in CHIP_ISAS for option in options(conv, Hints(isa))]
-    return [*{(call.kernel, *call.params): call for call in calls}.values(), plain_call(conv)]
+    plain = operator_of(layer.node).lower(layer)
+    calls = [offer.call() for chip in CHIPS.values() for offer in offers(layer, Hints(chip))]
+    return [*{(call.kernel, *call.params): call for call in calls}.values(), plain]
 
 
 def forge(rng, call):

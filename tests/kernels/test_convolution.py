@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from edgedl._runtime import HAS_AVX2, LayerError
-from edgedl.graph import Layer, Node, TensorType
-from edgedl.ops import all_operators, operator_of
-from edgedl.ops.base import Hints
-from edgedl.sources import kernel_table
+from edgedl.compiler.kernels import best_call
+from edgedl.compiler.kernels.offer import Hints
+from edgedl.core.graph import Layer, Node, TensorType
+from edgedl.core.targets import AVX2, CHIPS, DEFAULT_CHIP
+from edgedl.ops import all_operators
+from edgedl.support.sources import kernel_table
 from tests.kernels.guarded import assert_exact_and_contained, run_contained
 from tests.kernels.layers import (
-    CHIP_ISAS,
     CONV,
     FAMILIES,
     draw_inputs,
@@ -38,7 +39,7 @@ def test_the_hosts_kernel_equals_the_reference(family):
     taken = 0
     for rng in map(np.random.default_rng, range(120)):
         layer = draw_layer(rng, family)
-        call = operator_of(layer.node).lower(layer, Hints("avx2"))
+        call = best_call(layer, Hints(AVX2))
         if call.kernel == "conv_avx2":
             assert_exact_and_contained(layer, call, draw_inputs(rng, layer))
             taken += 1
@@ -46,7 +47,7 @@ def test_the_hosts_kernel_equals_the_reference(family):
 
 
 def conv_kernels():
-    return {name for name, module in kernel_table().items() if module == "conv"} - {"conv_avx2"}
+    return {name for name, row in kernel_table().items() if row.sources[0].parent.name == "conv"}
 
 
 def test_the_random_layers_reach_every_kernel():
@@ -59,8 +60,8 @@ def test_the_random_layers_reach_every_kernel():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_cases_reach_every_kernel_with_any_seed(seed):
     rng = np.random.default_rng(seed)
-    cases = [(op, layer) for op in (CONV, all_operators()["dense"]) for layer in op.cases(rng)]
-    reached = {op.lower(layer, Hints(isa)).kernel for op, layer in cases for isa in CHIP_ISAS}
+    cases = [layer for op in (CONV, all_operators()["dense"]) for layer in op.cases(rng)]
+    reached = {best_call(layer, Hints(chip)).kernel for layer in cases for chip in CHIPS.values()}
     assert reached == conv_kernels()
 
 
@@ -78,7 +79,7 @@ def dense_layer(weights, x_type, shift, y_type="int16"):
 def test_only_a_large_saving_brings_in_another_kernel():
     def chosen(size, *linked):
         layer = dense_layer(np.ones((size, size), np.int8), "int8", shift=2)
-        return all_operators()["dense"].lower(layer, Hints("rv32", None, frozenset(linked))).kernel
+        return best_call(layer, Hints(DEFAULT_CHIP, None, frozenset(linked))).kernel
 
     assert chosen(16) == "conv_tile_single"
     assert chosen(16, "conv_tile") == "conv_tile"

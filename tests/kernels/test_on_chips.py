@@ -7,8 +7,9 @@ import pytest
 
 from benchmarks.chip import BEST_RIVAL, Subject, built_by_gcc, code_bytes, measure
 from edgedl.compiler import compile_graph
+from edgedl.core.graph import Graph
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.devices.emu import EmuDevice
-from edgedl.graph import Graph
 from tests.kernels.guarded import lowered_to
 from tests.kernels.layers import CONV, FAMILIES, draw_inputs, draw_layer, every_call
 from tests.support import qemu
@@ -71,7 +72,7 @@ def test_every_kernel_is_exact_and_aligned_on_a_small_stack():
                 (expected,) = CONV.exact(layer, inputs)
                 for call in every_call(layer):
                     with lowered_to(layer, call):
-                        device.load(compile_graph(Graph.of_layer(layer), "rv32"))
+                        device.load(compile_graph(Graph.of_layer(layer), DEFAULT_CHIP))
                     device.infer([array[0] for array in inputs])
                     assert np.array_equal(device.outputs()[0], expected[0]), call.kernel
                     assert device.stack_bytes < STACK_BYTES

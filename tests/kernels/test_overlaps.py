@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
-from edgedl.graph import Graph, Layer, Node, TensorType
-from edgedl.host import Runner
+from edgedl.compiler.kernels import best_call
+from edgedl.compiler.kernels.offer import Hints
+from edgedl.core.graph import Graph, Layer, Node, TensorType
+from edgedl.core.targets import DEFAULT_CHIP
+from edgedl.host.runner import Runner
 from edgedl.ops import all_operators
-from edgedl.ops.base import Hints
 from edgedl.ops.sampling import edge_values
 from tests.kernels.guarded import assert_exact_and_contained
 from tests.kernels.layers import CONV, draw_values
@@ -18,7 +20,7 @@ def test_an_operator_stays_between_guard_bytes(name):
     operator = all_operators()[name]
     for rng in map(np.random.default_rng, range(2)):
         for layer in operator.cases(rng):
-            if call := operator.lower(layer, Hints("rv32")):
+            if call := best_call(layer, Hints(DEFAULT_CHIP)):
                 inputs = [edge_values(rng, kind, 1) for kind in layer.inputs]
                 assert_exact_and_contained(layer, call, inputs)
 
@@ -34,6 +36,6 @@ def test_an_input_that_is_also_the_residual(taps, in_place):
     attrs = {"strides": [1, 1], "dilations": [1, 1], "pads": [taps // 2] * 4, "groups": 1}
     layer = Layer(Node("conv", "conv", ["x", "x"], ["y"], attrs, params), [kind, kind], [kind])
     graph, x = Graph.of_layer(layer), draw_values(rng, "uint8", (1, *kind.shape))
-    image = compile_graph(graph, "rv32")
+    image = compile_graph(graph, DEFAULT_CHIP)
     assert (image.arena_bytes < 2 * kind.nbytes) == in_place
     assert np.array_equal(Runner(graph, image).run({"x": x}), CONV.exact(layer, [x, x]))

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
-from edgedl.graph import Graph
+from edgedl.core.graph import Graph
+from edgedl.core.targets import TARGETS
 from edgedl.ops import all_operators
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 
 FLAGS = ["-std=c++17", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
@@ -31,9 +32,9 @@ def forge(tmp_path_factory):
 @pytest.mark.parametrize("name", all_operators())
 def test_forged_images_are_refused_or_harmless(name, forge, tmp_path):
     images = {
-        compile_graph(Graph.of_layer(layer), isa).data
+        compile_graph(Graph.of_layer(layer), TARGETS[name]).data
         for layer in all_operators()[name].cases(np.random.default_rng(0))
-        for isa in ("portable", "rv32", "xtensa")
+        for name in ("portable", "esp32c3", "esp32")
     }
     paths = [tmp_path / f"{number}.bin" for number in range(len(images))]
     for path, image in zip(paths, sorted(images), strict=True):

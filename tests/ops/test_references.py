@@ -8,8 +8,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from edgedl.graph import TensorType
-from edgedl.numerics import QUANTIZED_DTYPES, ROUNDINGS, dequantize_values, integer_range
+from edgedl.core.graph import TensorType
+from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS, dequantize_values, integer_range
 from edgedl.ops import all_operators
 from edgedl.ops.base import stored_bounds
 from edgedl.ops.sampling import between, edge_values, pick

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edgedl.builder import check_shape
+from edgedl.core.graph import Node
 from edgedl.errors import InputError
-from edgedl.graph import Node
 from edgedl.ops import all_operators
-from edgedl.ops.base import Hints
 from edgedl.ops.sampling import edge_values
+from edgedl.passes.builder import check_shape
 
 OPERATORS = all_operators()
 MOVERS = {"concat", "convert", "gather", "pad", "reshape", "slice", "transpose"}
@@ -80,7 +79,7 @@ def test_a_spoiled_node_runs_or_is_refused(name):
                 (shape,) = operator.shapes(node, [kind.shape for kind in layer.inputs])
                 check_shape(shape)
                 changed = replace(layer, node=node, outputs=[replace(layer.output, shape=shape)])
-                operator.lower(changed, Hints("portable"))
+                operator.lower(changed)
                 assert operator.exact(changed, inputs)[0].shape == (1, *shape), node
 
 
@@ -90,4 +89,4 @@ def test_arithmetic_on_unquantized_types_is_refused(name, dtype):
     layer = next(OPERATORS[name].cases(np.random.default_rng(0)))
     inputs = [replace(kind, dtype=dtype) for kind in layer.inputs]
     with pytest.raises(InputError):
-        OPERATORS[name].lower(replace(layer, inputs=inputs), Hints("portable"))
+        OPERATORS[name].lower(replace(layer, inputs=inputs))

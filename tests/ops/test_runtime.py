@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
-from edgedl.graph import Graph, TensorType
-from edgedl.host import HOST_ISA, Runner
-from edgedl.numerics import QUANTIZED_DTYPES
+from edgedl.compiler.kernels import best_call
+from edgedl.compiler.kernels.offer import Hints
+from edgedl.core.graph import Graph, TensorType
+from edgedl.core.numerics import QUANTIZED_DTYPES
+from edgedl.core.targets import CHIPS, PORTABLE, TARGETS
+from edgedl.host.runner import HOST, Runner
 from edgedl.ops import all_operators
-from edgedl.ops.base import Hints
 from edgedl.ops.sampling import covering, edge_values
-from edgedl.sources import kernel_table
-from edgedl.targets import ISAS
+from edgedl.support.sources import kernel_table
 
-HOST_ISAS = [isa for isa in ISAS if isa != "avx2" or isa == HOST_ISA]
+RUNNABLE = [*CHIPS.values(), PORTABLE, HOST]
 
 
 def assert_runs_exactly(layer, rng, samples=4):
@@ -23,10 +24,10 @@ def assert_runs_exactly(layer, rng, samples=4):
     inputs = [edge_values(rng, kind, samples) for kind in layer.inputs]
     (expected,) = operator.exact(layer, inputs)
     assert (expected.shape[1:], expected.dtype) == (layer.output.shape, layer.output.dtype)
-    images = {image.data: image for image in (compile_graph(graph, isa) for isa in HOST_ISAS)}
+    images = {image.data: image for image in (compile_graph(graph, t) for t in RUNNABLE)}
     for image in images.values():
         (actual,) = Runner(graph, image).run(dict(zip(layer.node.inputs, inputs, strict=True)))
-        assert actual.tobytes() == expected.tobytes(), (image.isa, layer)
+        assert actual.tobytes() == expected.tobytes(), (image.target.name, layer)
 
 
 @pytest.mark.parametrize(
@@ -44,8 +45,8 @@ def test_the_cases_reach_every_kernel():
         call.kernel
         for operator in all_operators().values()
         for layer in operator.cases(np.random.default_rng(0))
-        for isa in ISAS
-        if (call := operator.lower(layer, Hints(isa)))
+        for target in TARGETS.values()
+        if (call := best_call(layer, Hints(target)))
     }
     assert reached == kernel_table().keys() - {"custom"}  # which has no operator of its own
 
@@ -91,6 +92,6 @@ def test_float_inputs_that_are_not_numbers_convert_alike():
     rng, odd = np.random.default_rng(0), np.float32([[np.nan, np.inf, -np.inf, -0.0, 1e-45, 3e38]])
     layer = all_operators()["convert"].case(rng, [TensorType((6,))], "int8", -3)
     graph = Graph.of_layer(layer)
-    (actual,) = Runner(graph, compile_graph(graph, "portable")).run({"x0": odd})
+    (actual,) = Runner(graph, compile_graph(graph, PORTABLE)).run({"x0": odd})
     (expected,) = all_operators()["convert"].exact(layer, [odd])
     assert actual.tolist() == expected.tolist() == [[0, 127, -128, 0, 0, 127]]

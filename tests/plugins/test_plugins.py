@@ -7,8 +7,8 @@ import pytest
 from onnx import helper
 
 import edgedl
-from edgedl.numerics import sqnr
-from edgedl.sources import FIRMWARE
+from edgedl.core.numerics import sqnr
+from edgedl.support.sources import FIRMWARE
 from tests.support.onnx_files import normal, write_onnx
 
 EXAMPLES = FIRMWARE / "examples" / "plugins"

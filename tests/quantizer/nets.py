@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from edgedl.builder import Builder
-from edgedl.host import Runner
-from edgedl.numerics import dequantize_values, sqnr
-from edgedl.ports import to_chip, to_stored
+from edgedl.core.batches import to_chip, to_stored
+from edgedl.core.numerics import dequantize_values, sqnr
+from edgedl.host.runner import Runner
+from edgedl.ops.reference import trace_real
+from edgedl.passes.builder import Builder
+from edgedl.passes.validation import check_graph
 from edgedl.quantizer import Options, quantize_graph
-from edgedl.reference import trace_real
-from edgedl.validation import check_graph
 
 
 class Net(Builder):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgedl import AccuracyWarning, InputError
-from edgedl.ports import to_chip
+from edgedl.core.batches import to_chip
 from edgedl.quantizer import quantize_graph, warn_if_outside_range
 from tests.quantizer.nets import Net, draw, quantized, run_float
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from edgedl import AccuracyWarning
-from edgedl.evaluation import evaluate
-from edgedl.evaluation.report import render
+from edgedl.core.numerics import sqnr
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.files.data import Dataset
-from edgedl.numerics import sqnr
-from edgedl.targets import DEFAULT_CHIP
+from edgedl.reports.evaluation import evaluate
+from edgedl.reports.evaluation.report import render
 from tests.quantizer.nets import Net, draw, quantized, run_float, run_quantized, small_cnn
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgedl import InputError
-from edgedl.numerics import sqnr
+from edgedl.core.numerics import sqnr
 from edgedl.quantizer.normalisation import fold_normalisation
 from tests.quantizer.nets import Net, quantized, run_float, run_quantized, unseen_sqnr
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from edgedl import InputError
+from edgedl.core.graph import Statistics
+from edgedl.core.numerics import sqnr
 from edgedl.files import model_file
-from edgedl.graph import Statistics
-from edgedl.numerics import sqnr
 from edgedl.ops import operator_of
 from edgedl.quantizer import Options, quantize_graph
 from edgedl.quantizer.recipe import quantize

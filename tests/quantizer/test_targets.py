@@ -7,7 +7,7 @@ import pytest
 import edgedl
 from benchmarks.accuracy import float_outputs
 from benchmarks.models import load_labels, load_samples, onnx_path
-from edgedl.numerics import sqnr
+from edgedl.core.numerics import sqnr
 
 pytestmark = pytest.mark.filterwarnings("error::edgedl.AccuracyWarning")
 SLOW = pytest.mark.slow

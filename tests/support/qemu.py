@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgedl.devices.toolchain import Toolchain
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 
 
 class Machine(NamedTuple):

@@ -7,8 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from edgedl import InputError, Tensor, c_text
-from edgedl.files import tensor_file
+from edgedl import InputError, Tensor
+from edgedl.files import c_text, tensor_file
 from edgedl.testing import assert_close
 
 STORED = Tensor([[1, -20, 3], [4, 5, 127]], -2, dtype="int8")

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from edgedl import AccuracyWarning, InputError, Tensor, dequantize, quantize, requantize
-from edgedl.elements import TENSOR_DTYPES
-from edgedl.numerics import QUANTIZED_DTYPES, ROUNDINGS, dequantize_values, quantize_values
+from edgedl.core.elements import TENSOR_DTYPES
+from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS, dequantize_values, quantize_values
 
 SIZES = (1, 2, 3, 4, 5, 8, 16, 17, 31, 33, 64, 70, 130, 600)
 # Large enough to be written past the cache, and odd.

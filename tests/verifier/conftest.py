@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import edgedl
-from edgedl.builder import Builder
 from edgedl.model import Model
+from edgedl.passes.builder import Builder
 from edgedl.quantizer import quantize_graph
 
 WINDOW = {"strides": [1, 1], "dilations": [1, 1], "pads": [1, 1, 1, 1], "groups": 1}

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.model import graph_of
 
 
@@ -32,7 +33,7 @@ def test_profile_counts_instructions_on_emu(cli, files, model, needs_emu):
     command = ("profile", "m.edl", "--data", "x.npy", "--device", "emu", "--samples", 2)
     report, image = (
         json.loads(cli(*command, "--json").stdout),
-        compile_graph(graph_of(model), "rv32"),
+        compile_graph(graph_of(model), DEFAULT_CHIP),
     )
     assert (report["arena_bytes"], report["image_bytes"]) == (image.arena_bytes, len(image.data))
     costs = {layer["name"]: layer["instructions"] for layer in report["layers"]}

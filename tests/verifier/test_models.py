@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 
 import edgedl
-from edgedl.builder import Builder
 from edgedl.compiler import compile_graph
+from edgedl.core.graph import Graph, Layer, Node, TensorType
+from edgedl.core.numerics import dequantize_values
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.devices import Device
 from edgedl.devices.native import NativeTransport
-from edgedl.graph import Graph, Layer, Node, TensorType
+from edgedl.host.plugins import load_plugins
 from edgedl.model import Model, graph_of
-from edgedl.numerics import dequantize_values
-from edgedl.plugins import load_plugins
+from edgedl.ops.trial_inputs import stored_inputs
+from edgedl.passes.builder import Builder
 from edgedl.quantizer import quantize_graph
-from edgedl.sources import FIRMWARE
-from edgedl.verifier.inputs import stored_inputs
+from edgedl.support.sources import FIRMWARE
 
 LAYERS = ["first", "second", "scores", "chances"]
 
@@ -61,7 +62,7 @@ def test_indices_are_not_invented(native):
 
 def small_device(model, share):
     """Its heap holds this share of the model, beside what the app keeps for itself."""
-    image = compile_graph(graph_of(model), "rv32")
+    image = compile_graph(graph_of(model), DEFAULT_CHIP)
     with Device("small", NativeTransport(heap_bytes=1 << 20)) as roomy:
         reserved = (1 << 20) - roomy.greeting.free_bytes
     heap_bytes = reserved + int(share * (len(image.data) + image.arena_bytes))
@@ -88,9 +89,11 @@ def test_another_embedded_model_is_pointed_out(native, model):
 
 def test_target_picks_the_image(cli, files, monkeypatch):
     packings, load = [], Device.load
-    monkeypatch.setattr(Device, "load", lambda self, i: packings.append(i.isa) or load(self, i))
-    assert "packed for xtensa" in cli("verify", "m.edl", "--target", "esp32s3").stdout
-    assert packings == ["xtensa"]
+    monkeypatch.setattr(
+        Device, "load", lambda self, i: packings.append(i.target.name) or load(self, i)
+    )
+    assert "packed for the esp32s3" in cli("verify", "m.edl", "--target", "esp32s3").stdout
+    assert packings == ["esp32s3"]
 
 
 def test_only_runs_one_layer(native, model):

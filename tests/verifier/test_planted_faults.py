@@ -13,7 +13,7 @@ from edgedl.compiler import compile_graph
 from edgedl.devices import Device
 from edgedl.devices.emu import EmuDevice
 from edgedl.model import Model, graph_of
-from edgedl.sources import FIRMWARE
+from edgedl.support.sources import FIRMWARE
 
 
 def with_wrong_weight(model, layer):
@@ -28,7 +28,7 @@ def with_wrong_weight(model, layer):
 
 def plant_weight(monkeypatch, model, layer):
     graph, load = with_wrong_weight(model, layer), Device.load
-    monkeypatch.setattr(Device, "load", lambda self, i: load(self, compile_graph(graph, i.isa)))
+    monkeypatch.setattr(Device, "load", lambda self, i: load(self, compile_graph(graph, i.target)))
 
 
 def failures_of(cli, *arguments):

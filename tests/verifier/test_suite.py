@@ -5,6 +5,7 @@ import pytest
 
 import edgedl
 from edgedl.compiler import compile_graph
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.ops import all_operators
 from edgedl.verifier.cases import GraphCase, MethodCase
 from edgedl.verifier.report import Report
@@ -62,7 +63,7 @@ def test_every_operator_has_cases(cases):
 
 def test_the_seed_decides_the_cases(cases):
     def images(drawn):
-        return [compile_graph(c.graph, "rv32").data for c in drawn if "op/dense" in c.name]
+        return [compile_graph(c.graph, DEFAULT_CHIP).data for c in drawn if "op/dense" in c.name]
 
     assert images(cases) == images(suite(0)) != images(suite(1))
 

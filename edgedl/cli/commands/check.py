@@ -28,7 +28,7 @@ def command(
     Each is an .edl, .npy or CSV file, or a serial log that holds what print_all wrote. Beside an
     .edl file, an array of integers counts as stored values, and one of floats as real values.
     """
-    from edgedl.comparison import compare
+    from edgedl.core.comparison import compare
     from edgedl.files.operands import read_operand
 
     result = compare(read_operand(actual, name), read_operand(expected, name), bias, atol, rtol)

@@ -9,8 +9,8 @@ import click
 from edgedl import demo
 from edgedl.cli import options
 from edgedl.cli.output import say
-from edgedl.extras import has_extra
 from edgedl.files.disk import trying_to
+from edgedl.support.extras import has_extra
 
 
 @click.command("demo")

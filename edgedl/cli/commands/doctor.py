@@ -13,7 +13,7 @@ def command(as_json: bool) -> None:
 
     It opens each likely port to try its permissions, which may reset a board.
     """
-    from edgedl.doctor import examine
+    from edgedl.reports.doctor import examine
 
     findings = list(examine())
     if as_json:

@@ -8,11 +8,11 @@ import click
 
 from edgedl.cli import options
 from edgedl.cli.output import print_json, print_table, say
+from edgedl.core.targets import chip_named
 from edgedl.errors import InputError
-from edgedl.targets import chip_named
 
 if TYPE_CHECKING:
-    from edgedl.evaluation import Evaluation
+    from edgedl.reports.evaluation import Evaluation
 
 _MOST_CLASSES = 24  # whose confusion matrix fits a terminal
 
@@ -41,12 +41,12 @@ def command(
 ) -> None:
     """Measure a quantized model's accuracy, and show where it is lost."""
     from edgedl.cli.progress import progress_bar
-    from edgedl.evaluation import evaluate, import_reference
-    from edgedl.evaluation.report import render
     from edgedl.files.data import read_data
     from edgedl.files.disk import check_output, write_bytes
+    from edgedl.host.plugins import operators_by_name
     from edgedl.model import graph_of, plugins_of
-    from edgedl.plugins import operators_by_name
+    from edgedl.reports.evaluation import evaluate, import_reference
+    from edgedl.reports.evaluation.report import render
     from edgedl.workflow import load
 
     if report:

@@ -33,26 +33,17 @@ def command(
 
     The default target is the esp32c3. The library runs on the other chips too.
     """
-    from edgedl import c_text
-    from edgedl.compiler import compile_graph
-    from edgedl.deploy.library import render_library, write_library
-    from edgedl.files.data import read_data
-    from edgedl.files.disk import check_output, write_bytes
-    from edgedl.model import graph_of, plugins_of
-    from edgedl.targets import chip_named
-    from edgedl.verifier.inputs import stored_inputs
+    from edgedl.core.targets import chip_named
+    from edgedl.deploy.export import export, is_image_file
+    from edgedl.files import c_text
+    from edgedl.files.disk import check_output
     from edgedl.workflow import load
 
     chip, model = chip_named(target), load(model_path, plugins, target=target)
-    graph = graph_of(model)
     name = c_text.identifier(name or f"{model_path.stem}_model")
-    image, image_only = compile_graph(graph, chip.isa), output.suffix.lower() == ".bin"
-    if image_only:
+    if is_image_file(output):
         check_output(output, [model_path, data, *plugins])
-        write_bytes(output, image.data)
-    else:
-        sample = stored_inputs(graph, read_data(data, graph.inputs).inputs if data else None, 1, 0)
-        write_library(output, render_library(name, graph, image, chip, plugins_of(model), sample))
+    image = export(model, chip, output, name, data)
 
     sizes = {"image_bytes": len(image.data), "arena_bytes": image.arena_bytes}
     if as_json:
@@ -62,7 +53,7 @@ def command(
         f"Wrote {output} for the {chip.name}: {len(image.data):,} bytes of flash for the image, "
         f"{image.arena_bytes:,} bytes of RAM."
     )
-    if not image_only:
+    if not is_image_file(output):
         say(f'Put it in lib/, components/ or libraries/, and #include "{name}.h".')
-    if chip.has_simd:
+    if "pie" in chip.features:
         say(f"edgedl does not use the {chip.name}'s SIMD yet, so ESP-DL is faster on that chip.")

@@ -7,8 +7,8 @@ import click
 
 from edgedl.cli import options
 from edgedl.cli.output import say
-from edgedl.targets import CHIPS
-from edgedl.text import printable
+from edgedl.core.targets import CHIPS
+from edgedl.support.text import printable
 
 
 @click.command("flash")
@@ -38,13 +38,13 @@ def command(
     from edgedl.deploy import board, pio
     from edgedl.deploy.project import check_fits, project_folder
     from edgedl.devices.serial_ports import check_access
+    from edgedl.host.plugins import load_plugins
     from edgedl.model import graph_of
-    from edgedl.plugins import load_plugins
     from edgedl.workflow import load
 
     chip, image = CHIPS[target], None
     if model_path:
-        image = compile_graph(graph_of(load(model_path, plugins, target=target)), chip.isa)
+        image = compile_graph(graph_of(load(model_path, plugins, target=target)), chip)
         check_fits(image, chip)
     port = None if build_only else board.find_port(device)
     if port:

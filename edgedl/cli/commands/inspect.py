@@ -39,12 +39,12 @@ def command(file: Path, target: str | None, plugins: tuple[Path, ...], as_json: 
 
 
 def _describe(file: Path, target: str | None, plugins: tuple[Path, ...]) -> dict[str, Any]:
+    from edgedl.core.limits import MAX_MODEL_BYTES
+    from edgedl.core.targets import chip_named
     from edgedl.files import container, tensor_file
     from edgedl.files.disk import read_bytes
-    from edgedl.inspection import describe_model
-    from edgedl.limits import MAX_MODEL_BYTES
     from edgedl.model import graph_of
-    from edgedl.targets import chip_named
+    from edgedl.reports.inspection import describe_model
     from edgedl.workflow import load
 
     is_container = container.is_container(read_bytes(file, MAX_MODEL_BYTES))

@@ -37,10 +37,10 @@ def command(
 ) -> None:
     """Measure what each layer costs: instructions on emu, cycles on a board."""
     from edgedl.cli.connection import open_device
+    from edgedl.core.batches import to_stored
     from edgedl.files.data import read_data
     from edgedl.model import graph_of
-    from edgedl.ports import to_stored
-    from edgedl.profiling import profile
+    from edgedl.reports.profiling import profile
     from edgedl.workflow import load
 
     model = load(model_path, plugins, target=target)

@@ -36,11 +36,11 @@ def command(
 ) -> None:
     """Run a model on every sample of DATA, on this machine or on a device."""
     from edgedl.cli.connection import open_device
-    from edgedl.device_run import run_on_device
+    from edgedl.core.batches import to_chip
+    from edgedl.devices.device_run import run_on_device
     from edgedl.files.data import read_data
     from edgedl.files.disk import check_output, write_bytes
     from edgedl.model import graph_of
-    from edgedl.ports import to_chip
     from edgedl.quantizer import warn_if_outside_range
     from edgedl.workflow import load
 

@@ -5,7 +5,7 @@ import click
 from edgedl.cli import options
 from edgedl.cli.case_options import case_options, plan_from_files
 from edgedl.cli.output import print_json, say
-from edgedl.text import printable
+from edgedl.support.text import printable
 
 
 @click.command("verify")
@@ -39,8 +39,8 @@ def command(
     from rich.text import Text
 
     from edgedl.cli.connection import open_device
+    from edgedl.core.targets import chip_named
     from edgedl.files.disk import check_output, write_bytes
-    from edgedl.targets import chip_named
     from edgedl.verifier.junit import junit_xml
     from edgedl.verifier.session import run_plan
 
@@ -50,8 +50,8 @@ def command(
         model_path, data, plugins, target, samples=samples, seed=seed, only=only, vectors=vectors
     )
     with open_device(device, plugins) as link, Console(stderr=True).status("") as status:
-        isa = chip_named(target).isa if target and not link.is_board else None
-        report = run_plan(link, plan, isa, lambda name: status.update(Text(printable(name))))
+        chip = chip_named(target) if target and not link.is_board else None
+        report = run_plan(link, plan, chip, lambda name: status.update(Text(printable(name))))
     report.arguments = [str(model_path)] if model_path else []
     report.arguments += [word for path in plugins for word in ("--plugin", str(path))]
     report.options |= {"--data": data, "--target": target}

@@ -5,6 +5,9 @@ import warnings
 
 import numpy as np
 
+from edgedl.core.batches import sample_shape
+from edgedl.core.graph import Port
+from edgedl.core.numerics import Array
 from edgedl.errors import AccuracyWarning, InputError
 from edgedl.files.data.csv_text import (
     INDEX_NAMES,
@@ -15,9 +18,6 @@ from edgedl.files.data.csv_text import (
     is_word,
 )
 from edgedl.files.data.dataset import are_indices
-from edgedl.graph import Port
-from edgedl.numerics import Array
-from edgedl.ports import sample_shape
 
 _SUMMARY_NAMES = ("total", "totals", "grand total", "sum", "mean", "average")
 

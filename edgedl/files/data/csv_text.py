@@ -9,8 +9,8 @@ from itertools import chain
 
 import numpy as np
 
+from edgedl.core.numerics import Array
 from edgedl.errors import InputError
-from edgedl.numerics import Array
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target")
 ROW_NUMBER_NAMES = ("", "unnamed: 0", "index")  # as pandas writes them

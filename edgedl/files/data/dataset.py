@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgedl.core.numerics import Array
 from edgedl.errors import AccuracyWarning, InputError
-from edgedl.numerics import Array
 
 MAX_DATA_BYTES = 1 << 31  # of a file, of an array once unpacked, and of a folder's samples
 MAX_CLASSES = 1 << 16

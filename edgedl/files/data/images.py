@@ -5,10 +5,10 @@ import io
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from edgedl.core.batches import sample_shape
+from edgedl.core.graph import Port
+from edgedl.core.numerics import Array
 from edgedl.errors import InputError
-from edgedl.graph import Port
-from edgedl.numerics import Array
-from edgedl.ports import sample_shape
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".pgm", ".ppm")
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM")

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from numpy.lib import format as npy
 
+from edgedl.core.numerics import Array
 from edgedl.errors import InputError
 from edgedl.files.data.dataset import MAX_DATA_BYTES
-from edgedl.numerics import Array
 
 # Read on demand, so that an array that nobody asks for cannot be in the way.
 NamedArrays = dict[str, Callable[[], Array]]

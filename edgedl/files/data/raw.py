@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from edgedl.core.numerics import Array
 from edgedl.errors import InputError
-from edgedl.numerics import Array
 
 _DTYPES = ("float32", "uint8", "int8", "int16", "uint16", "int32", "float16", "float64")
 # Other types' bytes, read as float32, scatter over its whole range. Measurements do not.

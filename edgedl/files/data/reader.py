@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from edgedl.core.batches import as_samples
+from edgedl.core.graph import Port
+from edgedl.core.numerics import Array, dequantize_values
 from edgedl.errors import AccuracyWarning, InputError
 from edgedl.files import container
 from edgedl.files.data.csv_samples import sheet_array, sheet_samples
@@ -22,9 +25,6 @@ from edgedl.files.data.images import IMAGE_SUFFIXES, parse_image
 from edgedl.files.data.numpy_files import NamedArrays, parse_npy, parse_npz
 from edgedl.files.data.raw import parse_raw
 from edgedl.files.disk import PathLike, read_bytes, trying_to
-from edgedl.graph import Port
-from edgedl.numerics import Array, dequantize_values
-from edgedl.ports import as_samples
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _RAW_SUFFIXES = (".bin", ".raw")

@@ -2,21 +2,21 @@
 
 import numpy as np
 
+from edgedl.core.graph import Graph
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.core.targets import Target
 from edgedl.errors import InputError
 from edgedl.files.container import reading
 from edgedl.files.disk import PathLike, read_bytes
-from edgedl.graph import Graph
 from edgedl.importers.espdl.families import Family, possible_families, target_choices
 from edgedl.importers.espdl.parser import EspdlFile, parse
 from edgedl.importers.espdl.walk import convert
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.reference import trace_exact
-from edgedl.targets import Chip
+from edgedl.ops.reference import trace_exact
 
 __all__ = ["read"]
 
 
-def read(path: PathLike, chip: Chip | None = None) -> Graph:
+def read(path: PathLike, chip: Target | None = None) -> Graph:
     """The quantized graph, with the file's test values as its examples."""
     content = read_bytes(path, MAX_MODEL_BYTES)
     with reading(path), np.errstate(all="ignore"):

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from edgedl.core.numerics import Array, covering_exponent, saturate
+from edgedl.errors import require
 from edgedl.importers.espdl.site import Site
-from edgedl.numerics import Array, covering_exponent, saturate
-from edgedl.ops.base import require
 
 # Each is a table step, with the attributes that are its arguments and their defaults.
 FUNCTIONS: dict[str, tuple[str, dict[str, float]]] = {

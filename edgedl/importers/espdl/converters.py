@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from edgedl.builder import check_shape
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.espdl import activations, weighted
 from edgedl.importers.espdl.site import Site
-from edgedl.ops.base import require
+from edgedl.passes.builder import check_shape
 
 
 def _binary(op: str, site: Site) -> str:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgedl.core.numerics import Array, Rounding
+from edgedl.core.targets import Target
 from edgedl.errors import InputError
 from edgedl.importers.espdl.parser import EspdlFile
-from edgedl.numerics import Array, Rounding
-from edgedl.targets import Chip
 
 _VECTOR_BYTES = 16
 _PLAIN_LAYOUTS = ("NHWC", "HWCN", "NWC", "WCN")
@@ -37,7 +37,7 @@ _FAMILY_OF |= dict.fromkeys(("c", "esp32", "esp32s2", "esp32c2", "esp32c3", "esp
 _FAMILY_OF |= {"esp32c6": _PLAIN}
 
 
-def possible_families(file: EspdlFile, chip: Chip | None) -> list[Family]:
+def possible_families(file: EspdlFile, chip: Target | None) -> list[Family]:
     """The chip's family, or without one, each that the file could have been made for."""
     families, reason = _evident_families(file)
     if chip is None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from flatbuffers.table import Table
 
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 
 _REFERENCE_BYTES = 4
 # Tables may share their parts, so a small file could otherwise describe an endless one.

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from edgedl.errors import InputError
-from edgedl.graph import TensorType
+from edgedl.core.graph import TensorType
+from edgedl.core.limits import MAX_EXPONENT, MAX_NODES, MAX_RANK
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 from edgedl.importers.espdl.flat import FlatTable
-from edgedl.limits import MAX_EXPONENT, MAX_NODES, MAX_RANK
-from edgedl.numerics import Array
-from edgedl.ops.base import require
 
 _HEADER_BYTES = {b"EDL1": 12, b"EDL2": 16}
 _PACK_COUNT_AT = {b"PDL1": 4, b"PDL2": 4, b"PDL3": 56}

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from edgedl.builder import Builder
-from edgedl.errors import InputError
-from edgedl.graph import Shape, TensorType
+from edgedl.core.graph import Shape, TensorType
+from edgedl.core.numerics import DTYPES, QUANTIZED_DTYPES, Array, dequantize_values
+from edgedl.errors import InputError, require
 from edgedl.importers.espdl.families import Family
 from edgedl.importers.espdl.parser import Constant, EspdlFile, Operation
-from edgedl.numerics import DTYPES, QUANTIZED_DTYPES, Array, dequantize_values
-from edgedl.ops.base import require
+from edgedl.passes.builder import Builder
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from edgedl.builder import Builder
-from edgedl.graph import Graph, Node
+from edgedl.core.graph import Graph, Node
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values
+from edgedl.errors import require
 from edgedl.importers.espdl.converters import CONVERTERS
 from edgedl.importers.espdl.families import Family
 from edgedl.importers.espdl.parser import EspdlFile
 from edgedl.importers.espdl.site import Site, require_integer
-from edgedl.importers.passes.editor import apply_rules
 from edgedl.importers.refusals import Refusals
-from edgedl.numerics import QUANTIZED_DTYPES, Array, quantize_values
 from edgedl.ops import operator_of
-from edgedl.ops.base import require
+from edgedl.passes.builder import Builder
+from edgedl.passes.editor import apply_rules
 
 
 def convert(file: EspdlFile, family: Family) -> Graph:

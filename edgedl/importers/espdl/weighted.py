@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.espdl.parser import Constant
 from edgedl.importers.espdl.site import Site
-from edgedl.numerics import Array
-from edgedl.ops.base import require
 
 
 def window(site: Site, kernel: list[int]) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from edgedl.core.graph import Graph, Shape
 from edgedl.files.disk import PathLike
-from edgedl.graph import Graph, Shape
 from edgedl.importers.onnx.file import ModelFile
 from edgedl.importers.onnx.walk import convert
 from edgedl.ops.custom import CustomOperator

@@ -8,11 +8,10 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import TensorProto, numpy_helper
 
-from edgedl.errors import InputError
+from edgedl.core.limits import MAX_ELEMENTS, MAX_MODEL_BYTES
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 from edgedl.files.disk import PathLike, read_bytes
-from edgedl.limits import MAX_ELEMENTS, MAX_MODEL_BYTES
-from edgedl.numerics import Array
-from edgedl.ops.base import require
 
 OLDEST_OPSET = 7  # before it, broadcasting had other rules
 STANDARD_DOMAINS = ("", "ai.onnx")

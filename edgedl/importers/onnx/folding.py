@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from edgedl.graph import Shape
+from edgedl.core.graph import Shape
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 from edgedl.importers.onnx.file import ModelFile
 from edgedl.importers.onnx.site import Operand, Site, Value
-from edgedl.numerics import Array
-from edgedl.ops.base import require
 
 # Their work is in proportion to their inputs and outputs, whose sizes are limited.
 FOLDED = {

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterable, Iterator
 
 from onnx import FunctionProto, ModelProto, NodeProto, helper
 
-from edgedl.limits import MAX_MODEL_BYTES, MAX_NODES
-from edgedl.ops.base import require
+from edgedl.core.limits import MAX_MODEL_BYTES, MAX_NODES
+from edgedl.errors import require
 
 _MAX_DEPTH = 64
 _MAX_SOURCE_NODES = 10 * MAX_NODES  # most of an exporter's nodes fold away

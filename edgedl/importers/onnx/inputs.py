@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 from onnx import GraphProto, NodeProto, ValueInfoProto
 
-from edgedl.builder import Builder
-from edgedl.errors import InputError
-from edgedl.graph import Shape
+from edgedl.core.graph import Shape
+from edgedl.errors import InputError, require
 from edgedl.importers.input_shapes import settle_shape
 from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Value
-from edgedl.ops.base import require
+from edgedl.passes.builder import Builder
 
 
 def add_inputs(builder: Builder, graph: GraphProto, given: Mapping[str, Shape]) -> dict[str, Value]:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from edgedl.builder import Builder
-from edgedl.errors import InputError
-from edgedl.graph import Shape
+from edgedl.core.graph import Shape
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 from edgedl.importers import emit
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.passes.builder import Builder
 
 FLOAT_TYPES = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE}
 INTEGER_TYPES = {

@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, NodeProto
 
-from edgedl.builder import Builder
-from edgedl.errors import InputError
-from edgedl.graph import Graph, Shape
+from edgedl.core.graph import Graph, Shape
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.errors import InputError, require
 from edgedl.importers.onnx import folding
 from edgedl.importers.onnx.converters import CONVERTERS, why_unsupported
 from edgedl.importers.onnx.converters.custom import convert_custom
@@ -20,9 +20,8 @@ from edgedl.importers.onnx.functions import plain_nodes
 from edgedl.importers.onnx.inputs import add_inputs
 from edgedl.importers.onnx.site import Operand, Result, Site, Value
 from edgedl.importers.refusals import Refusals
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.ops.base import require
 from edgedl.ops.custom import CustomOperator
+from edgedl.passes.builder import Builder
 
 # What ONNX's library, NumPy and the converters raise on a node that breaks ONNX's rules.
 _MALFORMED = (

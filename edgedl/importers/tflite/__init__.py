@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from edgedl.core.graph import Graph, Shape
+from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.files.container import reading
 from edgedl.files.disk import PathLike, read_bytes
-from edgedl.graph import Graph, Shape
 from edgedl.importers.tflite.parser import TfliteFile
 from edgedl.importers.tflite.walk import convert
-from edgedl.limits import MAX_MODEL_BYTES
 
 __all__ = ["read"]
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tflite
 
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.site import Site
-from edgedl.ops.base import require
 
 
 def _window(sizes: emit.Ints, kernel: emit.Ints, options: Any) -> dict[str, list[int]]:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import tflite
 
-from edgedl.builder import check_shape
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.tflite.parser import as_ints
 from edgedl.importers.tflite.site import Operand, Site
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.passes.builder import check_shape
 
 
 def cast(site: Site) -> Operand:

@@ -8,10 +8,10 @@ import numpy as np
 import tflite
 from tflite.utils import BUILTIN_OPCODE2NAME
 
-from edgedl.graph import Shape
-from edgedl.limits import MAX_ELEMENTS, MAX_NODES, MAX_RANK
-from edgedl.numerics import Array, integer_range
-from edgedl.ops.base import require
+from edgedl.core.graph import Shape
+from edgedl.core.limits import MAX_ELEMENTS, MAX_NODES, MAX_RANK
+from edgedl.core.numerics import Array, integer_range
+from edgedl.errors import require
 
 _TYPE_NAMES = {
     code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()

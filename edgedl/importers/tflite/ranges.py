@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from edgedl.graph import Graph, Node, Statistics
+from edgedl.core.graph import Graph, Node, Statistics
 from edgedl.ops import operator_of
 
 Range = tuple[float, float]

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import tflite
 
-from edgedl.builder import Builder
-from edgedl.errors import InputError
-from edgedl.graph import Shape
+from edgedl.core.graph import Shape
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 from edgedl.importers import emit
 from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.parser import Operation, Tensor
-from edgedl.numerics import Array
-from edgedl.ops.base import require
+from edgedl.passes.builder import Builder
 
 Operand = str | Array  # a value of the graph, or a constant
 

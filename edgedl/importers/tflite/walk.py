@@ -6,19 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.builder import Builder
-from edgedl.errors import InputError
-from edgedl.graph import Graph, Shape
+from edgedl.core.graph import Graph, Shape
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 from edgedl.importers.input_shapes import settle_shape
 from edgedl.importers.refusals import Refusals
 from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.converters import CONVERTERS, why_unsupported
 from edgedl.importers.tflite.parser import OMITTED, Operation, Tensor, TfliteFile
 from edgedl.importers.tflite.site import Operand, Site
-from edgedl.limits import MAX_MODEL_BYTES
-from edgedl.numerics import Array
-from edgedl.ops.base import require
-from edgedl.reference import trace_real
+from edgedl.ops.reference import trace_real
+from edgedl.passes.builder import Builder
 
 
 def convert(file: TfliteFile, input_shapes: Mapping[str, Shape]) -> Graph:

@@ -3,7 +3,7 @@
 
 #include "../../app/port.hpp"
 
-// edgedl/plugins.py generates it.
+// edgedl/host/plugins.py generates it.
 extern "C" const edgedl_plugin* const edgedl_linked_plugins[];
 
 namespace edgedl::bare_metal {
@@ -15,10 +15,11 @@ namespace edgedl::bare_metal {
 // A port that counts instructions, and whose heap is the RAM that the linker leaves.
 class BarePort : public app::Port {
  public:
-  BarePort(const char* chip, const char* isa) : chip_(chip), isa_(isa) {}
+  BarePort(const char* chip, const char* target) : chip_(chip), target_(target) {}
 
   app::Identity identity() final {
-    return {chip_, isa_, false, app::Counter::instructions, 0, nullptr, 0, edgedl_linked_plugins};
+    constexpr auto instructions = app::Counter::instructions;
+    return {chip_, target_, false, instructions, 0, nullptr, 0, edgedl_linked_plugins};
   }
 
   void* allocate(size_t bytes) final;
@@ -30,7 +31,7 @@ class BarePort : public app::Port {
 
  private:
   const char* chip_;
-  const char* isa_;
+  const char* target_;
 };
 
 }  // namespace edgedl::bare_metal

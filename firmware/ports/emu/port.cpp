@@ -26,7 +26,7 @@ namespace {
 
 class EmuPort final : public BarePort {
  public:
-  EmuPort() : BarePort("emulated RV32IMC", "rv32") {}
+  EmuPort() : BarePort("emulated RV32IMC", "esp32c3") {}
 
   size_t read(uint8_t* bytes, size_t capacity) override {
     return host_call(Service::read, bytes, capacity);

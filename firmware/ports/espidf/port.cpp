@@ -19,11 +19,6 @@ namespace edgedl::app {
 namespace {
 
 constexpr int buffer_bytes = 1024;
-#ifdef __XTENSA__
-constexpr const char* isa = "xtensa";
-#else
-constexpr const char* isa = "rv32";
-#endif
 
 #if SOC_USB_SERIAL_JTAG_SUPPORTED
 void open_usb() {
@@ -64,7 +59,7 @@ class EspIdfPort final : public Port {
 
   Identity identity() override {
     return {CONFIG_IDF_TARGET,
-            isa,
+            CONFIG_IDF_TARGET,
             true,
             Counter::cycles,
             CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ * 1000000u,

@@ -7,7 +7,7 @@
 namespace edgedl::qemu {
 
 extern const char* const chip;
-extern const char* const isa;
+extern const char* const target;
 
 // Both return how many bytes they moved, and 0 or less once the other end has closed.
 int read(void* bytes, size_t capacity);

@@ -18,7 +18,7 @@ void write_all(const void* bytes, size_t count) {
 
 class QemuPort final : public BarePort {
  public:
-  QemuPort() : BarePort(qemu::chip, qemu::isa) {}
+  QemuPort() : BarePort(qemu::chip, qemu::target) {}
 
   size_t read(uint8_t* bytes, size_t capacity) override {
     const int count = qemu::read(bytes, capacity);

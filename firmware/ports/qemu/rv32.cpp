@@ -44,7 +44,7 @@ const int output = call(open_file, reinterpret_cast<uintptr_t>(":tt"), 4, 3);
 }  // namespace
 
 const char* const chip = "QEMU RV32IMC";
-const char* const isa = "rv32";
+const char* const target = "esp32c3";
 
 int read(void* bytes, size_t capacity) {
   return capacity - call(read_file, input, reinterpret_cast<uintptr_t>(bytes), capacity);

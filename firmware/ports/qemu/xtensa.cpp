@@ -25,7 +25,7 @@ simcall:
 namespace edgedl::qemu {
 
 const char* const chip = "QEMU Xtensa";
-const char* const isa = "xtensa";
+const char* const target = "esp32";
 
 int read(void* bytes, size_t capacity) { return simcall(3, 0, bytes, capacity); }
 

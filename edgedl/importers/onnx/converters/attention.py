@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import Converter, Site, Value
-from edgedl.numerics import Array
-from edgedl.ops.base import require
 
 
 def _heads(site: Site, index: int, count_key: str) -> str:

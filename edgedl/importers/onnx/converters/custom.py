@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.graph import Node
+from edgedl.core.graph import Node
+from edgedl.errors import require
 from edgedl.importers.onnx.site import Site, Value
-from edgedl.ops.base import require
 from edgedl.ops.custom import CustomOperator
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from edgedl.builder import check_shape
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Converter, Site, Value
-from edgedl.ops.base import require
+from edgedl.passes.builder import check_shape
 
 _FLOAT_MAX = float(np.finfo(np.float32).max)
 

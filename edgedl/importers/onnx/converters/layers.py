@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from edgedl.core.numerics import Array
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import Converter, Site, Value
-from edgedl.numerics import Array
-from edgedl.ops.base import require
 
 
 def _per_axis(site: Site, key: str, default: int, times: int = 1) -> list[int]:

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import Converter, Result, Site, Value
-from edgedl.ops.base import require
 
 
 def _identity(site: Site) -> Value:

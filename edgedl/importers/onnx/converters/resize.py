@@ -5,11 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgedl.errors import InputError
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 from edgedl.importers import emit
 from edgedl.importers.onnx.site import Converter, Site
-from edgedl.numerics import Array
-from edgedl.ops.base import require
 
 _TIE = 1e-6  # a coordinate this close to a half is one, but for float32's rounding
 _NEAREST: dict[str, Callable[[Array], Array]] = {

@@ -1,0 +1,1 @@
+"""Numbers, the tensor, the targets, and a network as plain data."""

@@ -1,0 +1,105 @@
+"""Carries batches between the user's layout and the chip's."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgedl.core.graph import Graph, Port, Shape, TensorType
+from edgedl.core.numerics import Array, dequantize_values, quantize_values
+from edgedl.errors import InputError
+
+Data = ArrayLike | Mapping[str, ArrayLike]
+
+
+def by_name(ports: Sequence[Port], data: object) -> dict[str, object]:
+    """One entry for each input, from a single array or a mapping."""
+    names = [port.name for port in ports]
+    if not isinstance(data, Mapping):
+        if len(names) != 1:
+            raise InputError(f"the model has the inputs {names}: give an array for each, by name")
+        return {names[0]: data}
+    if len(names) == 1 and names[0] not in data and "x" in data:  # an .npz file of x and y
+        return {names[0]: data["x"]}
+    if set(data) != set(names):
+        raise InputError(f"the model has the inputs {names}, but the data has {list(data)}")
+    return {name: data[name] for name in names}
+
+
+def sample_shape(port: Port) -> Shape:
+    """The port's shape without the leading 1 that stands for the batch."""
+    return port.shape[1:] if port.shape[:1] == (1,) else port.shape
+
+
+def as_samples(port: Port, data: object) -> Array:
+    """The data with the shape (samples, *port.shape)."""
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"the data for '{port.name}' is not an array: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"the data for '{port.name}' holds {array.dtype}, not real numbers")
+    sample = sample_shape(port)
+    if array.shape != sample and array.shape[1:] not in (sample, port.shape):
+        raise InputError(_describe_wrong_shape(port, array.shape))
+    if array.size == 0:
+        raise InputError(f"the data for '{port.name}' is empty")
+    return array.reshape(-1, *port.shape)
+
+
+def _describe_wrong_shape(port: Port, given: Shape) -> str:
+    sample = sample_shape(port)
+    wanted = f"({', '.join(['N', *map(str, sample)])})"
+    message = f"the input '{port.name}' takes the shape {wanted}, but the data has {given}"
+    single = len(given) == len(sample)
+    axes = list(range(0 if single else 1, len(given)))
+    for moved in (axes[-1:] + axes[:-1], axes[1:] + axes[:1]):
+        if tuple(given[axis] for axis in moved) == sample:
+            order = tuple(moved if single else [0, *moved])
+            return f"{message}: its channels are on the wrong axis, so use x.transpose{order}"
+    if [size for size in given[1:] if size != 1] == [size for size in sample if size != 1]:
+        return f"{message}: use x.reshape{(-1, *sample)}"
+    return message
+
+
+def to_chip(graph: Graph, data: object) -> dict[str, Array]:
+    """The user's data by value name, shaped (samples, *chip shape). Elements are untouched."""
+    batches = {}
+    for port, array in zip(graph.inputs, by_name(graph.inputs, data).values(), strict=True):
+        samples = as_samples(port, array)
+        if port.perm:
+            samples = samples.transpose(0, *(axis + 1 for axis in port.perm))
+        batches[port.value] = samples.reshape(-1, *graph.types[port.value].shape)
+    if len(batches) > 1 and len({len(batch) for batch in batches.values()}) > 1:
+        counts = {port.name: len(batches[port.value]) for port in graph.inputs}
+        raise InputError(f"the inputs have different numbers of samples: {counts}")
+    return batches
+
+
+def to_stored(graph: Graph, data: object) -> dict[str, Array]:
+    """The user's real data as the chip stores it."""
+    batches, kinds = to_chip(graph, data), graph.types
+    refuse_nan(graph, batches)
+    return {
+        name: quantize_values(batch, kinds[name].dtype, kinds[name].exponent, graph.rounding)
+        for name, batch in batches.items()
+    }
+
+
+def refuse_nan(graph: Graph, batches: Mapping[str, Array]) -> None:
+    for port in graph.inputs:
+        if len(found := np.argwhere(np.isnan(batches[port.value]))):
+            raise InputError(f"sample {found[0, 0]} of the data for '{port.name}' holds NaN")
+
+
+def from_chip(port: Port, batch: Array) -> Array:
+    """A batch of the port's value in the source model's layout, joined along the first axis."""
+    if port.perm:
+        batch = batch.reshape(-1, *(port.shape[axis] for axis in port.perm))
+        batch = batch.transpose(0, *(np.argsort(port.perm) + 1))
+    return np.ascontiguousarray(batch).reshape(-1, *port.shape[1:])
+
+
+def to_real(kind: TensorType, stored: Array) -> Array:
+    """As float32, except that indices stay integers."""
+    return stored if kind.dtype == "int32" else dequantize_values(stored, kind.exponent)

@@ -1,0 +1,130 @@
+"""A network as plain data: what importers make, the quantizer rewrites and the compiler reads."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from edgedl.core.numerics import Array, Rounding
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """One sample of a value, as the chip stores it: images and sequences are channels-last."""
+
+    shape: Shape
+    dtype: str = "float32"
+    exponent: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+
+@dataclass
+class Node:
+    """One use of an operator. Its module in `edgedl.ops` documents `attrs` and `params`."""
+
+    op: str
+    name: str
+    inputs: list[str]
+    outputs: list[str]
+    attrs: dict[str, Any] = field(default_factory=dict)  # numbers, strings and lists of them
+    params: dict[str, Array] = field(default_factory=dict)  # weights, biases and tables
+    plugin: Any = None  # a custom layer's Operator: bound on loading, never saved
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A node with all that its arithmetic depends on."""
+
+    node: Node
+    inputs: list[TensorType]
+    outputs: list[TensorType]
+    rounding: Rounding = "half_up"
+
+    @property
+    def input(self) -> TensorType:
+        return self.inputs[0]
+
+    @property
+    def output(self) -> TensorType:
+        return self.outputs[0]
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output as the source model has it, and the value that holds it on the chip."""
+
+    name: str
+    value: str
+    shape: Shape  # one sample, in the source model's layout
+    perm: Shape | None = None  # the chip's axis i is the source's axis perm[i]
+    # Folded normalisation: the source model was fed (raw - mean) / std. One number, or one for
+    # each entry of the chip's last axis.
+    mean: tuple[float, ...] | None = None
+    std: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What calibration saw of a value, in the real units of this graph."""
+
+    low: float
+    high: float
+    mean_magnitude: float
+    zero_share: float
+
+
+@dataclass
+class Graph:
+    """Nodes in execution order. It is quantized once its values have integer types."""
+
+    inputs: list[Port] = field(default_factory=list)
+    outputs: list[Port] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    types: dict[str, TensorType] = field(default_factory=dict)  # of every value, constants too
+    constants: dict[str, Array] = field(default_factory=dict)  # values that no node computes
+    rounding: Rounding = "half_up"
+    statistics: dict[str, Statistics] = field(default_factory=dict)
+    # Folded scales: the source model's value is this graph's times these, along the last axis.
+    scales: dict[str, Array] = field(default_factory=dict)
+    # Test values that came with the model: stored values by name, with a batch axis of 1.
+    examples: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of_layer(cls, layer: Layer) -> Graph:
+        """The graph that computes just this layer."""
+        node = layer.node
+        types = dict(zip(node.inputs + node.outputs, layer.inputs + layer.outputs, strict=True))
+        inputs, outputs = (
+            [Port(name, name, types[name].shape) for name in dict.fromkeys(names)]
+            for names in (node.inputs, node.outputs)
+        )
+        return cls(inputs, outputs, [node], types, rounding=layer.rounding)
+
+    def layer(self, node: Node) -> Layer:
+        inputs, outputs = ([self.types[n] for n in names] for names in (node.inputs, node.outputs))
+        return Layer(node, inputs, outputs, self.rounding)
+
+    def producer(self, value: str) -> Node | None:
+        return next((node for node in self.nodes if value in node.outputs), None)
+
+    def consumers(self, value: str) -> list[Node]:
+        return [node for node in self.nodes if value in node.inputs]
+
+    def is_output(self, value: str) -> bool:
+        return any(port.value == value for port in self.outputs)

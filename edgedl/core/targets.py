@@ -1,0 +1,43 @@
+"""What the compiler and the export know of each machine."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from edgedl.errors import InputError
+
+Isa = Literal["rv32", "xtensa", "host"]
+_KB, _MB = 1 << 10, 1 << 20
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    isa: Isa
+    features: frozenset[str] = frozenset()  # each brings the rows of kernels.def that name it
+    ram_bytes: int = 0  # internal: the most that a model could get
+    psram_bytes: int = 0  # the most that the chip can address
+    flash_bytes: int = 4 * _MB  # of the smallest usual board
+    cores: int = 1
+
+
+CHIPS = {
+    chip.name: chip
+    for chip in (
+        Target("esp32", "xtensa", ram_bytes=320 * _KB, psram_bytes=4 * _MB, cores=2),
+        Target("esp32s3", "xtensa", frozenset({"pie"}), 416 * _KB, psram_bytes=32 * _MB, cores=2),
+        Target("esp32c3", "rv32", ram_bytes=320 * _KB),
+        Target("esp32c6", "rv32", ram_bytes=512 * _KB),
+        Target("esp32p4", "rv32", ram_bytes=768 * _KB, psram_bytes=32 * _MB, cores=2),
+    )
+}
+DEFAULT_CHIP = CHIPS["esp32c3"]
+PORTABLE = Target("portable", "host")
+# Only its images are bound to their machine. The others run anywhere, at their best at home.
+AVX2 = Target("avx2", "host", frozenset({"avx2"}))
+TARGETS = CHIPS | {target.name: target for target in (PORTABLE, AVX2)}
+
+
+def chip_named(name: str | None) -> Target:
+    if name is not None and name not in CHIPS:
+        raise InputError(f"unknown target '{name}': choose from {', '.join(CHIPS)}")
+    return CHIPS[name] if name else DEFAULT_CHIP

@@ -1,0 +1,31 @@
+"""Runs a batch on a device, which takes one sample at a time."""
+
+import numpy as np
+
+from edgedl.compiler import compile_graph
+from edgedl.core.batches import Data, from_chip, to_real, to_stored
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import Array
+from edgedl.devices import Device
+from edgedl.ops.reference import Batches
+
+
+def samples_of(graph: Graph, inputs: Batches) -> list[list[Array]]:
+    """What `Device.infer` takes, for each sample."""
+    batches = (inputs[port.value] for port in graph.inputs)
+    return [list(sample) for sample in zip(*batches, strict=True)]
+
+
+def run_on_device(device: Device, graph: Graph, data: Data) -> dict[str, Array]:
+    """The outputs by name, as `Model.run` gives them."""
+    samples = samples_of(graph, to_stored(graph, data))
+    device.load(compile_graph(graph, device.greeting.target))
+    by_sample = []
+    for sample in samples:
+        device.infer(sample)
+        by_sample.append(device.outputs())
+    results = {}
+    for port, arrays in zip(graph.outputs, zip(*by_sample, strict=True), strict=True):
+        stored = from_chip(port, np.stack(arrays))
+        results[port.name] = to_real(graph.types[port.value], stored)
+    return results

@@ -1,1 +1,0 @@
-"""The rewrites behind `simplify`."""

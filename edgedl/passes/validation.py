@@ -1,0 +1,67 @@
+"""Checks a quantized graph that came from a file, so that later stages can trust it."""
+
+from collections.abc import Iterable
+
+from edgedl.core.graph import Graph, Node, Port, TensorType
+from edgedl.core.limits import MAX_EXPONENT, MAX_NODES
+from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
+from edgedl.errors import InputError, require
+from edgedl.ops import operator_of
+from edgedl.passes.builder import check_shape
+
+
+def check_graph(graph: Graph) -> None:
+    require(graph.rounding in ROUNDINGS, f"unknown rounding '{graph.rounding}'")
+    require(len(graph.nodes) <= MAX_NODES, f"the model has over {MAX_NODES:,} nodes")
+    require(graph.inputs and graph.outputs, "the model needs an input and an output")
+    for name, kind in graph.types.items():
+        check_shape(kind.shape)
+        require(kind.dtype in DTYPES[:-1], f"'{name}' has the unknown type {kind.dtype}")
+        in_range = type(kind.exponent) is int and abs(kind.exponent) <= MAX_EXPONENT
+        require(in_range, f"'{name}' has an exponent beyond {MAX_EXPONENT}")
+    for name, array in graph.constants.items():
+        _check_constant(name, array, graph.types[name])
+    for name, array in graph.examples.items():
+        require(array.size == graph.types[name].size, f"the test value '{name}' is misshapen")
+    known: set[str] = set()
+    _define(known, [*graph.constants, *(port.value for port in graph.inputs)])
+    for node in graph.nodes:
+        try:
+            require(node.inputs and known.issuperset(node.inputs), "it reads an undefined value")
+            _check_node(graph, node)
+        except InputError as error:
+            raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
+        _define(known, node.outputs)
+    for ports in (graph.inputs, graph.outputs):
+        _define(set(), (port.name for port in ports))
+        for port in ports:
+            require(port.value in known, f"nothing computes '{port.name}'")
+            _check_port(port, graph.types[port.value])
+
+
+def _define(known: set[str], names: Iterable[str]) -> None:
+    for name in names:
+        require(isinstance(name, str) and name not in known, f"'{name}' is defined twice")
+        known.add(name)
+
+
+def _check_constant(name: str, array: Array, kind: TensorType) -> None:
+    matches = (array.shape, array.dtype.name) == (kind.shape, kind.dtype)
+    require(matches, f"the constant '{name}' does not have its declared shape and type")
+
+
+def _check_node(graph: Graph, node: Node) -> None:
+    operator, layer = operator_of(node), graph.layer(node)
+    require(isinstance(node.name, str), "its name is not text")
+    shapes = operator.shapes(node, [kind.shape for kind in layer.inputs])
+    require(shapes == [kind.shape for kind in layer.outputs], f"its outputs should be {shapes}")
+    if operator.keeps_type:
+        formats = {(kind.dtype, kind.exponent) for kind in (layer.input, *layer.outputs)}
+        require(len(formats) == 1, "its output must have its input's type and exponent")
+
+
+def _check_port(port: Port, kind: TensorType) -> None:
+    check_shape(port.shape or (1,))
+    axes = list(range(len(port.shape)))
+    fits = TensorType(port.shape).size == kind.size and sorted(port.perm or axes) == axes
+    require(fits, f"'{port.name}' does not have the shape of its value")

@@ -1,0 +1,1 @@
+"""What edgedl tells of a model, a device or this machine."""

@@ -1,0 +1,116 @@
+"""Streams samples through the C++ runtime and the float reference, and gathers the figures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgedl.core.batches import from_chip, to_chip, to_stored
+from edgedl.core.graph import Graph, Port
+from edgedl.core.numerics import Array, dequantize_values
+from edgedl.files.data import Dataset
+from edgedl.host.runner import Runner
+from edgedl.quantizer import samples
+from edgedl.quantizer.classes import class_count, predicted_classes
+from edgedl.quantizer.plausibility import warn, warn_if_outside_range
+from edgedl.quantizer.ranges import trace_finite
+from edgedl.reports.evaluation.advice import advise
+from edgedl.reports.evaluation.layers import LayerComparison, Powers
+from edgedl.reports.evaluation.results import Evaluation
+from edgedl.support.progress import Progress, track
+
+_MOST_CLASSES = 1000  # in a confusion matrix
+
+
+def evaluate(
+    graph: Graph, data: Dataset, reference: Graph | None = None, progress: Progress | None = None
+) -> Evaluation:
+    """`reference` comes from `import_reference`."""
+    batches = to_chip(graph, data.inputs)
+    samples.check_finite(graph, batches, "evaluation")
+    warn_if_outside_range(graph, batches)
+    comparison = _Comparison(graph, reference, data) if reference else None
+    outputs = [port.value for port in graph.outputs]
+    watched = list(dict.fromkeys(outputs + (comparison.layers.values if comparison else [])))
+    runner = Runner(replace(graph, outputs=[Port(v, v, graph.types[v].shape) for v in watched]))
+    predictions = []
+    for chunk in track(samples.chunks(len(data), samples.largest_size(graph)), "running", progress):
+        stored = to_stored(graph, {name: batch[chunk] for name, batch in data.inputs.items()})
+        stored.update(zip(watched, runner.run(stored), strict=True))
+        first = dequantize_values(stored[outputs[0]], graph.types[outputs[0]].exponent)
+        predictions.append(predicted_classes(graph, first))
+        if comparison:
+            comparison.add(chunk, stored)
+
+    result, predicted = Evaluation(len(data)), _joined(predictions)
+    labels = None if predicted is None else _usable_labels(graph, data)
+    if predicted is not None and labels is not None:
+        _score(result, predicted, labels, class_count(graph), data.classes)
+    if comparison:
+        comparison.report(result, predicted, labels)
+    return result
+
+
+class _Comparison:
+    def __init__(self, graph: Graph, reference: Graph, data: Dataset) -> None:
+        self._graph, self._reference = graph, reference
+        self.layers = LayerComparison(graph, reference)
+        inputs = {
+            theirs.name: data.inputs[ours.name].reshape(-1, *theirs.shape)
+            for ours, theirs in zip(graph.inputs, reference.inputs, strict=True)
+        }
+        self._batches = to_chip(reference, inputs)
+        self._outputs = {port.name: Powers() for port in graph.outputs}
+        self._predictions: list[Array | None] = []
+
+    def add(self, chunk: slice, stored: dict[str, Array]) -> None:
+        graph, reference = self._graph, self._reference
+        expected = samples.broadcast(reference.constants, samples.count(stored))
+        expected.update(trace_finite(reference, self._batches, chunk))
+        self.layers.add(stored, expected)
+        for ours, theirs in zip(graph.outputs, reference.outputs, strict=True):
+            actual = dequantize_values(stored[ours.value], graph.types[ours.value].exponent)
+            wanted = from_chip(theirs, expected[theirs.value])
+            self._outputs[ours.name].add(wanted.ravel(), from_chip(ours, actual).ravel())
+        self._predictions.append(predicted_classes(reference, expected[reference.outputs[0].value]))
+
+    def report(self, result: Evaluation, predicted: Array | None, labels: Array | None) -> None:
+        result.outputs = {name: powers.sqnr for name, powers in self._outputs.items()}
+        result.sqnr_db = min(result.outputs.values())
+        result.layers = self.layers.results()
+        result.worst = advise(result.layers)
+        if (expected := _joined(self._predictions)) is not None and predicted is not None:
+            result.agreement = float(np.mean(expected == predicted))
+            result.reference_top1 = None if labels is None else float(np.mean(expected == labels))
+
+
+def _joined(predictions: list[Array | None]) -> Array | None:
+    parts = [part for part in predictions if part is not None]
+    return np.concatenate(parts) if parts else None
+
+
+def _usable_labels(graph: Graph, data: Dataset) -> Array | None:
+    labels, classes = data.labels, class_count(graph)
+    if labels is None:
+        return None
+    if classes is not None and labels.max() >= classes:
+        warn(f"the labels go up to {labels.max()}, but the model has {classes} classes: ignored")
+        return None
+    reconstructs = graph.outputs[0].shape == graph.inputs[0].shape
+    return None if reconstructs and labels.min() == labels.max() else labels
+
+
+def _score(
+    result: Evaluation,
+    predicted: Array,
+    labels: Array,
+    classes: int | None,
+    names: list[str] | None,
+) -> None:
+    result.top1 = float(np.mean(predicted == labels))
+    classes = classes or int(max(predicted.max(), labels.max())) + 1
+    if names and len(names) != classes:
+        warn(f"the data names {len(names)} classes, but the model has {classes}: check their order")
+    if classes <= _MOST_CLASSES and predicted.min() >= 0:
+        counts = np.bincount(labels * classes + predicted, minlength=classes**2)
+        result.confusion = counts.reshape(classes, classes).tolist()
+        result.classes = [*(names or []), *map(str, range(len(names or []), classes))][:classes]

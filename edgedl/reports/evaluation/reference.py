@@ -1,0 +1,40 @@
+"""Prepares the float model that a quantized one is held against."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from edgedl.core.graph import Graph, Port
+from edgedl.errors import InputError
+from edgedl.files.disk import PathLike
+from edgedl.importers import import_float
+from edgedl.ops.custom import CustomOperator
+from edgedl.quantizer.normalisation import fold_normalisation
+
+
+def import_reference(path: PathLike, graph: Graph, custom: Mapping[str, CustomOperator]) -> Graph:
+    """The float graph, taking the same data as `graph`, with its ports in that one's order."""
+    try:
+        reference = import_float(path, {port.name: port.shape for port in graph.inputs}, custom)
+    except InputError:  # another export of the network may have other names
+        reference = import_float(path, None, custom)
+    inputs = _paired(graph.inputs, reference.inputs, f"the inputs of {path}")
+    outputs = _paired(graph.outputs, reference.outputs, f"the outputs of {path}")
+    folded = [(p.name, own) for p, own in zip(inputs, graph.inputs, strict=True) if own.std]
+    mean = {name: port.mean or 0 for name, port in folded}
+    std = {name: port.std or 1 for name, port in folded}
+    return fold_normalisation(replace(reference, inputs=inputs, outputs=outputs), mean, std)
+
+
+def _paired(own: Sequence[Port], others: Sequence[Port], what: str) -> list[Port]:
+    """By name if the names agree, and else by position."""
+    by_name = {port.name: port for port in others}
+    same_names = all(port.name in by_name for port in own)
+    paired = [by_name[port.name] for port in own] if same_names else list(others)
+
+    def sizes(ports: Sequence[Port]) -> list[list[int]]:
+        return [[size for size in port.shape if size > 1] for port in ports]
+
+    if sizes(paired) != sizes(own):
+        theirs, ours = ([port.shape for port in ports] for ports in (paired, own))
+        raise InputError(f"{what} have the shapes {theirs}, but the quantized model's have {ours}")
+    return paired
