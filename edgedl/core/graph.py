@@ -77,6 +77,7 @@ class Port:
     # each entry of the chip's last axis.
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
+    columns: tuple[str, ...] | None = None  # the names that a calibration table gave its features
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from edgedl.core.numerics import Array
 from edgedl.errors import Error, InputError
 from edgedl.files.disk import PathLike, read_bytes, write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA_KEY = "edgedl"  # just one: safetensors writes several in no fixed order
 _LENGTH_BYTES = 8
 

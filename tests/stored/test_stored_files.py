@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import edgedl
-from edgedl.files import tensor_file
+from edgedl.files import container, tensor_file
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 
@@ -31,3 +31,11 @@ def test_a_tensor_keeps_its_values():
 def test_vectors_replay():
     with edgedl.connect("native") as device:
         assert edgedl.verify(device, vectors=FORMAT_1 / "vectors.edl").passed
+
+
+def test_an_unknown_key_is_refused_by_name(tmp_path, demo_model):
+    demo_model.save(tmp_path / "m.edl")
+    stored = container.load(tmp_path / "m.edl")
+    container.save(tmp_path / "m.edl", "model", stored.record | {"novelty": 1}, stored.arrays)
+    with pytest.raises(edgedl.InputError, match="novelty"):
+        edgedl.load(tmp_path / "m.edl")
