@@ -20,12 +20,18 @@ from edgedl.host.runner import Runner
 
 @dataclass(frozen=True)
 class PortInfo:
-    """An input or an output. `shape` is one sample's, in the source model's layout."""
+    """An input or an output. `shape` is one sample's, in the source model's layout.
+
+    An element stands for `element * 2^exponent`. Where features have unlike units, that is then
+    multiplied by the feature's `scale`, and its `offset` is added.
+    """
 
     name: str
     shape: Shape
     dtype: np.dtype[Any]
     exponent: int
+    scale: tuple[float, ...] | None = None
+    offset: tuple[float, ...] | None = None
 
 
 class Model:
@@ -82,9 +88,16 @@ class Model:
 
     def _describe(self, port: Port) -> PortInfo:
         kind = self._graph.types[port.value]
-        return PortInfo(port.name, port.shape, np.dtype(kind.dtype), kind.exponent)
+        return PortInfo(
+            port.name, port.shape, np.dtype(kind.dtype), kind.exponent, port.scale, port.offset
+        )
 
     def _unwrap(self, x: object) -> dict[str, Array]:
+        if scaled := [port.name for port in self.inputs + self.outputs if port.scale]:
+            raise InputError(
+                f"'{scaled[0]}' has a scale and an offset for each feature, which a Tensor cannot "
+                "hold: give real values as an array, or quantize with plain_io=True"
+            )
         given, arrays = by_name(self._graph.inputs, x), {}
         for port in self.inputs:
             tensor = given[port.name]

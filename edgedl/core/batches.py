@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgedl.core.graph import Graph, Port, Shape, TensorType
+from edgedl.core.graph import Graph, Port, Shape
 from edgedl.core.numerics import Array, dequantize_values, quantize_values
 from edgedl.errors import InputError
 
@@ -82,8 +82,35 @@ def to_stored(graph: Graph, data: object) -> dict[str, Array]:
     refuse_nan(graph, batches)
     return {
         name: quantize_values(batch, kinds[name].dtype, kinds[name].exponent, graph.rounding)
-        for name, batch in batches.items()
+        for name, batch in in_model_units(graph, batches).items()
     }
+
+
+def in_model_units(graph: Graph, batches: Mapping[str, Array]) -> dict[str, Array]:
+    """Real batches from `to_chip`, with the scale and offset of each input taken off."""
+    converted = dict(batches)
+    for port in graph.inputs:
+        if port.scale:
+            batch = batches[port.value]
+            scale, offset = _features(port, batch)
+            with np.errstate(over="ignore"):
+                converted[port.value] = (batch.astype(np.float32) - offset) / scale
+    return converted
+
+
+def in_real_units(port: Port, batch: Array) -> Array:
+    """A float32 batch of the port's value, in the chip's layout, with its scale and offset."""
+    if not port.scale:
+        return batch
+    scale, offset = _features(port, batch)
+    return batch * scale + offset
+
+
+def _features(port: Port, batch: Array) -> Array:
+    """The scale and the offset, shaped to broadcast. ports.hpp is the other side."""
+    assert port.feature_axis is not None
+    later_axes = batch.ndim - 2 - port.feature_axis
+    return np.array([port.scale, port.offset], np.float32).reshape(2, -1, *[1] * later_axes)
 
 
 def refuse_nan(graph: Graph, batches: Mapping[str, Array]) -> None:
@@ -100,6 +127,9 @@ def from_chip(port: Port, batch: Array) -> Array:
     return np.ascontiguousarray(batch).reshape(-1, *port.shape[1:])
 
 
-def to_real(kind: TensorType, stored: Array) -> Array:
-    """As float32, except that indices stay integers."""
-    return stored if kind.dtype == "int32" else dequantize_values(stored, kind.exponent)
+def to_real(graph: Graph, port: Port, stored: Array) -> Array:
+    """A batch of an output, in the chip's layout, as float32. Indices stay integers."""
+    kind = graph.types[port.value]
+    if kind.dtype == "int32":
+        return stored
+    return in_real_units(port, dequantize_values(stored, kind.exponent))

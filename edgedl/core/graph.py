@@ -78,6 +78,11 @@ class Port:
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
     columns: tuple[str, ...] | None = None  # the names that a calibration table gave its features
+    # Where features have unlike units: real = value * scale + offset, with an entry for each index
+    # of the chip's axis `feature_axis`. It is computed in float32, outside the model.
+    scale: tuple[float, ...] | None = None
+    offset: tuple[float, ...] | None = None
+    feature_axis: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Writes a model as one folder: a library for PlatformIO and Arduino, and an ESP-IDF component."""
 
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,24 @@ class _Port:
     @property
     def c_type(self) -> str:
         return c_text.C_TYPES[self.kind.dtype]
+
+    @property
+    def data(self) -> str:
+        """A scaled port has other names, so that code for plain ones cannot misread it."""
+        return "stored" if self.source.scale else "data"
+
+    @property
+    def exponent(self) -> str:
+        return "stored_exponent" if self.source.scale else "exponent"
+
+    @property
+    def features(self) -> Array:
+        return np.array([self.source.scale, self.source.offset], np.float32)
+
+    @property
+    def feature_run(self) -> int:
+        """How many neighbouring elements belong to one feature."""
+        return math.prod(self.kind.shape[(self.source.feature_axis or 0) + 1 :])
 
 
 def render_library(

@@ -26,6 +26,5 @@ def run_on_device(device: Device, graph: Graph, data: Data) -> dict[str, Array]:
         by_sample.append(device.outputs())
     results = {}
     for port, arrays in zip(graph.outputs, zip(*by_sample, strict=True), strict=True):
-        stored = from_chip(port, np.stack(arrays))
-        results[port.name] = to_real(graph.types[port.value], stored)
+        results[port.name] = from_chip(port, to_real(graph, port, np.stack(arrays)))
     return results

@@ -14,14 +14,15 @@ Record = dict[str, Any]
 # The keys are the format: a change here needs a new FORMAT_VERSION, and an upgrade below.
 _ARRAY_GROUPS = ("constants", "scales", "examples")
 _GRAPH = ("rounding", "inputs", "outputs", "values", "nodes", "statistics", *_ARRAY_GROUPS)
-_PORT = ("name", "value", "shape", "perm", "mean", "std", "columns")
+_SCALING = ("scale", "offset", "feature_axis")
+_PORT = ("name", "value", "shape", "perm", "mean", "std", "columns", *_SCALING)
 _TYPE = ("shape", "dtype", "exponent")
 _NODE = ("op", "name", "inputs", "outputs", "attrs", "params")
 _STATISTICS = ("low", "high", "mean_magnitude", "zero_share")
 
 
 def _upgrade_1(record: Record) -> Record:
-    added = {"columns": None}
+    added = dict.fromkeys(("columns", *_SCALING))
     ports = {side: [added | port for port in record[side]] for side in ("inputs", "outputs")}
     return record | ports
 

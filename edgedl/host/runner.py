@@ -7,7 +7,7 @@ import numpy as np
 
 from edgedl._runtime import HAS_AVX2, LayerError, Program
 from edgedl.compiler import Image, compile_graph
-from edgedl.core.batches import refuse_nan
+from edgedl.core.batches import in_model_units, in_real_units, refuse_nan
 from edgedl.core.graph import Graph
 from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS, Array, quantize_values
 from edgedl.core.targets import AVX2, PORTABLE
@@ -37,6 +37,7 @@ class Runner:
     def run(self, batches: Batches, threads: int = 1, real: bool = False) -> list[Array]:
         """A batch for each output, from one for each input's value: all stored, or all `real`."""
         samples = len(batches[self._graph.inputs[0].value])
+        batches = in_model_units(self._graph, batches) if real else batches
         outputs = [
             np.empty((samples, *kind.shape), "f4" if real and kind.dtype != "int32" else kind.dtype)
             for kind in self._output_types
@@ -49,7 +50,7 @@ class Runner:
             shares = (slice(start, start + size) for start in range(0, samples, size))
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(partial(self._run, batches, outputs, real), shares))
-        return outputs
+        return list(map(in_real_units, self._graph.outputs, outputs)) if real else outputs
 
     def _run(self, batches: Batches, outputs: list[Array], real: bool, share: slice) -> None:
         inputs = []

@@ -7,6 +7,7 @@ from edgedl.core.limits import MAX_EXPONENT, MAX_NODES
 from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
 from edgedl.errors import InputError, require
 from edgedl.ops import operator_of
+from edgedl.ops.attributes import is_finite
 from edgedl.passes.builder import check_shape
 
 
@@ -65,3 +66,12 @@ def _check_port(port: Port, kind: TensorType) -> None:
     axes = list(range(len(port.shape)))
     fits = TensorType(port.shape).size == kind.size and sorted(port.perm or axes) == axes
     require(fits, f"'{port.name}' does not have the shape of its value")
+    if (port.scale, port.offset, port.feature_axis) != (None, None, None):
+        axis, numbers = port.feature_axis, (port.scale or (), port.offset or ())
+        usable = (
+            type(axis) is int
+            and 0 <= axis < len(kind.shape)
+            and all(len(row) == kind.shape[axis] and all(map(is_finite, row)) for row in numbers)
+            and all(numbers[0])
+        )
+        require(usable, f"'{port.name}' needs a finite scale and offset for each feature")
