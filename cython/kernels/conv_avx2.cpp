@@ -4,6 +4,7 @@
 
 #include "cpu.hpp"
 #include "kernels/conv/conv.hpp"
+#include "tensor/dispatch.hpp"
 
 namespace edgedl::detail {
 
@@ -274,12 +275,13 @@ const char* run(const Layer& layer) {
   const View x = layer.input();
   auto* padded = static_cast<int16_t*>(layer.scratch());
   for (int image = 0; image < p.g.batch; ++image) {
-    with_quantized(x.type, [&](auto zero) {
+    host::with_quantized_type(x.type, [&](auto zero) {
       const auto* pixels = x.as<decltype(zero)>() + image * (x.size / p.g.batch);
       widen_and_pad(p, pixels, layer.constant(fill).as<int16_t>(), padded);
     });
-    with_quantized(layer.output().type,
-                   [&](auto zero) { Convolver<decltype(zero)>(layer).convolve(padded, image); });
+    host::with_quantized_type(layer.output().type, [&](auto zero) {
+      Convolver<decltype(zero)>(layer).convolve(padded, image);
+    });
   }
   return nullptr;
 }

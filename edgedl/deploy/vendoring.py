@@ -28,8 +28,9 @@ def vendor(own: Mapping[str, bytes], kernels: Collection[str], namespace: str) -
             relative = posixpath.relpath(_place(header), posixpath.dirname(path) or ".")
             return match[1] + f'"{relative}"'.encode()
 
-        prologue = f"#define edgedl {namespace}\n" if path.endswith(".cpp") else ""
-        files[path] = prologue.encode() + INCLUDE.sub(relink, source)
+        if path.endswith(".cpp"):
+            source = f'#define edgedl {namespace}\n#include "optimize.hpp"\n'.encode() + source
+        files[path] = INCLUDE.sub(relink, source)
 
     for path, source in own.items():
         add(path, source)

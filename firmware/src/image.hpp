@@ -3,7 +3,8 @@
 
 #include "edgedl/model.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 constexpr uint32_t image_magic = 0x494c4445;  // "EDLI"
 constexpr uint32_t image_version = 1;
@@ -70,7 +71,8 @@ struct ImageHeader {
   }
 };
 
-static_assert(sizeof(TensorRecord) == 44 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 60);
+static_assert(sizeof(TensorRecord) == 44 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 60,
+              "image.py writes records of these sizes");
 
 inline bool is_aligned(const void* address) {
   return reinterpret_cast<uintptr_t>(address) % alignment == 0;
@@ -80,4 +82,5 @@ inline bool is_aligned(const void* address) {
 const char* check_header(const void* data, size_t bytes);
 const char* check_body(const ImageHeader& image);
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -3,7 +3,8 @@
 #include "kernel.hpp"
 #include "runtime_id.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 bool fits(uint32_t offset, uint64_t bytes, uint32_t room) { return offset + bytes <= room; }
@@ -93,4 +94,5 @@ const char* check_body(const ImageHeader& image) {
   return is_sound(image) ? nullptr : "the image is malformed";
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

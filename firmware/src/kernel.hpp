@@ -6,7 +6,8 @@
 #include "edgedl/model.hpp"
 #include "image.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 // Before a kernel's check, the loader has seen to it that each operand is aligned, lies within the
 // image or the arena, has dimensions of 1 or more, and is clear of the scratch. Outputs are in the
@@ -60,19 +61,23 @@ const Kernel* find_kernel(const char* name);
 
 constexpr bool is_quantized(Type type) { return type <= Type::int16; }
 
-// Calls `body` with a zero of the C++ type that a quantized `type` stands for.
-template <typename Body>
-auto with_quantized(Type type, Body&& body) {
-  if (type == Type::uint8) return body(uint8_t{});
-  if (type == Type::int8) return body(int8_t{});
-  return body(int16_t{});
+// The choice for a quantized `type`. Usually these are one function template's three instances.
+template <typename Choice>
+constexpr Choice by_type(Type type, Choice for_uint8, Choice for_int8, Choice for_int16) {
+  return type == Type::uint8 ? for_uint8 : type == Type::int8 ? for_int8 : for_int16;
+}
+
+// The same where the sign does not matter, as when storing.
+template <typename Choice>
+constexpr Choice by_width(Type type, Choice for_byte, Choice for_int16) {
+  return type == Type::int16 ? for_int16 : for_byte;
 }
 
 // One element of any quantized type, for paths where small code matters more than speed.
 inline int32_t load(const View& view, int index) {
-  return with_quantized(view.type, [&](auto zero) -> int32_t {
-    return static_cast<const decltype(zero)*>(view.data)[index];
-  });
+  if (view.type == Type::uint8) return static_cast<const uint8_t*>(view.data)[index];
+  if (view.type == Type::int8) return static_cast<const int8_t*>(view.data)[index];
+  return static_cast<const int16_t*>(view.data)[index];
 }
 
 // `value` is within the type's range.
@@ -84,7 +89,8 @@ inline void store(const View& view, int index, int32_t value) {
   }
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl
 
 // For what checks.hpp has no check for. Only a forged image or a fault in the compiler fails one,
 // so the condition is message enough, and on a chip not worth its flash.

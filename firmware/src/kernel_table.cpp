@@ -9,7 +9,8 @@
 #define EDGEDL_IF_avx2(...)
 #endif
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 #define EDGEDL_KERNEL(name, feature, ...) extern const Kernel name##_kernel;
 #include "kernels.def"
@@ -29,4 +30,5 @@ const Kernel* find_kernel(const char* wanted) {
   return row->kernel;
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

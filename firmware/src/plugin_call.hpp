@@ -4,9 +4,11 @@
 #include "edgedl/plugin.h"
 #include "image.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
-static_assert(EDGEDL_MAX_RANK == max_rank && EDGEDL_FLOAT32 == static_cast<int>(Type::float32));
+static_assert(EDGEDL_MAX_RANK == max_rank && EDGEDL_FLOAT32 == static_cast<int>(Type::float32),
+              "plugin.h and the runtime must agree");
 
 // `plugins` ends with a null pointer, or is one.
 inline const edgedl_operator* find_operator(const edgedl_plugin* const* plugins, const char* name) {
@@ -69,4 +71,5 @@ inline const char* compute_outputs(const edgedl_operator& op, edgedl_call& call)
   return outcome(op.compute, call);
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

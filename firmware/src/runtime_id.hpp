@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 // A digest of the sources, which installing edgedl writes. A fresh clone has none yet.
 constexpr uint32_t runtime_id =
@@ -14,4 +15,5 @@ constexpr uint32_t runtime_id =
 #endif
     ;
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -44,13 +44,13 @@ def export(cli, tmp_path):
 
 
 def build(folder, program, *libraries):
-    """The program is compiled as C++11, and the libraries with no include path at all."""
+    """All is compiled as C++11, and the libraries with no include path at all."""
     (folder / "main.cpp").write_text(program)
     includes = [f"-I{library / 'src'}" for library in libraries]
     compile_main = ["g++", "-std=c++11", *STRICT, *includes, "-c", "main.cpp"]
     subprocess.run(compile_main, cwd=folder, check=True)
     sources = [file for library in libraries for file in (library / "src").rglob("*.c*")]
-    subprocess.run(["g++", "-std=c++17", *STRICT, "main.o", *sources], cwd=folder, check=True)
+    subprocess.run(["g++", "-std=c++11", *STRICT, "main.o", *sources], cwd=folder, check=True)
     return folder / "a.out"
 
 

@@ -1,7 +1,8 @@
 // Adds or subtracts in 32 bits.
 #include "elementwise.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct Add {
@@ -17,4 +18,5 @@ struct Add {
 
 extern const Kernel add_kernel{Elementwise<Add>::check, Elementwise<Add>::run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // The index of the highest value along an axis.
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct Params {
@@ -41,4 +42,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel argmax_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // The mean of each window.
 #include "pool.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct Params {
@@ -31,13 +32,17 @@ void divide(int32_t* sums, int count, int taps, int shift, Bounds bounds, Roundi
   }
 }
 
+template <typename Y>
+void store_all(const int32_t* values, int count, Y* y) {
+  for (int i = 0; i < count; ++i) y[i] = static_cast<Y>(values[i]);
+}
+
 const char* run(const Layer& layer) {
   constexpr int block = 32;  // channels at a time
   const Params& p = layer.params<Params>();
   const View x = layer.input(), y = layer.output();
   const int channels = x.shape[3], shift = y.exponent - x.exponent;
-  const auto sum =
-      with_quantized(x.type, [](auto zero) { return &fold_view<Sum<decltype(zero)>>; });
+  const ViewFold sum = fold_for<Sum>(x.type);
   int written = 0;
   p.pool.for_each(layer, [&](int first, const Window& window, int row, int column) {
     const int taps = p.counts_pads ? taps_with_pads(p.pool.down, row, x.shape[1]) *
@@ -48,11 +53,11 @@ const char* run(const Layer& layer) {
       int32_t values[block];
       sum(x, first + channel, window, count, values);
       divide(values, count, taps ? taps : 1, shift, Bounds::of(y.type), layer.rounding());
-      with_width(y.type, [&](auto zero) {
-        using Y = decltype(zero);
-        Y* means = static_cast<Y*>(y.data) + written;
-        for (int i = 0; i < count; ++i) means[i] = static_cast<Y>(values[i]);
-      });
+      if (y.type == Type::int16) {
+        store_all(values, count, static_cast<int16_t*>(y.data) + written);
+      } else {
+        store_all(values, count, static_cast<uint8_t*>(y.data) + written);
+      }
       written += count;
     }
   });
@@ -63,4 +68,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel average_pool_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // Every operator on two broadcasting inputs, in 64 bits and for any exponents.
 #include "elementwise.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 enum class Operation : int32_t { add, sub, min, max, mul, div, prelu };
@@ -29,8 +30,8 @@ int64_t rounded(const Params& p, int32_t a, int32_t b, int exponent_b, Rounding 
       if (b == 0) return int64_t{a} * 65536;
       return divide_shift_round(b < 0 ? -a : a, b < 0 ? -b : b, p.shift, rounding);
     case Operation::prelu:
-      if (a >= 0) return shift_round(a, p.shift + exponent_b, rounding);
-      [[fallthrough]];
+      return a >= 0 ? shift_round(a, p.shift + exponent_b, rounding)
+                    : shift_round(a * b, p.shift, rounding);
     case Operation::mul:
       return shift_round(a * b, p.shift, rounding);
     default:
@@ -62,4 +63,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel binary_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -3,17 +3,17 @@
 
 #include "kernel.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 inline bool keeps_type(const Layer& layer) {
   return layer.input().type == layer.output().type && layer.input().type != Type::int64;
 }
 
-// Calls `body` with a zero of the unsigned type that is as large as `type`, of up to 4 bytes.
-template <typename Body>
-void with_size_of(Type type, Body&& body) {
-  const size_t size = size_of(type);
-  size == 1 ? body(uint8_t{}) : size == 2 ? body(uint16_t{}) : body(uint32_t{});
+// The choice for elements as large as `type`, of up to 4 bytes.
+template <typename Choice>
+constexpr Choice by_size(Type type, Choice for_1, Choice for_2, Choice for_4) {
+  return size_of(type) == 1 ? for_1 : size_of(type) == 2 ? for_2 : for_4;
 }
 
 // Between views of one type. It is memmove, because a forged image can make them overlap.
@@ -23,4 +23,5 @@ inline void copy(const View& from, int first_from, const View& to, int first_to,
                static_cast<const uint8_t*>(from.data) + first_from * size, count * size);
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

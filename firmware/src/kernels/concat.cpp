@@ -2,7 +2,8 @@
 #include "bytes.hpp"
 #include "requantize.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct Params {
@@ -49,4 +50,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel concat_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

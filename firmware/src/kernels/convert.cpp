@@ -2,7 +2,8 @@
 #include "requantize.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 const char* check(const Layer& layer) {
@@ -24,4 +25,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel convert_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -4,7 +4,8 @@
 #include "scaling.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 // The bounds are floats' bits if the output is float32.
@@ -53,4 +54,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel convert_wide_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -5,13 +5,15 @@
 #include "kernel.hpp"
 #include "plugin_call.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 // Room in the scratch, on 32-bit and 64-bit machines alike.
 constexpr size_t call_bytes = 208, item_bytes = 56;
 static_assert(sizeof(edgedl_call) <= call_bytes && sizeof(edgedl_tensor) <= item_bytes &&
-              sizeof(edgedl_attribute) <= item_bytes);
+                  sizeof(edgedl_attribute) <= item_bytes,
+              "the scratch must hold the call");
 
 const char* text_of(const View& view) { return static_cast<const char*>(view.data); }
 
@@ -83,4 +85,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel custom_kernel = {check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -4,7 +4,8 @@
 #include "scaling.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 inline bool broadcasts(const Layer& layer, const Walk& walk) {
   const View a = layer.input(0), b = layer.input(1);
@@ -46,13 +47,8 @@ class Elementwise {
     const Params& p = layer.params<Params>();
     const Job job{layer.input(0), layer.input(1), layer.output(), p,
                   Narrowing(p.shift, p.bounds, layer.rounding())};
-    const auto typed_loop = with_quantized(job.a.type, [&](auto a) {
-      return with_quantized(job.b.type, [&](auto b) {
-        using A = decltype(a);
-        using B = decltype(b);
-        return with_width(job.y.type, [](auto y) { return &loop<A, B, decltype(y)>; });
-      });
-    });
+    const Loop typed_loop =
+        by_type(job.a.type, loop_for<uint8_t>, loop_for<int8_t>, loop_for<int16_t>)(job);
     for_each_run(layer, p.walk,
                  [&](int a, int b, int y, int count) { typed_loop(job, a, b, y, count); });
     return nullptr;
@@ -88,6 +84,19 @@ class Elementwise {
       y[i] = static_cast<Y>(narrow(value));
     }
   }
+
+  using Loop = void (*)(const Job&, int, int, int, int);
+
+  template <typename A, typename Y>
+  static Loop loop_to(Type b) {
+    return by_type(b, loop<A, uint8_t, Y>, loop<A, int8_t, Y>, loop<A, int16_t, Y>);
+  }
+
+  template <typename A>
+  static Loop loop_for(const Job& job) {
+    return by_width(job.y.type, loop_to<A, uint8_t>, loop_to<A, int16_t>)(job.b.type);
+  }
 };
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

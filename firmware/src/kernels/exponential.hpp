@@ -4,7 +4,8 @@
 #include "scaling.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 constexpr int weight_bits = 30;
 
@@ -69,4 +70,5 @@ void map_exponentials(const Layer& layer, Summarise summarise, Result result) {
   });
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

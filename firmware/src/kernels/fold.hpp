@@ -2,11 +2,12 @@
 #pragma once
 
 #include <limits>
-#include <utility>
 
 #include "kernel.hpp"
+#include "unroll.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 // As many totals as stay in a chip's registers, or as fill a PC's vectors.
 constexpr int chip_lanes = 8;
@@ -42,18 +43,18 @@ struct Lowest {
   static Total fold(Total total, Element value) { return value < total ? value : total; }
 };
 
-template <typename Fold, typename Result, int... lane>
-void fold_lanes(const typename Fold::Element* x, const Window& window, Result* results,
-                std::integer_sequence<int, lane...>) {
-  // The pack unrolls the lanes at any optimisation level.
-  typename Fold::Total totals[] = {(static_cast<void>(lane), Fold::start)...};
+template <typename Fold, int Lanes, typename Result>
+void fold_lanes(const typename Fold::Element* x, const Window& window, Result* results) {
+  typename Fold::Total totals[Lanes];
+  repeat<Lanes>([&](int lane) EDGEDL_INLINE { totals[lane] = Fold::start; });
   for (int row = 0; row < window.rows; ++row) {
     for (int column = 0; column < window.columns; ++column) {
       const auto* values = x + row * window.row_stride + column * window.column_stride;
-      ((totals[lane] = Fold::fold(totals[lane], values[lane])), ...);
+      repeat<Lanes>([&](int lane)
+                        EDGEDL_INLINE { totals[lane] = Fold::fold(totals[lane], values[lane]); });
     }
   }
-  ((results[lane] = totals[lane]), ...);
+  repeat<Lanes>([&](int lane) EDGEDL_INLINE { results[lane] = totals[lane]; });
 }
 
 // Folds the windows that start at x[0] to x[count - 1].
@@ -61,11 +62,10 @@ template <typename Fold, int width = lanes, typename Result>
 void fold_windows(const typename Fold::Element* x, const Window& window, int count,
                   Result* results) {
   for (; count >= width; count -= width, x += width, results += width) {
-    fold_lanes<Fold>(x, window, results, std::make_integer_sequence<int, width>());
+    fold_lanes<Fold, width>(x, window, results);
   }
-  if constexpr (width > 1) {
+  if (width > 1)
     fold_windows<Fold, (width > chip_lanes ? chip_lanes : 1)>(x, window, count, results);
-  }
 }
 
 // The same behind one signature, so that a kernel chooses its types once.
@@ -75,4 +75,12 @@ void fold_view(const View& x, int first, const Window& window, int count, int32_
                      results);
 }
 
-}  // namespace edgedl::detail
+using ViewFold = void (*)(const View&, int, const Window&, int, int32_t*);
+
+template <template <typename> class Fold>
+ViewFold fold_for(Type type) {
+  return by_type(type, fold_view<Fold<uint8_t>>, fold_view<Fold<int8_t>>, fold_view<Fold<int16_t>>);
+}
+
+}  // namespace detail
+}  // namespace edgedl

@@ -2,7 +2,8 @@
 #include "bytes.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 const char* check(const Layer& layer) {
@@ -34,4 +35,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel gather_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -2,7 +2,8 @@
 #include "scaling.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 // The constants are the entries, and for each segment its first entry's index * 16 + its shift.
@@ -53,4 +54,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel interpolate_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // Normalises rows. The constants are the scale and the bias; edgedl/ops/layer_norm.py explains.
 #include "scaling.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 constexpr int score_bits = 22;
@@ -87,4 +88,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel layer_norm_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // x - log(sum(exp(x))) along an axis.
 #include "exponential.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 constexpr int64_t ln2 = 744261118;  // with 30 fraction bits
@@ -43,4 +44,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel log_softmax_kernel{check_exponential, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -2,7 +2,8 @@
 #include "scaling.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 const char* check(const Layer& layer) {
@@ -27,10 +28,10 @@ void look_up(const Layer& layer) {
 }
 
 const char* run(const Layer& layer) {
-  with_width(layer.output().type, [&](auto zero) {
-    using Y = decltype(zero);
-    layer.input().type == Type::int8 ? look_up<int8_t, Y>(layer) : look_up<uint8_t, Y>(layer);
-  });
+  const Type y = layer.output().type;
+  const auto from_int8 = by_width(y, look_up<int8_t, uint8_t>, look_up<int8_t, int16_t>);
+  const auto from_uint8 = by_width(y, look_up<uint8_t, uint8_t>, look_up<uint8_t, int16_t>);
+  (layer.input().type == Type::int8 ? from_int8 : from_uint8)(layer);
   return nullptr;
 }
 
@@ -38,4 +39,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel lookup_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

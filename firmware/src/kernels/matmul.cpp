@@ -1,10 +1,10 @@
 // Multiplies stacks of matrices, one row of the output at a time.
-#include <utility>
-
 #include "scaling.hpp"
+#include "unroll.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 constexpr int tile = 8;  // columns whose sums stay in registers
@@ -28,17 +28,17 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-template <typename Sum, typename A, typename B, int... column>
-void dot_columns(const A* a, const B* b, const Params& p, int64_t* results,
-                 std::integer_sequence<int, column...>) {
-  Sum sums[sizeof...(column)] = {};
+template <typename Sum, int Columns, typename A, typename B>
+void dot_columns(const A* a, const B* b, const Params& p, int64_t* results) {
+  Sum sums[Columns];
+  repeat<Columns>([&](int column) EDGEDL_INLINE { sums[column] = 0; });
   const int depth = p.depth, stride = p.columns;
   for (int k = 0; k < depth; ++k) {
     const int32_t left = a[k];
     const B* right = b + k * stride;
-    ((sums[column] += left * right[column]), ...);
+    repeat<Columns>([&](int column) EDGEDL_INLINE { sums[column] += left * right[column]; });
   }
-  ((results[column] = sums[column]), ...);
+  repeat<Columns>([&](int column) EDGEDL_INLINE { results[column] = sums[column]; });
 }
 
 // The sums of the next `tile` columns, or of the next one if fewer are left. Returns how many.
@@ -50,11 +50,23 @@ int dot(const View& a, int first_a, const View& b, int first_b, const Params& p,
   const A* row = static_cast<const A*>(a.data) + first_a;
   const B* columns = static_cast<const B*>(b.data) + first_b;
   if (left < width) {
-    dot_columns<Sum>(row, columns, p, results, std::make_integer_sequence<int, 1>());
+    dot_columns<Sum, 1>(row, columns, p, results);
     return 1;
   }
-  dot_columns<Sum>(row, columns, p, results, std::make_integer_sequence<int, width>());
+  dot_columns<Sum, width>(row, columns, p, results);
   return width;
+}
+
+using Dot = int (*)(const View&, int, const View&, int, const Params&, int, int64_t*);
+
+template <typename Sum, typename A>
+Dot dot_with(Type b) {
+  return by_type(b, dot<Sum, A, uint8_t>, dot<Sum, A, int8_t>, dot<Sum, A, int16_t>);
+}
+
+template <typename Sum>
+Dot dot_for(Type a, Type b) {
+  return by_type(a, dot_with<Sum, uint8_t>, dot_with<Sum, int8_t>, dot_with<Sum, int16_t>)(b);
 }
 
 const char* run(const Layer& layer) {
@@ -62,13 +74,8 @@ const char* run(const Layer& layer) {
   const View a = layer.input(0), b = layer.input(1), y = layer.output();
   const int64_t largest =
       int64_t{p.depth} * Bounds::of(a.type).magnitude() * Bounds::of(b.type).magnitude();
-  const auto typed_dot = with_quantized(a.type, [&](auto zero_a) {
-    return with_quantized(b.type, [&](auto zero_b) {
-      using A = decltype(zero_a);
-      using B = decltype(zero_b);
-      return largest <= INT32_MAX ? &dot<int32_t, A, B> : &dot<int64_t, A, B>;
-    });
-  });
+  const Dot typed_dot =
+      largest <= INT32_MAX ? dot_for<int32_t>(a.type, b.type) : dot_for<int64_t>(a.type, b.type);
   const int shift = y.exponent - a.exponent - b.exponent;
   const Bounds bounds = Bounds::of(y.type);
   const Rounding rounding = layer.rounding();
@@ -94,4 +101,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel matmul_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // The highest value in each window.
 #include "pool.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 const char* check(const Layer& layer) {
@@ -18,7 +19,7 @@ void pool_pixel(const View& x, int first, const Window& window, const View& y, i
 
 const char* run(const Layer& layer) {
   const View x = layer.input(), y = layer.output();
-  const auto typed = with_quantized(x.type, [](auto zero) { return &pool_pixel<decltype(zero)>; });
+  const auto typed = by_type(x.type, pool_pixel<uint8_t>, pool_pixel<int8_t>, pool_pixel<int16_t>);
   int written = 0;
   layer.params<Pool>().for_each(layer, [&](int first, const Window& window, int, int) {
     typed(x, first, window, y, written);
@@ -31,4 +32,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel max_pool_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

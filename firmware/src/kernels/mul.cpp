@@ -1,7 +1,8 @@
 // Multiplies in 32 bits.
 #include "elementwise.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct Mul {
@@ -13,4 +14,5 @@ struct Mul {
 
 extern const Kernel mul_kernel{Elementwise<Mul>::check, Elementwise<Mul>::run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

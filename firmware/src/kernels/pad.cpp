@@ -1,7 +1,8 @@
 // Adds a border. The shapes say how much of it comes after each axis.
 #include "bytes.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 enum class Mode : int32_t { constant, reflect, edge };
@@ -44,17 +45,16 @@ int source_row(const Params& p, const View& x, const View& y, int axis, int row)
   return found;
 }
 
-void fill(const View& y, int first, int count, uint32_t bits) {
-  with_size_of(y.type, [&](auto zero) {
-    using T = decltype(zero);
-    T* to = static_cast<T*>(y.data) + first;
-    for (int i = 0; i < count; ++i) to[i] = static_cast<T>(bits);
-  });
+template <typename T>
+void fill_as(const View& y, int first, int count, uint32_t bits) {
+  T* to = static_cast<T*>(y.data) + first;
+  for (int i = 0; i < count; ++i) to[i] = static_cast<T>(bits);
 }
 
 const char* run(const Layer& layer) {
   const Params& p = layer.params<Params>();
   const View x = layer.input(), y = layer.output();
+  const auto fill = by_size(y.type, fill_as<uint8_t>, fill_as<uint16_t>, fill_as<uint32_t>);
   // Rows run along the last axis that has a border, and consist of blocks that move whole.
   int axis = x.rank - 1, block = 1;
   for (; axis > 0 && x.shape[axis] == y.shape[axis]; --axis) block *= x.shape[axis];
@@ -81,4 +81,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel pad_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -6,7 +6,8 @@
 #include "fold.hpp"
 #include "scaling.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 constexpr int max_taps = 1 << 16;
 
@@ -74,4 +75,5 @@ struct Pool {
   }
 };
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

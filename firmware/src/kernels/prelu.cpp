@@ -1,7 +1,8 @@
 // PRelu in 32 bits. `one` is a slope of 1, at the exponent of the slopes b.
 #include "elementwise.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct PRelu {
@@ -15,4 +16,5 @@ struct PRelu {
 
 extern const Kernel prelu_kernel{Elementwise<PRelu>::check, Elementwise<PRelu>::run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -5,7 +5,8 @@
 #include "scaling.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 // Both walks step through the input: from one result to the next, and over what makes one.
 struct Reduction {
@@ -26,10 +27,10 @@ inline const char* check_reduction(const Layer& layer) {
   return nullptr;
 }
 
-// `fold` is a fold_view, and gets pieces short enough to sum in 32 bits. merge(total, piece's)
+// `fold` gets pieces short enough to sum in 32 bits. merge(total, piece's)
 // joins those, from `start` on, and finish(total) gives the output.
-template <typename Fold, typename Merge, typename Finish>
-void reduce(const Layer& layer, Fold fold, int64_t start, Merge merge, Finish finish) {
+template <typename Merge, typename Finish>
+void reduce(const Layer& layer, ViewFold fold, int64_t start, Merge merge, Finish finish) {
   const Reduction& p = layer.params<Reduction>();
   const View x = layer.input(), y = layer.output();
   const Walk::Axis kept = p.kept.row(), reduced = p.reduced.row();
@@ -53,4 +54,5 @@ void reduce(const Layer& layer, Fold fold, int64_t start, Merge merge, Finish fi
   });
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

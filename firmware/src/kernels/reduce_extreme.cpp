@@ -1,14 +1,14 @@
 // The lowest values over any axes, or in variant 1 the highest.
 #include "reduce.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 const char* run(const Layer& layer) {
   const bool highest = layer.params<Reduction>().variant != 0;
-  const auto fold = with_quantized(layer.input().type, [=](auto zero) {
-    return highest ? &fold_view<Highest<decltype(zero)>> : &fold_view<Lowest<decltype(zero)>>;
-  });
+  const Type type = layer.input().type;
+  const ViewFold fold = highest ? fold_for<Highest>(type) : fold_for<Lowest>(type);
   const auto choose = [=](int64_t total, int64_t part) {
     return (part > total) == highest ? part : total;
   };
@@ -21,4 +21,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel reduce_extreme_kernel{check_reduction, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // Sums over any axes, or in variant 1 the means.
 #include "reduce.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 const char* run(const Layer& layer) {
@@ -9,10 +10,8 @@ const char* run(const Layer& layer) {
   const bool is_mean = layer.params<Reduction>().variant != 0;
   const int shift = y.exponent - x.exponent, terms = x.size / y.size;
   const Bounds bounds = Bounds::of(y.type);
-  const auto fold =
-      with_quantized(x.type, [](auto zero) { return &fold_view<Sum<decltype(zero)>>; });
   const auto add = [](int64_t total, int64_t part) { return total + part; };
-  reduce(layer, fold, 0, add, [&](int64_t total) {
+  reduce(layer, fold_for<Sum>(x.type), 0, add, [&](int64_t total) {
     return bounds(is_mean ? divide_shift_round(total, terms, shift, layer.rounding())
                           : shift_round(total, shift, layer.rounding()));
   });
@@ -23,4 +22,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel reduce_sum_kernel{check_reduction, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

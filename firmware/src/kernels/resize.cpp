@@ -3,7 +3,8 @@
 
 #include "kernel.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct Tap {
@@ -34,7 +35,7 @@ const char* check(const Layer& layer) {
 
 template <typename T>
 void resize(const Layer& layer) {
-  using Sum = std::conditional_t<sizeof(T) == 1, int32_t, int64_t>;
+  using Sum = typename std::conditional<sizeof(T) == 1, int32_t, int64_t>::type;
   constexpr int bits = weight_bits(sizeof(T));
   constexpr Sum one = 1 << bits;
   const View x = layer.input(), y = layer.output();
@@ -64,7 +65,7 @@ void resize(const Layer& layer) {
 }
 
 const char* run(const Layer& layer) {
-  with_quantized(layer.input().type, [&](auto zero) { resize<decltype(zero)>(layer); });
+  by_type(layer.input().type, resize<uint8_t>, resize<int8_t>, resize<int16_t>)(layer);
   return nullptr;
 }
 
@@ -72,4 +73,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel resize_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -3,7 +3,8 @@
 
 #include "kernel.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 struct Bounds {
   int32_t low;
@@ -66,14 +67,9 @@ inline int64_t divide_shift_round(int64_t numerator, int64_t denominator, int sh
   return divide_round(numerator, denominator, rounding);
 }
 
-// Calls `body` with a zero of the type that stores a quantized `type`, whatever its sign.
-template <typename Body>
-auto with_width(Type type, Body&& body) {
-  return type == Type::int16 ? body(int16_t{}) : body(uint8_t{});
-}
-
 inline bool maps_quantized(const Layer& layer) {
   return is_quantized(layer.input().type) && is_quantized(layer.output().type);
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // exp(x) / sum(exp(x)) along an axis.
 #include "exponential.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 const char* run(const Layer& layer) {
@@ -18,4 +19,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel softmax_kernel{check_exponential, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

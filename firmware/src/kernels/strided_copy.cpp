@@ -2,7 +2,8 @@
 #include "bytes.hpp"
 #include "walk.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 struct Params {
@@ -19,7 +20,8 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-const char* run(const Layer& layer) {
+template <typename T>
+void copy_rows(const Layer& layer) {
   const Params& p = layer.params<Params>();
   const View x = layer.input(), y = layer.output();
   const int count = p.walk.row().size, stride = p.walk.row().strides[0];
@@ -28,15 +30,17 @@ const char* run(const Layer& layer) {
     if (stride == 1) {
       copy(x, p.first + offset, y, written, count);
     } else {
-      with_size_of(y.type, [&](auto zero) {
-        const auto* from = static_cast<const decltype(zero)*>(x.data) + p.first + offset;
-        auto* to = static_cast<decltype(zero)*>(y.data) + written;
-        for (int i = 0; i < count; ++i) to[i] = from[i * stride];
-      });
+      const T* from = static_cast<const T*>(x.data) + p.first + offset;
+      T* to = static_cast<T*>(y.data) + written;
+      for (int i = 0; i < count; ++i) to[i] = from[i * stride];
     }
     written += count;
     layer.keep_alive();
   });
+}
+
+const char* run(const Layer& layer) {
+  by_size(layer.output().type, copy_rows<uint8_t>, copy_rows<uint16_t>, copy_rows<uint32_t>)(layer);
   return nullptr;
 }
 
@@ -44,4 +48,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel strided_copy_kernel{check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -3,7 +3,8 @@
 
 #include "kernel.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 // Calls body(first, count) on pieces of 0..size, and keeps the watchdog fed between them.
 template <typename Body>
@@ -104,4 +105,5 @@ struct Lines {
   }
 };
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

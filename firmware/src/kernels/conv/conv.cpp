@@ -1,7 +1,8 @@
 // Any convolution, plainly, with 64-bit sums. It takes the layers that faster kernels decline.
 #include "conv.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 namespace {
 
 // weights [out_channels][taps_y][taps_x][channels / groups], bias int64 [out_channels],
@@ -78,4 +79,5 @@ const char* run(const Layer& layer) {
 
 extern const Kernel conv_kernel = {check, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

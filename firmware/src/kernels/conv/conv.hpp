@@ -3,7 +3,8 @@
 
 #include "kernel.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 // The input is [batch][height][width][channels], the output and any residual
 // [batch][out_height][out_width][out_channels].
@@ -18,8 +19,12 @@ struct Geometry {
 // Whether the positive `factors` multiply to `size`.
 template <typename... Factors>
 bool is_product(int size, Factors... factors) {
+  const int64_t all[] = {factors...};
   int64_t product = 1;
-  return ((factors > 0 && (product *= factors) <= size) && ...) && product == size;
+  for (const int64_t factor : all) {
+    if (factor <= 0 || (product *= factor) > size) return false;
+  }
+  return product == size;
 }
 
 // Holds the inputs and the output to the geometry, and keeps every coordinate within an int.
@@ -39,4 +44,5 @@ inline const char* check_geometry(const Layer& layer, const Geometry& g) {
   return nullptr;
 }
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

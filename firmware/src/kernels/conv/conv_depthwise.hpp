@@ -4,7 +4,9 @@
 
 #include "conv_output.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 inline const char* check_depthwise(const Layer& layer) {
   const Params& p = layer.params<Params>();
@@ -77,9 +79,9 @@ EDGEDL_INNER_LOOP void multiply_pixel(const Area& area, Block block, const Outpu
 
 template <typename Sum, typename Weight, int Lanes>
 void multiply_any_pixel(Type input, const Area& area, const Block& block, const Output& output) {
-  with_quantized(input, [&](auto zero) {
-    multiply_pixel<decltype(zero), Sum, Weight, Lanes>(area, block, output);
-  });
+  if (input == Type::uint8) return multiply_pixel<uint8_t, Sum, Weight, Lanes>(area, block, output);
+  if (input == Type::int8) return multiply_pixel<int8_t, Sum, Weight, Lanes>(area, block, output);
+  multiply_pixel<int16_t, Sum, Weight, Lanes>(area, block, output);
 }
 
 using DepthwiseVariant = Variant<void(Type, const Area&, const Block&, const Output&)>;
@@ -124,7 +126,11 @@ struct Depthwise {
 };
 
 template <typename Sum, typename Weight, int Lanes>
-constexpr DepthwiseVariant depthwise = {1, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
-                                        multiply_any_pixel<Sum, Weight, Lanes>};
+constexpr DepthwiseVariant depthwise() {
+  return {1, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
+          multiply_any_pixel<Sum, Weight, Lanes>};
+}
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

@@ -1,7 +1,8 @@
 // The usual 3x3 depthwise layer: uint8 in, bytes out, and ties up.
 #include "conv_depthwise_3x3.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 using namespace conv;
 
@@ -9,4 +10,5 @@ static const char* run(const Layer& layer) { return run_3x3(layer, slide_band<ui
 
 extern const Kernel conv_depthwise_3x3_kernel = {check_3x3, run};
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -5,7 +5,9 @@
 
 #include "conv_depthwise.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 // Output rows whose windows have the same taps clear of the padding.
 struct Band {
@@ -114,8 +116,8 @@ EDGEDL_INNER_LOOP void slide(const Band& band) {
   for (int channel = 0; channel < p.channels; ++channel) {
     Slider<In, Usual, Rows> slider(band, channel);
     for (int rows = band.rows; rows != 0; --rows) {
-      if constexpr (Stride == 1) slider.slide_by_one(pad_left, inner, pad_right);
-      if constexpr (Stride == 2) slider.slide_by_two(pad_left, inner, pad_right);
+      if (Stride == 1) slider.slide_by_one(pad_left, inner, pad_right);
+      if (Stride == 2) slider.slide_by_two(pad_left, inner, pad_right);
       slider.skip(rest_of_row);
     }
   }
@@ -173,4 +175,6 @@ inline const char* run_3x3(const Layer& layer, void (*loop)(const Band&)) {
   return nullptr;
 }
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

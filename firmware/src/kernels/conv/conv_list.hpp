@@ -6,7 +6,9 @@
 
 #include "conv_variant.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 struct Entry {
   uint16_t offset;  // of its weights in a block, in bytes, for the list's first window
@@ -104,4 +106,6 @@ class List {
   Entry* starts_[max_columns + 1];  // each column's first entry
 };
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

@@ -5,12 +5,14 @@
 
 #include "conv_variant.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 // A value with its rounding half already added, divided by 2^shift.
 template <typename Total>
 EDGEDL_INLINE inline Total shift_down(Total total, int shift, bool ties_to_even) {
-  using Bits = std::make_unsigned_t<Total>;
+  using Bits = typename std::make_unsigned<Total>::type;
   Total value = total >> shift;
   if (EDGEDL_UNLIKELY(ties_to_even)) {
     pin(shift);  // or compilers would test for a tie under either rounding
@@ -60,8 +62,8 @@ class Output {
                            int pixels = 1) const {
     const auto* channels = channels_of<Sum>(block);
     const int index = block.index + first * pitch_, lanes = block.lanes;
-    if constexpr (std::is_same_v<Sum, NarrowSum>) {
-      if (direct_ && pixels >= Pixels && lanes >= Lanes) return write_direct(sums, channels, index);
+    if (std::is_same<Sum, NarrowSum>::value && direct_ && pixels >= Pixels && lanes >= Lanes) {
+      return write_direct(sums, channels, index);
     }
     Sum stored[Pixels][Lanes];  // `sums` stays in registers as long as its address is not taken
     repeat<Pixels * Lanes>(
@@ -98,6 +100,10 @@ class Output {
     });
   }
 
+  // Never called: wide sums always go through memory.
+  template <int Pixels, int Lanes>
+  void write_direct(WideSum (&)[Pixels][Lanes], const Channel<int64_t>*, int) const {}
+
   template <typename Sum>
   EDGEDL_INNER_LOOP void write_stored(const Sum* sums, const Channel<typename Sum::Total>* channels,
                                       int index, int count) const {
@@ -109,7 +115,7 @@ class Output {
   template <bool OnlyShifts, typename Sum, typename Total>
   EDGEDL_INLINE void write_each(const Sum* sum, const Channel<Total>* channel, int index, int count,
                                 bool wide) const {
-    using Bits = std::make_unsigned_t<Total>;
+    using Bits = typename std::make_unsigned<Total>::type;
     const Output o = *this;  // a copy, which no store to the output can change
     uint8_t* to = o.data_ + index * (wide ? 2 : 1);
     for (const Sum* const end = sum + count; sum != end; ++sum, ++channel, ++index) {
@@ -137,4 +143,6 @@ class Output {
   bool wide_, wide_residual_, ties_to_even_, direct_, only_shifts_;
 };
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

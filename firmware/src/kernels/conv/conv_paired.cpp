@@ -1,12 +1,14 @@
 // Skips zeros and pairs products, in blocks that need 32 registers.
 #include "conv_paired.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 using namespace conv;
 
-constexpr SparseVariant variants[] = {paired<32>};
+constexpr SparseVariant variants[] = {paired<32>()};
 
-extern const Kernel conv_paired_kernel = kernel_of<Sparse<uint8_t>, variants>;
+extern const Kernel conv_paired_kernel = kernel_of<Sparse<uint8_t>, decltype(variants), variants>();
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

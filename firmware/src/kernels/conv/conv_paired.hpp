@@ -10,7 +10,9 @@
 
 #include "conv_sparse.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 constexpr int run_limit = 257;
 
@@ -80,7 +82,7 @@ EDGEDL_INNER_LOOP void multiply_paired(const List& list, const Block& block, con
       }
       all_values += run_limit - room;
       // 32 totals fit in no registers, and hiding their address keeps clang from trying.
-      if constexpr (Lanes > part_lanes) pin(totals = storage);
+      if (Lanes > part_lanes) pin(totals = storage);
       repeat<words>([&](int i) EDGEDL_INLINE { totals[i].add(run[i]); });
     }
     Block part = block;
@@ -97,6 +99,10 @@ EDGEDL_INNER_LOOP void multiply_paired(const List& list, const Block& block, con
 }
 
 template <int Lanes>
-constexpr SparseVariant paired = {1, Lanes, Type::uint8, Type::int32, multiply_paired<Lanes>};
+constexpr SparseVariant paired() {
+  return {1, Lanes, Type::uint8, Type::int32, multiply_paired<Lanes>};
+}
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

@@ -3,7 +3,9 @@
 
 #include "conv_variant.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 // The patches of a tile's pixels are interleaved:
 // [y tap, x tap, channel, pixel].
@@ -33,10 +35,13 @@ class Patches {
       const bool starts_tile = lane == 0 && p_.pixels == tile_pixels;
       const int whole =
           inner && starts_tile ? smaller(count - done, columns_end - column) / tile_pixels : 0;
-      with_quantized(input_.type, [&](auto zero) {
-        using In = decltype(zero);
-        whole > 0 ? copy_tiles<In>(place, whole, to) : copy_pixel<In>(place, to);
-      });
+      if (input_.type == Type::uint8) {
+        copy<uint8_t>(place, whole, to);
+      } else if (input_.type == Type::int8) {
+        copy<int8_t>(place, whole, to);
+      } else {
+        copy<int16_t>(place, whole, to);
+      }
       done += whole > 0 ? whole * tile_pixels : 1;
     }
   }
@@ -46,6 +51,12 @@ class Patches {
   struct Place {
     int image, row, column, channel;
   };
+
+  // Copies `tiles` whole tiles, or else one pixel.
+  template <typename In>
+  EDGEDL_INLINE void copy(const Place& place, int tiles, int16_t* to) const {
+    tiles > 0 ? copy_tiles<In>(place, tiles, to) : copy_pixel<In>(place, to);
+  }
 
   template <typename In>
   const In* input_at(const Place& place) const {
@@ -120,4 +131,6 @@ class Patches {
   const int depth_;
 };
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

@@ -1,12 +1,16 @@
 // Skips zeros, with 32-bit sums.
 #include "conv_sparse.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 using namespace conv;
 
-constexpr SparseVariant variants[] = {sparse<NarrowSum, int8_t, 16>, sparse<NarrowSum, int8_t, 8>};
+constexpr SparseVariant variants[] = {sparse<NarrowSum, int8_t, 16>(),
+                                      sparse<NarrowSum, int8_t, 8>()};
 
-extern const Kernel conv_sparse_kernel = kernel_of<Sparse<uint8_t, int8_t, int16_t>, variants>;
+extern const Kernel conv_sparse_kernel =
+    kernel_of<Sparse<uint8_t, int8_t, int16_t>, decltype(variants), variants>();
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

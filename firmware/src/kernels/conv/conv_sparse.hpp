@@ -5,7 +5,9 @@
 #include "conv_list.hpp"
 #include "conv_output.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 using SparseVariant = Variant<void(const List&, const Block&, const Output&)>;
 
@@ -18,9 +20,20 @@ struct Sparse {
     return variant.lanes * static_cast<int>(size_of(variant.weight));
   }
 
+  using Fill = void (List::*)(int row, int first_pixel);
+
+  // Null unless the input's type is one of `Inputs`.
+  static Fill fill_for(Type input) {
+    const Fill fills[] = {(input == type_of<Inputs>() ? &List::fill<Inputs> : nullptr)...};
+    for (const Fill fill : fills) {
+      if (fill) return fill;
+    }
+    return nullptr;
+  }
+
   static const char* check(const Layer& layer, const SparseVariant& variant) {
     const Params& p = layer.params<Params>();
-    EDGEDL_REQUIRE(((layer.input().type == type_of<Inputs>()) || ...));
+    EDGEDL_REQUIRE(fill_for(layer.input().type));
     EDGEDL_REQUIRE(p.groups == 1 && p.dilation_x == 1 && !has_fill(layer));
     EDGEDL_REQUIRE(p.taps_x <= List::max_columns);
     EDGEDL_REQUIRE(p.depth() <= List::max_offset / tap_bytes(variant));
@@ -32,13 +45,13 @@ struct Sparse {
     const Params& p = layer.params<Params>();
     const Output output(layer);
     const Block start = first_block(layer);
-    const Type input = layer.input().type;
+    const Fill fill = fill_for(layer.input().type);
     const int depth = p.depth();
     List list(layer, tap_bytes(variant));
     for (int row = 0; row < p.batch * p.out_height; ++row) {
       for (int column = 0; column < p.out_width; column += list.pixels()) {
         layer.keep_alive();
-        ((input == type_of<Inputs>() ? list.fill<Inputs>(row, column) : void()), ...);
+        (list.*fill)(row, column);
         Block block = start;
         block.lanes = p.out_channels;
         block.index = (row * p.out_width + column) * p.out_channels;
@@ -66,7 +79,11 @@ EDGEDL_INNER_LOOP void multiply_list(const List& list, const Block& block, const
 }
 
 template <typename Sum, typename Weight, int Lanes>
-constexpr SparseVariant sparse = {1, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
-                                  multiply_list<Sum, Weight, Lanes>};
+constexpr SparseVariant sparse() {
+  return {1, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
+          multiply_list<Sum, Weight, Lanes>};
+}
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

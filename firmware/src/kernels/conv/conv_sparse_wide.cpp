@@ -1,12 +1,15 @@
 // Skips zeros, with 64-bit sums.
 #include "conv_sparse.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 using namespace conv;
 
-constexpr SparseVariant variants[] = {sparse<WideSum, int16_t, 8>, sparse<WideSum, int16_t, 4>};
+constexpr SparseVariant variants[] = {sparse<WideSum, int16_t, 8>(), sparse<WideSum, int16_t, 4>()};
 
-extern const Kernel conv_sparse_wide_kernel = kernel_of<Sparse<uint8_t, int8_t, int16_t>, variants>;
+extern const Kernel conv_sparse_wide_kernel =
+    kernel_of<Sparse<uint8_t, int8_t, int16_t>, decltype(variants), variants>();
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

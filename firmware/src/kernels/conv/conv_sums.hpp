@@ -2,42 +2,22 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
-// An inner loop: a function of its own, so that it has all the registers, with everything that it
-// calls inlined, even when the firmware is built for size.
-#if defined(__GNUC__)
-#define EDGEDL_INNER_LOOP __attribute__((noinline, flatten))
-#define EDGEDL_OUT_OF_LINE __attribute__((noinline))
-#define EDGEDL_INLINE __attribute__((always_inline))
-#define EDGEDL_UNLIKELY(condition) __builtin_expect(condition, false)
-#else
-#define EDGEDL_INNER_LOOP
-#define EDGEDL_OUT_OF_LINE
-#define EDGEDL_INLINE
-#define EDGEDL_UNLIKELY(condition) (condition)
-#endif
+#include "../unroll.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 // Emits nothing, but has `value` in a register at this point. Without it, compilers for the chips
 // start all of a tile's loads and products at once, and run out of registers.
 template <typename T>
-EDGEDL_INLINE inline void pin([[maybe_unused]] T& value) {
+EDGEDL_INLINE inline void pin(T& value) {
 #if defined(__GNUC__) && (defined(__riscv) || defined(__XTENSA__))
   asm volatile("" : "+r"(value));
+#else
+  static_cast<void>(value);
 #endif
-}
-
-template <typename Body, int... Index>
-EDGEDL_INLINE inline void repeat(Body& body, std::integer_sequence<int, Index...>) {
-  (body(Index), ...);
-}
-
-// Calls body(0) to body(Count - 1), unrolled in the source: GCC does not always obey its pragma.
-template <int Count, typename Body>
-EDGEDL_INLINE inline void repeat(Body body) {
-  repeat(body, std::make_integer_sequence<int, Count>());
 }
 
 // How an output channel's sum of products becomes an output:
@@ -84,4 +64,6 @@ struct WideSum {
   }
 };
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

@@ -5,7 +5,9 @@
 #include "conv_output.hpp"
 #include "conv_patches.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 // The pixels whose patches are in the scratch.
 struct Tiles {
@@ -58,7 +60,7 @@ template <typename Sum, typename Weight, int Pixels, int Lanes>
 EDGEDL_INLINE inline void add_tap(Sum (&sums)[Pixels][Lanes], const int16_t* patch,
                                   const Weight* weights) {
   // The shorter side of the tile stays in registers, and the longer one streams past it.
-  if constexpr (Pixels <= Lanes) {
+  if (Pixels <= Lanes) {
     int32_t held[Pixels];
     repeat<Pixels>([&](int pixel) EDGEDL_INLINE { held[pixel] = patch[pixel]; });
     repeat<Lanes>([&](int lane) EDGEDL_INLINE {
@@ -104,7 +106,11 @@ EDGEDL_INNER_LOOP void multiply_tiles(const Tiles& tiles, const Block& block,
 }
 
 template <typename Sum, typename Weight, int Pixels, int Lanes>
-constexpr TileVariant tile = {Pixels, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
-                              multiply_tiles<Sum, Weight, Pixels, Lanes>};
+constexpr TileVariant tile() {
+  return {Pixels, Lanes, type_of<Weight>(), type_of<typename Sum::Total>(),
+          multiply_tiles<Sum, Weight, Pixels, Lanes>};
+}
 
-}  // namespace edgedl::detail::conv
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

@@ -1,13 +1,16 @@
 // Tiles of 32-bit sums and a single pixel, as dense layers have.
 #include "conv_tile.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 using namespace conv;
 
-constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 1, 16>, tile<NarrowSum, int8_t, 1, 8>,
-                                    tile<NarrowSum, int8_t, 1, 2>};
+constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 1, 16>(),
+                                    tile<NarrowSum, int8_t, 1, 8>(),
+                                    tile<NarrowSum, int8_t, 1, 2>()};
 
-extern const Kernel conv_tile_single_kernel = kernel_of<Tiled, variants>;
+extern const Kernel conv_tile_single_kernel = kernel_of<Tiled, decltype(variants), variants>();
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

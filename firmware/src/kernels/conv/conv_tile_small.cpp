@@ -1,12 +1,15 @@
 // Tiles of 32-bit sums for 16 registers, or for few output channels.
 #include "conv_tile.hpp"
 
-namespace edgedl::detail {
+namespace edgedl {
+namespace detail {
 
 using namespace conv;
 
-constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 2>, tile<NarrowSum, int8_t, 4, 1>};
+constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 2>(),
+                                    tile<NarrowSum, int8_t, 4, 1>()};
 
-extern const Kernel conv_tile_small_kernel = kernel_of<Tiled, variants>;
+extern const Kernel conv_tile_small_kernel = kernel_of<Tiled, decltype(variants), variants>();
 
-}  // namespace edgedl::detail
+}  // namespace detail
+}  // namespace edgedl

@@ -8,7 +8,9 @@
 #include "conv.hpp"
 #include "conv_sums.hpp"
 
-namespace edgedl::detail::conv {
+namespace edgedl {
+namespace detail {
+namespace conv {
 
 constexpr int smaller(int a, int b) { return a < b ? a : b; }
 
@@ -79,7 +81,7 @@ struct Block {
 };
 
 template <typename Sum>
-EDGEDL_INLINE inline auto channels_of(const Block& block) {
+EDGEDL_INLINE inline const Channel<typename Sum::Total>* channels_of(const Block& block) {
   return reinterpret_cast<const Channel<typename Sum::Total>*>(block.channels);
 }
 
@@ -114,18 +116,26 @@ const Row* find_variant(const Layer& layer, const Row (&variants)[Count]) {
   return nullptr;
 }
 
-// The kernel that runs a `Family`'s loop over the layer with one of these variants.
-template <typename Family, const auto& Variants>
-constexpr Kernel kernel_of = {
-    [](const Layer& layer) -> const char* {
-      if (const char* problem = check_operands(layer, Family::whole_blocks)) return problem;
-      const auto* variant = find_variant(layer, Variants);
-      EDGEDL_REQUIRE(variant);
-      return Family::check(layer, *variant);
-    },
-    [](const Layer& layer) -> const char* {
-      Family::run(layer, *find_variant(layer, Variants));
-      return nullptr;
-    }};
+template <typename Family, typename Table, Table& Variants>
+const char* check_variant(const Layer& layer) {
+  if (const char* problem = check_operands(layer, Family::whole_blocks)) return problem;
+  const auto* variant = find_variant(layer, Variants);
+  EDGEDL_REQUIRE(variant);
+  return Family::check(layer, *variant);
+}
 
-}  // namespace edgedl::detail::conv
+template <typename Family, typename Table, Table& Variants>
+const char* run_variant(const Layer& layer) {
+  Family::run(layer, *find_variant(layer, Variants));
+  return nullptr;
+}
+
+// The kernel that runs a `Family`'s loop over the layer with one of these variants.
+template <typename Family, typename Table, Table& Variants>
+constexpr Kernel kernel_of() {
+  return {check_variant<Family, Table, Variants>, run_variant<Family, Table, Variants>};
+}
+
+}  // namespace conv
+}  // namespace detail
+}  // namespace edgedl

@@ -1,0 +1,43 @@
+// What inner loops are built from.
+#pragma once
+
+// An inner loop: a function of its own, so that it has all the registers, with everything that it
+// calls inlined, even when the firmware is built for size.
+#if defined(__GNUC__)
+#define EDGEDL_INNER_LOOP __attribute__((noinline, flatten))
+#define EDGEDL_OUT_OF_LINE __attribute__((noinline))
+#define EDGEDL_INLINE __attribute__((always_inline))
+#define EDGEDL_UNLIKELY(condition) __builtin_expect(condition, false)
+#else
+#define EDGEDL_INNER_LOOP
+#define EDGEDL_OUT_OF_LINE
+#define EDGEDL_INLINE
+#define EDGEDL_UNLIKELY(condition) (condition)
+#endif
+
+namespace edgedl {
+namespace detail {
+
+template <int Count>
+struct Unrolled {
+  template <typename Body>
+  EDGEDL_INLINE static void call(Body& body) {
+    Unrolled<Count - 1>::call(body);
+    body(Count - 1);
+  }
+};
+
+template <>
+struct Unrolled<0> {
+  template <typename Body>
+  EDGEDL_INLINE static void call(Body&) {}
+};
+
+// Calls body(0) to body(Count - 1), unrolled in the source: GCC does not always obey its pragma.
+template <int Count, typename Body>
+EDGEDL_INLINE inline void repeat(Body body) {
+  Unrolled<Count>::call(body);
+}
+
+}  // namespace detail
+}  // namespace edgedl

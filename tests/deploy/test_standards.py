@@ -1,0 +1,51 @@
+"""What `export` ships builds on Arduino core 2 (C++11, built for size) and on core 3."""
+
+import subprocess
+
+import pytest
+
+from edgedl.core.targets import CHIPS
+from edgedl.deploy.vendoring import vendor
+from edgedl.support.sources import kernels_for
+
+STRICT = ["-Wall", "-Wextra", "-Werror", "-fno-exceptions", "-fno-rtti"]
+PROGRAM = b"""
+#include "edgedl/model.hpp"
+int main() { return edgedl::Model().run().ok(); }
+"""
+
+
+def vendored(folder, kernels):
+    for path, content in vendor({"main.cpp": PROGRAM}, kernels, "exported").items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+    return sorted(folder.rglob("*.cpp"))
+
+
+@pytest.fixture
+def sources(tmp_path):
+    features = {feature for chip in CHIPS.values() for feature in chip.features}
+    return vendored(tmp_path, kernels_for(features))
+
+
+def test_every_kernel_builds_as_cpp11(sources, tmp_path):
+    """Unoptimised, so that a static member with no definition fails to link."""
+    command = ["g++", "-std=gnu++11", "-pedantic", *STRICT, *sources, "-o", tmp_path / "program"]
+    subprocess.run(command, check=True)
+
+
+@pytest.mark.slow
+def test_every_kernel_compiles_as_cpp23(sources):
+    subprocess.run(["g++", "-std=gnu++2b", "-fsyntax-only", *STRICT, *sources], check=True)
+
+
+def test_a_build_for_size_still_optimises_kernels_for_speed(tmp_path):
+    kernel = next(path for path in vendored(tmp_path, ["lookup"]) if path.stem == "lookup")
+
+    def aligns_loops():
+        """Which GCC does only where it optimises for speed."""
+        return b".p2align" in subprocess.check_output(["g++", "-Os", "-S", "-o-", kernel])
+
+    assert aligns_loops()
+    next(tmp_path.rglob("optimize.hpp")).write_text("")
+    assert not aligns_loops()
