@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from edgedl.devices import connect
     from edgedl.model import Model
     from edgedl.verifier import verify
-    from edgedl.workflow import load, quantize_model
+    from edgedl.workflow import load, quantize_model, read_data
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "load",
     "quantize",
     "quantize_model",
+    "read_data",
     "requantize",
     "verify",
 ]
@@ -39,6 +40,7 @@ _HOMES = {
     "load": "workflow",
     "quantize": "core.tensor",
     "quantize_model": "workflow",
+    "read_data": "workflow",
     "requantize": "core.tensor",
     "verify": "verifier",
 }

@@ -1,4 +1,4 @@
-"""The two ways to get a model: quantize a trained one, or load a quantized one."""
+"""Quantizes a trained model or loads a quantized one, and reads data for it."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,18 +6,19 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgedl.core.batches import Data
+from edgedl.core.batches import Data, named_by_frames
 from edgedl.core.graph import Graph, Shape
 from edgedl.core.targets import chip_named
-from edgedl.errors import InputError
+from edgedl.errors import InputError, require
 from edgedl.files import container, model_file
 from edgedl.files.disk import PathLike
 from edgedl.host.plugins import Plugin, bind, load_plugins, operators_by_name
-from edgedl.model import Model
+from edgedl.model import Model, graph_of
 from edgedl.passes.validation import check_graph
 
 # Imported late, so that loading a quantized model does not wait for ONNX.
 if TYPE_CHECKING:
+    from edgedl.files.data import Dataset, Stated
     from edgedl.quantizer import Options
     from edgedl.quantizer.recipe import Quantized
 
@@ -29,6 +30,8 @@ def quantize_model(
     plugins: Iterable[PathLike] = (),
     *,
     input_shapes: Mapping[str, Shape] | None = None,
+    columns: Sequence[str] | None = None,
+    label: str | None = None,
     labels: Any = None,
     progress: Any = None,
     **options: Any,
@@ -38,13 +41,16 @@ def quantize_model(
     Those are an array, a dict of them by name, or a data file. docs/quantization.md describes the
     options.
     """
+    from edgedl.files.data import Stated
     from edgedl.quantizer import Options
 
     known = {field.name for field in fields(Options)}
     if unknown := sorted(options.keys() - known):
         raise InputError(f"unknown options {unknown}: there are {sorted(known)}")
-    settings = Options(bits=bits, **options)
-    return quantize_file(path, calibration, settings, plugins, input_shapes, labels, progress)[0]
+    settings, stated = Options(bits=bits, **options), Stated(columns, label)
+    return quantize_file(
+        path, calibration, settings, plugins, input_shapes, labels, progress, stated
+    )[0]
 
 
 def quantize_file(
@@ -55,17 +61,22 @@ def quantize_file(
     input_shapes: Mapping[str, Shape] | None = None,
     labels: Any = None,
     progress: Any = None,
+    stated: "Stated | None" = None,
 ) -> tuple[Model, "Quantized"]:
     """The model, and what the quantizer has to report of it."""
-    from edgedl.files.data import read_data
+    from edgedl.files import data
     from edgedl.importers import import_float
     from edgedl.quantizer.recipe import quantize
 
     loaded = load_plugins(plugins)
     graph = import_float(path, dict(input_shapes or {}), operators_by_name(loaded))
     if isinstance(calibration, str | os.PathLike):
-        dataset = read_data(calibration, graph.inputs)
+        dataset = data.read_data(calibration, graph.inputs, stated)
+        graph.inputs = dataset.naming(graph.inputs)
         calibration, labels = dataset.inputs, dataset.labels if labels is None else labels
+    else:
+        require(not stated, "the columns and the label can only be chosen from a CSV file")
+        graph.inputs = named_by_frames(graph.inputs, calibration)
     result = quantize(graph, calibration, options, labels, progress)
     return Model(result.graph, loaded), result
 
@@ -88,6 +99,16 @@ def load(path: PathLike, plugins: Iterable[PathLike] = (), *, target: str | None
     with container.reading(path):
         adopt(graph, loaded)
         return Model(graph, loaded)
+
+
+def read_data(
+    path: PathLike, model: Model, *, columns: Sequence[str] | None = None, label: str | None = None
+) -> "Dataset":
+    """The samples in a file or a folder, as the commands read them for this model."""
+    from edgedl.files import data
+
+    require(isinstance(model, Model), "the model must come from edgedl.load")
+    return data.read_data(path, graph_of(model).inputs, data.Stated(columns, label))
 
 
 def adopt(graph: Graph, plugins: Sequence[Plugin]) -> None:

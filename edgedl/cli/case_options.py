@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgedl.cli.options import PATH
-from edgedl.errors import InputError
+from edgedl.errors import require
 
 if TYPE_CHECKING:
     from edgedl.verifier.plan import Plan
@@ -40,20 +40,21 @@ def case_options(command: Callable[..., None]) -> Callable[..., None]:
 def plan_from_files(
     model_path: Path | None,
     data_path: Path | None,
+    columns: list[str] | None,
+    label: str | None,
     plugins: Sequence[Path],
     target: str | None,
     **choices: Any,
 ) -> "Plan":
-    from edgedl.files.data import read_data
     from edgedl.host.plugins import load_plugins
-    from edgedl.model import graph_of, plugins_of
+    from edgedl.model import plugins_of
     from edgedl.verifier.plan import make_plan
-    from edgedl.workflow import load
+    from edgedl.workflow import load, read_data
 
+    require(data_path or not (columns or label), "--columns and --label are for --data")
     if model_path is None:
-        if data_path:
-            raise InputError("--data is for a model: name one")
+        require(not data_path, "--data is for a model: name one")
         return make_plan(None, None, load_plugins(plugins), **choices)
     model = load(model_path, plugins, target=target)
-    data = read_data(data_path, graph_of(model).inputs).inputs if data_path else None
+    data = read_data(data_path, model, columns=columns, label=label).inputs if data_path else None
     return make_plan(model, data, plugins_of(model), **choices)

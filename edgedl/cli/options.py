@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import csv
+import io
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -29,3 +32,27 @@ target = click.option(
     type=click.Choice(list(CHIPS), case_sensitive=False),
     help="The chip. An .espdl file needs the one that it was made for.",
 )
+
+
+def table_roles(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --columns and --label."""
+    columns = click.option(
+        "--columns",
+        type=_names,
+        metavar="A,B,C",
+        help="A CSV file's features, in the model's order: names, numbers from 1, or 2-7.",
+    )
+    label = click.option("--label", metavar="NAME", help="A CSV file's label: a name or a number.")
+    return columns(label(command))
+
+
+def _names(text: str) -> list[str]:
+    """One row of CSV, so that a name with a comma can be quoted."""
+    return [name.strip() for row in csv.reader(text.splitlines()) for name in row]
+
+
+def as_row(names: list[str]) -> str:
+    """As --columns takes them."""
+    row = io.StringIO()
+    csv.writer(row, lineterminator="").writerow(names)
+    return row.getvalue()

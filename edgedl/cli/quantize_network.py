@@ -9,12 +9,14 @@ from edgedl.cli.progress import progress_bar
 from edgedl.core.graph import Shape
 from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.errors import require
+from edgedl.files.data import Stated
 from edgedl.files.disk import check_output
 from edgedl.quantizer import Options
 from edgedl.quantizer.options import PerInput
 from edgedl.quantizer.recipe import Quantized
 from edgedl.reports.evaluation.results import show_db
 from edgedl.reports.inspection import describe_model
+from edgedl.support.text import listed
 from edgedl.workflow import quantize_file
 
 _Numbers = Sequence[tuple[str | None, list[float]]]  # for the named input, or for the only one
@@ -25,6 +27,8 @@ def quantize_network(
     output: Path,
     *,
     calib: Path | None,
+    columns: list[str] | None,
+    label: str | None,
     layers: Sequence[tuple[str, int]],
     mean: _Numbers,
     std: _Numbers,
@@ -38,7 +42,13 @@ def quantize_network(
     check_output(output, [source, calib, *plugins], [".edl"])
     with progress_bar() as progress:
         model, result = quantize_file(
-            source, calib, options, plugins, dict(input_shapes), progress=progress
+            source,
+            calib,
+            options,
+            plugins,
+            dict(input_shapes),
+            progress=progress,
+            stated=Stated(columns, label),
         )
     report = {"output": str(output), "samples": result.samples, **_describe(result)}
     model.save(output)
@@ -77,6 +87,8 @@ def _print(report: dict[str, Any]) -> None:
         for port in report[f"{side}s"]:
             kind = f"{port['dtype']} {list(port['shape'])}, exponent {port['exponent']}"
             say(f"{side} {port['name']}: {kind}{', raw' if port['std'] else ''}")
+            if port["columns"]:
+                say(f"  columns: {listed(port['columns'])}")
     if widening := report.get("widening"):
         say(
             f"--min-sqnr widened {len(widening['layers'])} of the layers to 16 bits, for "

@@ -1,10 +1,12 @@
 """Carries batches between the user's layout and the chip's."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgedl.core.columns import frame_names, in_order
 from edgedl.core.graph import Graph, Port, Shape
 from edgedl.core.numerics import Array, dequantize_values, quantize_values
 from edgedl.errors import InputError
@@ -26,6 +28,12 @@ def by_name(ports: Sequence[Port], data: object) -> dict[str, object]:
     return {name: data[name] for name in names}
 
 
+def named_by_frames(ports: Sequence[Port], data: object) -> list[Port]:
+    """The ports, with the columns' names of those whose data is a data frame."""
+    given = {} if data is None else by_name(ports, data)
+    return [replace(port, columns=frame_names(given.get(port.name))) for port in ports]
+
+
 def sample_shape(port: Port) -> Shape:
     """The port's shape without the leading 1 that stands for the batch."""
     return port.shape[1:] if port.shape[:1] == (1,) else port.shape
@@ -33,6 +41,7 @@ def sample_shape(port: Port) -> Shape:
 
 def as_samples(port: Port, data: object) -> Array:
     """The data with the shape (samples, *port.shape)."""
+    data = in_order(data, port.columns)
     try:
         array = np.asarray(data)
     except ValueError as error:

@@ -48,6 +48,7 @@ def _describe_port(graph: Graph, port: Port) -> dict[str, Any]:
         "chip_shape": kind.shape,
         "mean": port.mean,
         "std": port.std,
+        "columns": port.columns,
         "scale": port.scale,
         "offset": port.offset,
         "feature_axis": port.feature_axis,

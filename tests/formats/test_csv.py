@@ -86,9 +86,9 @@ def test_a_label_column_is_set_apart(saved, text, labels, classes):
     assert data.classes == classes
 
 
-def test_the_only_outer_column_of_indices_is_the_label(saved):
-    assert samples(saved("0.5,2,1\n3,4,0\n"), 2).labels.tolist() == [1, 0]
-    assert samples(saved("1,2,0.5\n0,4,3\n"), 2).labels.tolist() == [1, 0]
+def test_an_outer_column_that_alone_is_whole_is_the_label(saved):
+    assert samples(saved("0.5,2.5,1\n3,4,0\n1,2,1\n"), 2).labels.tolist() == [1, 0, 1]
+    assert samples(saved("1,2.5,0.5\n0,4,3\n1,2,1\n"), 2).labels.tolist() == [1, 0, 1]
 
 
 def test_rows_may_be_time_steps(saved):
@@ -132,7 +132,10 @@ def test_an_order_that_training_tools_do_not_share_is_warned_of(saved):
         ("1,,3\n4,5,6\n", (3,), "line 1, column 2: the cell is empty"),
         ("a,b\n1,2\n\n3\n4,5\n", (2,), "line 2 has 2 cells, but line 4 has 1"),
         ("1,2\n3,4\n5\n", (2,), "line 1 has 2 cells, but line 3 has 1"),
-        ("1,2\n3,4\nTotal,6\n", (2,), "line 3, column 1: 'Total'"),
+        ("1,2\n3,4\nTotal,6\n", (2,), "line 3: 'Total'"),
+        ("a,b\n1,2\n3,-inf\n", (2,), "line 3, column 2: '-inf' is not a finite"),
+        ("1,NaN\n", (2,), "line 1, column 2: 'NaN' is not a finite"),
+        ("1e999,2\n", (2,), "line 1, column 1: '1e999' is not a finite"),
         ("1,234;2\n3;4\n", (2,), "line 1, column 1: '1,234' could have decimals or thousands"),
         ("1;2\n3;4.500\n", (2,), "line 2, column 2: '4.500' could have"),
         ("0,5;2\n0.5;0.25\n", (2,), "another decimal mark"),

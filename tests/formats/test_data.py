@@ -1,5 +1,7 @@
 import io
+import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -133,8 +135,21 @@ def test_a_folder_is_read_in_natural_order_without_hidden_files(tmp_path):
         np.save(tmp_path / f"take{number}.npy", sample)
     for name in ("._take1.npy", "README.txt", "Thumbs.db", "photo.heic"):
         (tmp_path / name).write_text("no data")
-    with pytest.warns(AccuracyWarning, match="photo.heic"):
+    with pytest.warns(AccuracyWarning, match="kind: 'README.txt', 'photo.heic'$"):
         assert np.array_equal(read_data(tmp_path, PORTS).inputs["image"][:, 0], X)
+
+
+def test_text_files_are_samples_unless_they_are_notes(tmp_path):
+    np.save(tmp_path / "1.npy", [1, 2])
+    texts = {"2.txt": "3 4", "3.csv": "5,6", "4.TXT": "p,q\n7,8", "about.txt": "Version 2"}
+    for name, text in (texts | {"labels.txt": "0\n1\n", "5": "9,9", "6.json": "[9, 9]"}).items():
+        (tmp_path / name).write_text(text)
+    with pytest.warns(AccuracyWarning, match="'5', '6.json', 'about.txt', 'labels.txt'"):
+        data = read_data(tmp_path, PAIR[:1])
+        assert data.inputs["a"].ravel().tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
+        (tmp_path / "2.txt").write_text("3 4\n5 x")
+        with pytest.raises(InputError, match=r"2\.txt: line 2, column 2"):
+            read_data(tmp_path, PAIR[:1])
 
 
 def paint(path, mode="RGB", colour=(10, 20, 30)):
@@ -148,7 +163,9 @@ def test_subfolders_are_classes_even_when_empty(tmp_path):
     paint(tmp_path / "ant" / "a.bmp", "L", 7)
     paint(tmp_path / ".cache" / "a.png")
     (tmp_path / "cat").mkdir()
-    data = read_data(tmp_path, PORTS)
+    (tmp_path / "split.txt").write_text("1 2 3")
+    with pytest.warns(AccuracyWarning, match="'.cache', 'split.txt'"):
+        data = read_data(tmp_path, PORTS)
     assert (data.classes, data.labels.tolist()) == (["ant", "cat", "dog"], [0, 2, 2])
     assert data.inputs["image"][:, 0, 0, 0].tolist() == [[7, 7, 7], [1, 2, 3], [64, 64, 64]]
 
@@ -189,3 +206,70 @@ def test_unusable_folders_are_refused(tmp_path):
     paint(tmp_path / "stray.png")
     with pytest.raises(InputError, match="both data"):
         read_data(tmp_path, PORTS)
+
+
+def test_a_picture_s_annotations_are_no_samples(tmp_path):
+    paint(tmp_path / "a.png")
+    (tmp_path / "a.txt").write_text("0 0.5 0.5 0.2 0.2")
+    with pytest.warns(AccuracyWarning, match="'a.txt'"):
+        assert len(read_data(tmp_path, PORTS)) == 1
+
+
+def pixels_of(path, channels=1):
+    return read_data(path, [Port("x", "x", (1, 4, 6, channels))]).inputs["x"][0, 0]
+
+
+GREY = PIXELS[0, :, :, 0].astype(np.uint16)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
+def test_deep_grey_pictures_keep_their_levels_or_are_refused(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    for stored, levels in [(GREY, GREY), (GREY * 256 + 99, GREY), (GREY // 8 * 257, GREY // 8)]:
+        Image.fromarray(stored).save(path)
+        assert np.array_equal(pixels_of(path)[..., 0], levels)
+    Image.fromarray(GREY * 16 + 1).save(path)
+    with pytest.raises(InputError, match="not clear which value is white"):
+        pixels_of(path)
+
+
+def write_deep_colour(path, pixels):
+    """Pillow cannot."""
+    if path.suffix == ".ppm":
+        return path.write_bytes(b"P6 6 4 65535\n" + pixels.astype(">u2").tobytes())
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    chunks = [b"IHDR" + struct.pack(">IIBB3x", 6, 4, 16, 2), b"IDAT" + zlib.compress(rows), b"IEND"]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.ppm"])
+def test_deep_colours_are_never_read_as_black(tmp_path, name):
+    write_deep_colour(tmp_path / name, PIXELS[0].astype(np.uint16) * 257)
+    assert np.array_equal(pixels_of(tmp_path / name, 3), PIXELS[0])
+    write_deep_colour(tmp_path / name, PIXELS[0])
+    with pytest.raises(InputError, match="16 bits"):
+        pixels_of(tmp_path / name, 3)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_drawing_in_the_alpha_channel_is_refused(tmp_path, mode, ink):
+    drawing = np.dstack([np.full((4, 6, 3), ink), (GREY > 160) * 255]).astype(np.uint8)
+    Image.fromarray(drawing).convert(mode).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="transparent background"):
+        pixels_of(tmp_path / "a.png")
+    assert np.array_equal(pixels_of(tmp_path / "a.png", 4)[..., 3], drawing[..., 3])
+
+
+def test_a_drawing_that_shows_without_its_alpha_is_read(tmp_path):
+    drawing = np.dstack([(GREY > 160) * 255] * 4).astype(np.uint8)
+    Image.fromarray(drawing).save(tmp_path / "a.png")
+    assert np.array_equal(pixels_of(tmp_path / "a.png", 3), drawing[..., :3])
+
+
+def test_unread_frames_are_mentioned(tmp_path):
+    first, *others = map(Image.fromarray, PIXELS)
+    first.save(tmp_path / "a.tif", save_all=True, append_images=others)
+    with pytest.warns(AccuracyWarning, match="only the first"):
+        assert np.array_equal(pixels_of(tmp_path / "a.tif", 3), PIXELS[0])

@@ -28,6 +28,7 @@ _MOST_CLASSES = 24  # whose confusion matrix fits a terminal
 )
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Write a page with plots.")
 @options.target
+@options.table_roles
 @options.plugins
 @options.as_json
 def command(
@@ -36,18 +37,19 @@ def command(
     reference: Path | None,
     report: Path | None,
     target: str | None,
+    columns: list[str] | None,
+    label: str | None,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Measure a quantized model's accuracy, and show where it is lost."""
     from edgedl.cli.progress import progress_bar
-    from edgedl.files.data import read_data
     from edgedl.files.disk import check_output, write_bytes
     from edgedl.host.plugins import operators_by_name
     from edgedl.model import graph_of, plugins_of
     from edgedl.reports.evaluation import evaluate, import_reference
     from edgedl.reports.evaluation.report import render
-    from edgedl.workflow import load
+    from edgedl.workflow import load, read_data
 
     if report:
         check_output(report, [model_path, data, reference, *plugins], [".html", ".htm"])
@@ -55,11 +57,12 @@ def command(
         model = load(model_path, plugins, target=target)
         graph, custom = graph_of(model), operators_by_name(plugins_of(model))
         source = import_reference(reference, graph, custom) if reference else None
-        result = evaluate(graph, read_data(data, graph.inputs), source, progress)
+        dataset = read_data(data, model, columns=columns, label=label)
+        result = evaluate(graph, dataset, source, progress)
     if result.top1 is None and not reference and not report:
         raise InputError(
             f"there is nothing to measure: {data} has no class labels for this model, "
-            "so give --reference FLOAT_MODEL"
+            "so give --reference FLOAT_MODEL, or name a CSV file's column with --label"
         )
     if report:
         write_bytes(report, render(model_path.name, graph, result, chip_named(target)).encode())

@@ -4,6 +4,7 @@ import click
 
 from edgedl.cli import options
 from edgedl.cli.output import print_json, say
+from edgedl.errors import require
 
 
 @click.command("export")
@@ -18,6 +19,7 @@ from edgedl.cli.output import print_json, say
 @options.target
 @click.option("--name", help="Of the header and the namespace.  [default: MODEL's name + _model]")
 @click.option("--data", type=options.PATH, help="Its first sample becomes the self-test.")
+@options.table_roles
 @options.plugins
 @options.as_json
 def command(
@@ -26,6 +28,8 @@ def command(
     target: str | None,
     name: str | None,
     data: Path | None,
+    columns: list[str] | None,
+    label: str | None,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -37,13 +41,15 @@ def command(
     from edgedl.deploy.export import export, is_image_file
     from edgedl.files import c_text
     from edgedl.files.disk import check_output
-    from edgedl.workflow import load
+    from edgedl.workflow import load, read_data
 
+    require(data or not (columns or label), "--columns and --label are for --data")
     chip, model = chip_named(target), load(model_path, plugins, target=target)
     name = c_text.identifier(name or f"{model_path.stem}_model")
     if is_image_file(output):
         check_output(output, [model_path, data, *plugins])
-    image = export(model, chip, output, name, data)
+    samples = read_data(data, model, columns=columns, label=label).inputs if data else None
+    image = export(model, chip, output, name, samples)
 
     sizes = {"image_bytes": len(image.data), "arena_bytes": image.arena_bytes}
     if as_json:

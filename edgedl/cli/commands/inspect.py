@@ -69,6 +69,8 @@ def _print_model(report: dict[str, Any]) -> None:
             if port["mean"] or port["std"]:
                 line += f", raw (mean {port['mean']} and std {port['std']} are folded in)"
             say(line)
+            if port["columns"]:
+                say(f"  columns: {', '.join(map(repr, port['columns']))}")
             for key in ("scale", "offset") if port["scale"] else ():
                 numbers = ", ".join(f"{number:.8g}" for number in port[key])
                 say(f"  {key} along the chip's axis {port['feature_axis']}: {numbers}")

@@ -24,6 +24,7 @@ _CAVEATS = {
     help="How many of the data's first samples to run.  [default: 8]",
 )
 @options.target
+@options.table_roles
 @options.plugins
 @options.as_json
 def command(
@@ -32,20 +33,22 @@ def command(
     device: str,
     samples: int,
     target: str | None,
+    columns: list[str] | None,
+    label: str | None,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Measure what each layer costs: instructions on emu, cycles on a board."""
     from edgedl.cli.connection import open_device
     from edgedl.core.batches import to_stored
-    from edgedl.files.data import read_data
     from edgedl.model import graph_of
     from edgedl.reports.profiling import profile
-    from edgedl.workflow import load
+    from edgedl.workflow import load, read_data
 
     model = load(model_path, plugins, target=target)
     graph = graph_of(model)
-    inputs = to_stored(graph, read_data(data, graph.inputs).head(samples).inputs)
+    dataset = read_data(data, model, columns=columns, label=label)
+    inputs = to_stored(graph, dataset.head(samples).inputs)
     with open_device(device, plugins) as link:
         report = profile(link, graph, inputs)
     if as_json:

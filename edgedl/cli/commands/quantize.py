@@ -55,6 +55,7 @@ _PER_CHANNEL: dict[str, Any] = {
     help="An .edl file, or for an array also a .h.",
 )
 @click.option("--calib", type=options.PATH, metavar="DATA", help="Real inputs, 100 or more.")
+@options.table_roles
 @click.option("--bits", type=click.Choice([8, 16]), default=8, show_default=True)
 @click.option("--io-bits", type=click.Choice([8, 16]), help="Fix the inputs' and outputs' width.")
 @click.option("--min-sqnr", type=float, metavar="DB", help="Widen the fewest layers that reach DB.")

@@ -23,6 +23,7 @@ from edgedl.errors import InputError
 )
 @click.option("--device", metavar="D", help="native, emu, a serial port or a pyserial URL.")
 @options.target
+@options.table_roles
 @options.plugins
 @options.as_json
 def command(
@@ -31,6 +32,8 @@ def command(
     output: Path,
     device: str | None,
     target: str | None,
+    columns: list[str] | None,
+    label: str | None,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -38,11 +41,10 @@ def command(
     from edgedl.cli.connection import open_device
     from edgedl.core.batches import to_chip
     from edgedl.devices.device_run import run_on_device
-    from edgedl.files.data import read_data
     from edgedl.files.disk import check_output, write_bytes
     from edgedl.model import graph_of
     from edgedl.quantizer import warn_if_outside_range
-    from edgedl.workflow import load
+    from edgedl.workflow import load, read_data
 
     check_output(output, [model_path, data, *plugins], [".npy", ".npz"])
     model = load(model_path, plugins, target=target)
@@ -50,7 +52,7 @@ def command(
     names = [port.name for port in graph.outputs]
     if suffix != ".npz" and len(names) > 1:
         raise InputError(f"the model has the outputs {names}, so {output} must end in .npz")
-    dataset = read_data(data, graph.inputs)
+    dataset = read_data(data, model, columns=columns, label=label)
     warn_if_outside_range(graph, to_chip(graph, dataset.inputs))
     if device is None:
         found = model.run(dataset.inputs)

@@ -19,6 +19,7 @@ from edgedl.errors import InputError
 )
 @case_options
 @options.target
+@options.table_roles
 @options.plugins
 @options.as_json
 def command(
@@ -29,6 +30,8 @@ def command(
     seed: int,
     only: str | None,
     target: str | None,
+    columns: list[str] | None,
+    label: str | None,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -43,7 +46,9 @@ def command(
     check_output(output, [model_path, data, *plugins])
     if model_path and only:
         raise InputError("a model's vectors hold all its layers: give --only to verify instead")
-    plan = plan_from_files(model_path, data, plugins, target, samples=samples, seed=seed, only=only)
+    plan = plan_from_files(
+        model_path, data, columns, label, plugins, target, samples=samples, seed=seed, only=only
+    )
     if output.suffix.lower() in (".h", ".hpp"):
         write_bytes(output, c_header(output.stem, plan.cases).encode())
     else:

@@ -15,6 +15,7 @@ from edgedl.support.text import printable
 @click.option("--vectors", type=options.PATH, metavar="FILE", help="Replay this vector file.")
 @click.option("--junit", type=options.PATH, metavar="FILE.xml", help="Also write JUnit XML.")
 @options.target
+@options.table_roles
 @options.plugins
 @options.as_json
 def command(
@@ -27,6 +28,8 @@ def command(
     vectors: Path | None,
     junit: Path | None,
     target: str | None,
+    columns: list[str] | None,
+    label: str | None,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -47,14 +50,24 @@ def command(
     if junit:
         check_output(junit, [model_path, data, vectors, *plugins], [".xml"])
     plan = plan_from_files(
-        model_path, data, plugins, target, samples=samples, seed=seed, only=only, vectors=vectors
+        model_path,
+        data,
+        columns,
+        label,
+        plugins,
+        target,
+        samples=samples,
+        seed=seed,
+        only=only,
+        vectors=vectors,
     )
     with open_device(device, plugins) as link, Console(stderr=True).status("") as status:
         chip = chip_named(target) if target and not link.is_board else None
         report = run_plan(link, plan, chip, lambda name: status.update(Text(printable(name))))
     report.arguments = [str(model_path)] if model_path else []
     report.arguments += [word for path in plugins for word in ("--plugin", str(path))]
-    report.options |= {"--data": data, "--target": target}
+    names = columns and options.as_row(columns)
+    report.options |= {"--data": data, "--columns": names, "--label": label, "--target": target}
     if as_json:
         print_json(report.as_json())
     else:

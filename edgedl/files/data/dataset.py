@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from edgedl.core.graph import Port
 from edgedl.core.numerics import Array
 from edgedl.errors import AccuracyWarning, InputError
 
@@ -21,6 +23,7 @@ class Dataset:
     inputs: dict[str, Array]  # by port name, shaped (samples, *port.shape)
     labels: Array | None = None  # each sample's class index
     classes: list[str] | None = None  # by index, where the data names them
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by port name, from a header
 
     def __len__(self) -> int:
         return len(next(iter(self.inputs.values())))
@@ -30,6 +33,21 @@ class Dataset:
         inputs = {name: array[:count] for name, array in self.inputs.items()}
         labels = None if self.labels is None else self.labels[:count]
         return replace(self, inputs=inputs, labels=labels)
+
+    def naming(self, ports: Sequence[Port]) -> list[Port]:
+        """The ports, with these columns' names where they have none."""
+        return [replace(p, columns=p.columns or self.columns.get(p.name)) for p in ports]
+
+
+def checked(
+    inputs: dict[str, Array], targets: Array | None, columns: dict[str, tuple[str, ...]]
+) -> Dataset:
+    """Its labels may still be the names of classes."""
+    counts = {name: len(array) for name, array in inputs.items()}
+    if len(set(counts.values())) > 1:
+        raise InputError(f"the inputs have different numbers of samples: {counts}")
+    labels = None if targets is None else _as_labels(targets, max(counts.values()))
+    return Dataset(inputs, labels, columns=columns)
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -71,7 +89,7 @@ def _refuse_respellings(classes: list[str]) -> None:
             )
 
 
-def as_labels(targets: Array, samples: int) -> Array | None:
+def _as_labels(targets: Array, samples: int) -> Array | None:
     """Class names or indices, one a sample. None for other targets, such as a regression's."""
     if np.atleast_1d(targets).shape[0] != samples and samples > 1:
         raise InputError(f"there are {samples} samples, but the labels have {targets.shape}")
