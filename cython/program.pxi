@@ -34,6 +34,7 @@ cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
         size_t arena_bytes(const void*, size_t)
         Status load(const void*, size_t, void*, size_t)
         Status run()
+        void reset()
         void set_plugins(const edgedl_plugin**)
         int input_count()
         int output_count()
@@ -146,6 +147,9 @@ cdef class Program:
             self.inputs.push_back(self.model.input(index))
         for index in range(self.model.output_count()):
             self.outputs.push_back(self.model.output(index))
+
+    def reset(self):
+        self.model.reset()
 
     def run(self, list inputs, list outputs, int rounding=0):
         """Fills contiguous batches of outputs from those of inputs, without the GIL.

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
+from edgedl._runtime import Program
 from edgedl.core.batches import by_name, from_chip, to_chip
 from edgedl.core.elements import integer
 from edgedl.core.graph import Graph, Port, Shape
@@ -56,14 +58,23 @@ class Model:
         `x` is an array of real values, or a dict of them by input name. The result is float32
         (indices are int32), or a dict if the model has several outputs. Given the stored
         integers as `Tensor`s, it returns `Tensor`s.
+
+        A model with state takes the batch as consecutive steps from its initial state.
         """
         if (threads := integer(threads, "threads")) < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
+        return self._run(x, threads)
+
+    def stream(self) -> "Stream":
+        """Runs the model piece by piece, and keeps its state in between."""
+        return Stream(self)
+
+    def _run(self, x: Any, threads: int = 1, arena: Program | None = None) -> Any:
         graph = self._graph
         given = x.values() if isinstance(x, Mapping) else [x]
         as_tensors = any(isinstance(data, Tensor) for data in given)
         batches = self._unwrap(x) if as_tensors else to_chip(graph, x)
-        outputs = self._runner.run(batches, threads, real=not as_tensors)
+        outputs = self._runner.run(batches, threads, not as_tensors, arena)
         results: dict[str, Any] = {}
         for port, batch in zip(graph.outputs, outputs, strict=True):
             array, exponent = from_chip(port, batch), graph.types[port.value].exponent
@@ -111,6 +122,35 @@ class Model:
                 )
             arrays[port.name] = tensor.numpy()
         return to_chip(self._graph, arrays)
+
+
+class Stream:
+    """Made by `Model.stream`. Each has a state of its own."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._arena = model._runner.new_arena()
+        self._lock = Lock()
+
+    def run(self, x: Any) -> Any:
+        """As `Model.run`, but the steps go on from the last piece. Any cut gives the same bits."""
+        pieces = x.values() if isinstance(x, Mapping) else [x]
+        if pieces and all(isinstance(p, np.ndarray) and p.shape[:1] == (0,) for p in pieces):
+            return self._no_steps()
+        with self._lock:
+            return self._model._run(x, arena=self._arena)
+
+    def reset(self) -> None:
+        """Goes back to the initial state."""
+        with self._lock:
+            self._arena.reset()
+
+    def _no_steps(self) -> Any:
+        results = {
+            port.name: np.empty((0, *port.shape[1:]), "i4" if port.dtype == "int32" else "f4")
+            for port in self._model.outputs
+        }
+        return results if len(results) > 1 else next(iter(results.values()))
 
 
 def graph_of(model: Model) -> Graph:

@@ -3,21 +3,23 @@
 import struct
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from edgedl._runtime import RUNTIME_ID
 from edgedl.compiler.planner import ALIGNMENT
 from edgedl.compiler.schedule import Schedule, Step
-from edgedl.core.graph import Graph, TensorType
+from edgedl.compiler.state import Motion
+from edgedl.core.graph import Graph, State, TensorType
 from edgedl.core.limits import MAX_RANK
 from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
 
 _MAGIC = b"EDLI"
 _VERSION = 1
 _PREFIX = struct.Struct("<4sI")  # magic, and the CRC of all that follows
-_HEADER = struct.Struct("<13I")
-_TENSOR = struct.Struct(f"<IiBBBb{MAX_RANK}i")
+_HEADER = struct.Struct("<15I")
+_TENSOR = struct.Struct(f"<IiBBBbHBB{MAX_RANK}i")
 _LAYER = struct.Struct("<24s2I2H4I")
 
 Span = tuple[int, int]  # offset and count
@@ -37,9 +39,10 @@ class ImageWriter:
     def write(self, arena_bytes: int) -> bytes:
         graph = self._graph
         layers = self._table([self._layer(step) for step in self._schedule.steps])
-        inputs = self._words([self._value(port.value) for port in graph.inputs])
-        outputs = self._words([self._value(port.value) for port in graph.outputs])
-        spans = (*self._table(list(self._tensors)), *layers, *inputs, *outputs)
+        inputs = self._words([self._port(port.value) for port in graph.inputs])
+        outputs = self._words([self._port(port.value) for port in graph.outputs])
+        states = self._words([number for state in graph.states for number in self._state(state)])
+        spans = (*self._table(list(self._tensors)), *layers, *inputs, *outputs, *states)
         size, rounding = self._append(b"", ALIGNMENT), ROUNDINGS.index(graph.rounding)
         fields = (_VERSION, RUNTIME_ID, size, arena_bytes, rounding, *spans)
         _HEADER.pack_into(self._body, _PREFIX.size, *fields)
@@ -48,7 +51,8 @@ class ImageWriter:
 
     def _layer(self, step: Step) -> bytes:
         node, call = step.layer.node, step.call
-        operands = [self._value(name) for name in node.inputs + node.outputs]
+        kinds = step.layer.inputs + step.layer.outputs
+        operands = list(map(self._value, node.inputs + node.outputs, kinds))
         for array in map(np.atleast_1d, call.constants):
             operands.append(self._constant(TensorType(array.shape, array.dtype.name), array))
         return _LAYER.pack(
@@ -61,22 +65,36 @@ class ImageWriter:
             call.scratch_bytes,
         )
 
-    def _value(self, name: str) -> int:
-        kind = self._graph.types[name]
+    def _port(self, name: str) -> int:
+        return self._value(self._schedule.states.set_aside.get(name, name), self._graph.types[name])
+
+    def _state(self, state: State) -> tuple[int, int]:
+        """Where the last step left it, and its initial value without the zeros at its end."""
+        kind, offset = self._graph.types[state.input], self._offset(state.input)
+        motion = replace(self._schedule.states.motion(state.input), lag=0)
+        start = state.initial.ravel()[: np.flatnonzero(state.initial).max(initial=0) + 1]
+        initial = self._constant(replace(kind, shape=start.shape), start)
+        return self._tensor(kind, offset, motion), initial
+
+    def _value(self, name: str, kind: TensorType) -> int:
         if name in self._schedule.constants:
             return self._constant(kind, self._schedule.constants[name])
-        return self._tensor(kind, self._offsets[self._schedule.buffer_of[name]], constant=False)
+        return self._tensor(kind, self._offset(name), self._schedule.states.motion(name))
+
+    def _offset(self, name: str) -> int:
+        return self._offsets[self._schedule.buffer_of[name]]
 
     def _constant(self, kind: TensorType, array: Array) -> int:
         content = array.tobytes()
         if content not in self._stored:
             self._stored[content] = self._append(content, ALIGNMENT)
-        return self._tensor(kind, self._stored[content], constant=True)
+        return self._tensor(kind, self._stored[content], Motion(), constant=True)
 
-    def _tensor(self, kind: TensorType, offset: int, constant: bool) -> int:
+    def _tensor(self, kind: TensorType, offset: int, motion: Motion, constant: bool = False) -> int:
         rank, dtype = len(kind.shape), DTYPES.index(kind.dtype)
         shape = (*kind.shape, *[0] * (MAX_RANK - rank))
-        record = _TENSOR.pack(offset, kind.size, dtype, rank, constant, kind.exponent, *shape)
+        layout = (kind.size, dtype, rank, constant, kind.exponent)
+        record = _TENSOR.pack(offset, *layout, motion.stride, motion.period - 1, motion.lag, *shape)
         return self._tensors.setdefault(record, len(self._tensors))
 
     def _words(self, words: Sequence[int]) -> Span:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from edgedl.compiler.kernels import best_call
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.compiler.planner import Buffer, aligned
+from edgedl.compiler.state import Lowered, StatePlan
 from edgedl.core.graph import Graph, Layer
 from edgedl.core.targets import Target
 from edgedl.errors import InputError
@@ -20,8 +21,22 @@ class Step:
     scratch: int | None  # its buffer's index
 
 
+def _lower(graph: Graph, target: Target) -> Lowered:
+    lowered: Lowered = []
+    linked: frozenset[str] = frozenset()
+    for node in graph.nodes:
+        layer = graph.layer(node)
+        try:
+            call = best_call(layer, Hints(target, graph.statistics.get(node.inputs[0]), linked))
+        except InputError as error:
+            raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
+        lowered.append((layer, call))
+        linked |= {call.kernel} if call else set()
+    return lowered
+
+
 class Schedule:
-    """Inputs are written at step 0, and outputs are read after the last."""
+    """Inputs are written at step 0, and outputs are read after the last. States last for good."""
 
     def __init__(self, graph: Graph, target: Target) -> None:
         self.steps: list[Step] = []
@@ -30,16 +45,15 @@ class Schedule:
         self.constants = dict(graph.constants)
         for port in graph.inputs:
             self.buffer_of[port.value] = self._allot(port.value, graph.types[port.value].nbytes)
-        self._linked: frozenset[str] = frozenset()
-        for node in graph.nodes:
-            hints = Hints(target, graph.statistics.get(node.inputs[0]), self._linked)
-            layer = graph.layer(node)
-            try:
-                self._add(layer, best_call(layer, hints))
-            except InputError as error:
-                raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
-        for port in graph.outputs:
-            self._keep_until_now(port.value)
+        self.states = StatePlan(graph, _lower(graph, target))
+        for value in (state.input for state in graph.states):
+            size = graph.types[value].nbytes + self.states.motion(value).slack
+            self.buffer_of[value] = self._allot(value, size)
+        for layer, call in self.states.lowered:
+            self._add(layer, call)
+        for value in (*(port.value for port in graph.outputs), *(s.input for s in graph.states)):
+            self._keep_until_now(value)
+            self._keep_until_now(self.states.set_aside.get(value, value))
         for index, step in enumerate(self.steps):
             self._allow_overlaps(index, step)
 
@@ -62,14 +76,16 @@ class Schedule:
         for value in node.inputs:
             self._keep_until_now(value)
         for value, kind in zip(node.outputs, layer.outputs, strict=True):
-            self.buffer_of[value] = self._allot(value, kind.nbytes)
+            old = self.states.updates.get(value)
+            self.buffer_of[value] = self.buffer_of[old] if old else self._allot(value, kind.nbytes)
         size = call.scratch_bytes
         scratch = self._allot(f"scratch of {node.name}", size) if size else None
-        self._linked |= {call.kernel}
         self.steps.append(Step(layer, call, scratch))
 
     def _allow_overlaps(self, now: int, step: Step) -> None:
         """A buffer may be overwritten if it dies here, and its uses here agree on a lead."""
+        if step.layer.node.outputs[0] in self.states.updates:
+            return
         read = [self.buffer_of.get(value) for value in step.layer.node.inputs]
         written = self.buffers[self.buffer_of[step.layer.node.outputs[0]]]
         for buffer in dict.fromkeys(read):

@@ -86,6 +86,19 @@ class Port:
 
 
 @dataclass(frozen=True)
+class State:
+    """What a model carries from step to step: `input` holds what `output` was one step before.
+
+    The two values have one element type, exponent and size.
+    """
+
+    name: str
+    input: str
+    output: str
+    initial: Array  # the first step's `input`
+
+
+@dataclass(frozen=True)
 class Statistics:
     """What calibration saw of a value, in the real units of this graph."""
 
@@ -110,6 +123,7 @@ class Graph:
     scales: dict[str, Array] = field(default_factory=dict)
     # Test values that came with the model: stored values by name, with a batch axis of 1.
     examples: dict[str, Array] = field(default_factory=dict)
+    states: list[State] = field(default_factory=list)  # users see none of them among the ports
 
     @classmethod
     def of_layer(cls, layer: Layer) -> Graph:

@@ -21,6 +21,7 @@ from edgedl.files import c_text
 from edgedl.files.disk import write_bytes
 from edgedl.host.plugins import Plugin, linked_sources
 from edgedl.ops.reference import trace_exact
+from edgedl.ops.steps import initial_state
 
 _MANIFEST = ".edgedl-export"  # lists what an export wrote, so that the next one replaces only that
 
@@ -66,7 +67,10 @@ def render_library(
     sample: Mapping[str, Array],
 ) -> dict[str, bytes]:
     """The library's files by relative path. `sample` is one stored input for the self-test."""
-    values = dict(trace_exact(graph, sample))
+    values = dict(trace_exact(graph, {**sample, **initial_state(graph)}))
+    for node in (step.layer.node for step in image.steps):
+        if node.outputs[0] not in values:  # the compiler's copy of a state
+            values[node.outputs[0]] = (graph.constants | values)[node.inputs[0]]
 
     def describe(side: str, ports: list[Port]) -> list[_Port]:
         symbols = [side] if len(ports) == 1 else [f"{side}{index}" for index in range(len(ports))]
@@ -89,6 +93,7 @@ def render_library(
         "image": np.frombuffer(image.data, np.uint8),
         "arena_bytes": image.arena_bytes,
         "digests": [zlib.crc32(values[s.layer.node.outputs[0]].tobytes()) for s in exact_steps],
+        "has_state": bool(graph.states),
         "has_plugins": bool(used_plugins),
     }
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from edgedl.core.graph import Graph, Node, Port, Statistics, TensorType
+from edgedl.core.graph import Graph, Node, Port, State, Statistics, TensorType
 from edgedl.core.numerics import Array
 from edgedl.errors import require
 from edgedl.files import container
@@ -13,18 +13,20 @@ Record = dict[str, Any]
 
 # The keys are the format: a change here needs a new FORMAT_VERSION, and an upgrade below.
 _ARRAY_GROUPS = ("constants", "scales", "examples")
-_GRAPH = ("rounding", "inputs", "outputs", "values", "nodes", "statistics", *_ARRAY_GROUPS)
+_LISTS = ("inputs", "outputs", "states", "nodes")
+_GRAPH = ("rounding", "values", "statistics", *_LISTS, *_ARRAY_GROUPS)
 _SCALING = ("scale", "offset", "feature_axis")
 _PORT = ("name", "value", "shape", "perm", "mean", "std", "columns", *_SCALING)
 _TYPE = ("shape", "dtype", "exponent")
 _NODE = ("op", "name", "inputs", "outputs", "attrs", "params")
+_STATE = ("name", "input", "output", "initial")
 _STATISTICS = ("low", "high", "mean_magnitude", "zero_share")
 
 
 def _upgrade_1(record: Record) -> Record:
     added = dict.fromkeys(("columns", *_SCALING))
     ports = {side: [added | port for port in record[side]] for side in ("inputs", "outputs")}
-    return record | ports
+    return record | ports | {"states": []}
 
 
 # By a format's version: what turns its record into one of the next.
@@ -48,6 +50,10 @@ def encode(graph: Graph, prefix: str = "") -> tuple[Record, dict[str, Array]]:
         "rounding": graph.rounding,
         "inputs": [_record(port, _PORT) for port in graph.inputs],
         "outputs": [_record(port, _PORT) for port in graph.outputs],
+        "states": [
+            _record(state, _STATE) | keys_of(f"states/{index}", {"initial": state.initial})
+            for index, state in enumerate(graph.states)
+        ],
         "values": {name: _record(kind, _TYPE) for name, kind in graph.types.items()},
         "nodes": [
             _record(node, _NODE) | {"params": keys_of(f"nodes/{index}", node.params)}
@@ -73,9 +79,15 @@ def decode(record: Record, arrays: Mapping[str, Array], version: int) -> Graph:
         fields["params"] = arrays_of(fields["params"])
         return Node(**fields)
 
+    def state_of(stored: Record) -> State:
+        fields = _fields(stored, _STATE)
+        fields["initial"] = arrays[fields["initial"]]
+        return State(**fields)
+
     return Graph(
         inputs=[Port(**_frozen(port, _PORT)) for port in record["inputs"]],
         outputs=[Port(**_frozen(port, _PORT)) for port in record["outputs"]],
+        states=[state_of(state) for state in record["states"]],
         nodes=[node_of(node) for node in record["nodes"]],
         types={name: TensorType(**_frozen(kind, _TYPE)) for name, kind in record["values"].items()},
         rounding=record["rounding"],

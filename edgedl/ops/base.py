@@ -22,6 +22,8 @@ class Call:
     # By input index: output 0 may overlap that input, by starting exactly this many bytes
     # (rounded up to 16) before it.
     overlaps: dict[int, int] = field(default_factory=dict)
+    # Output 0 may also start this many bytes after input 0, which spares the kernel a copy.
+    advance: int = 0
 
 
 class Operator(ABC):

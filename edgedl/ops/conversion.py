@@ -23,7 +23,7 @@ from edgedl.ops.sampling import (
 from edgedl.ops.scaling import require_quantized
 
 
-def _converted(layer: Layer, kind: TensorType, x: Array) -> Array:
+def converted(layer: Layer, kind: TensorType, x: Array) -> Array:
     """An input's stored values as the output's."""
     shift = layer.output.exponent - kind.exponent
     if layer.output.dtype == "float32":
@@ -60,7 +60,7 @@ class Convert(Operator):
         return [clamp_real(node, inputs[0])]
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
-        return [_converted(layer, layer.input, inputs[0])]
+        return [converted(layer, layer.input, inputs[0])]
 
     def lower(self, layer: Layer) -> Call | None:
         if layer.input == layer.output and not layer.node.attrs:
@@ -108,7 +108,7 @@ class Concat(Operator):
         return [np.concatenate(inputs, node.attrs["axis"] + 1, dtype=np.float32)]
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
-        parts = [_converted(layer, *part) for part in zip(layer.inputs, inputs, strict=True)]
+        parts = [converted(layer, *part) for part in zip(layer.inputs, inputs, strict=True)]
         return [np.concatenate(parts, layer.node.attrs["axis"] + 1)]
 
     def lower(self, layer: Layer) -> Call:

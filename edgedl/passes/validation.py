@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from edgedl.core.graph import Graph, Node, Port, TensorType
+from edgedl.core.graph import Graph, Node, Port, State, TensorType
 from edgedl.core.limits import MAX_EXPONENT, MAX_NODES
 from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
 from edgedl.errors import InputError, require
@@ -26,6 +26,7 @@ def check_graph(graph: Graph) -> None:
         require(array.size == graph.types[name].size, f"the test value '{name}' is misshapen")
     known: set[str] = set()
     _define(known, [*graph.constants, *(port.value for port in graph.inputs)])
+    _define(known, (state.input for state in graph.states))
     for node in graph.nodes:
         try:
             require(node.inputs and known.issuperset(node.inputs), "it reads an undefined value")
@@ -38,6 +39,10 @@ def check_graph(graph: Graph) -> None:
         for port in ports:
             require(port.value in known, f"nothing computes '{port.name}'")
             _check_port(port, graph.types[port.value])
+    _define(set(), (state.name for state in graph.states))
+    for state in graph.states:
+        require(state.output in known, f"nothing computes the state '{state.name}'")
+        _check_state(state, graph.types[state.input], graph.types[state.output])
 
 
 def _define(known: set[str], names: Iterable[str]) -> None:
@@ -49,6 +54,12 @@ def _define(known: set[str], names: Iterable[str]) -> None:
 def _check_constant(name: str, array: Array, kind: TensorType) -> None:
     matches = (array.shape, array.dtype.name) == (kind.shape, kind.dtype)
     require(matches, f"the constant '{name}' does not have its declared shape and type")
+
+
+def _check_state(state: State, old: TensorType, new: TensorType) -> None:
+    _check_constant(state.name, state.initial, old)
+    alike = (old.size, old.dtype, old.exponent) == (new.size, new.dtype, new.exponent)
+    require(alike, f"the state '{state.name}' changes its size, type or exponent in a step")
 
 
 def _check_node(graph: Graph, node: Node) -> None:

@@ -101,7 +101,8 @@ const char* Runner::explain(Status status) const {
 
 const char* Runner::open_input(int index, Destination* destination) {
   if (!model_) return not_loaded;
-  const View input = model_->input(index);
+  const int inputs = model_->input_count();
+  const View input = index < inputs ? model_->input(index) : model_->state(index - inputs);
   if (!input.data) return message("the model has no input %", {index});
   *destination = {static_cast<uint8_t*>(input.data), input.bytes()};
   return nullptr;
@@ -136,7 +137,10 @@ const char* Runner::step(int count, Writer& reply) {
 
 const char* Runner::fetch(int layer, int index, Writer& reply) {
   if (!model_) return not_loaded;
-  const View view = layer < 0 ? model_->output(index) : model_->layer_output(layer, index);
+  const int outputs = model_->output_count();
+  const View view = layer >= 0        ? model_->layer_output(layer, index)
+                    : index < outputs ? model_->output(index)
+                                      : model_->state(index - outputs);
   if (!view.data) return message("there is no output %", {index});
   describe(view, reply);
   reply.attach({static_cast<const uint8_t*>(view.data), view.bytes()});

@@ -21,6 +21,7 @@ class Runner {
   // Answers whether the image is in RAM, how many outputs it has, and each input's layout.
   const char* load(bool embedded, Writer& reply);
 
+  // States are numbered after the inputs here, and after the outputs in fetch().
   const char* open_input(int index, Destination* destination);
   const char* run(Writer& reply);
   // Runs the first `count` layers one by one, and writes each one's cost and digests.

@@ -24,6 +24,10 @@ struct TensorRecord {
   uint8_t rank;
   uint8_t constant;
   int8_t exponent;
+  // A window of state slides: at step n, it lies ((n - lag) & step_mask) * stride bytes further.
+  uint16_t stride;
+  uint8_t step_mask;
+  uint8_t lag;
   int32_t shape[max_rank];
 };
 
@@ -48,6 +52,7 @@ struct ImageHeader {
   Span layers;   // LayerRecord
   Span inputs;   // uint32 tensor numbers
   Span outputs;  // likewise
+  Span states;   // likewise, two each: the state, and its initial value up to the last nonzero
 
   template <typename T>
   const T* items(Span span) const {
@@ -59,10 +64,11 @@ struct ImageHeader {
     return items<TensorRecord>(tensors)[items<uint32_t>(numbers)[index]];
   }
 
-  View view(Span numbers, uint32_t index, uint8_t* arena) const {
+  View view(Span numbers, uint32_t index, uint8_t* arena, uint32_t step) const {
     const TensorRecord& record = tensor(numbers, index);
     const uint8_t* base = record.constant ? reinterpret_cast<const uint8_t*>(this) : arena;
-    return {const_cast<uint8_t*>(base) + record.offset,
+    const uint32_t slid = ((step - record.lag) & record.step_mask) * record.stride;
+    return {const_cast<uint8_t*>(base) + record.offset + slid,
             record.type,
             record.exponent,
             record.rank,
@@ -71,7 +77,7 @@ struct ImageHeader {
   }
 };
 
-static_assert(sizeof(TensorRecord) == 44 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 60,
+static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 68,
               "image.py writes records of these sizes");
 
 inline bool is_aligned(const void* address) {

@@ -15,7 +15,10 @@ bool holds(const ImageHeader& image, Span span) {
          fits(span.offset, uint64_t{span.count} * sizeof(T), image.image_bytes);
 }
 
-uint32_t bytes_of(const TensorRecord& tensor) { return tensor.size * size_of(tensor.type); }
+// With the room that it slides in.
+uint32_t bytes_of(const TensorRecord& tensor) {
+  return tensor.size * size_of(tensor.type) + tensor.step_mask * tensor.stride;
+}
 
 bool is_sound(const ImageHeader& image, const TensorRecord& tensor) {
   if (tensor.type > Type::int64 || tensor.rank < 1 || tensor.rank > max_rank) return false;
@@ -23,6 +26,7 @@ bool is_sound(const ImageHeader& image, const TensorRecord& tensor) {
   for (int axis = 0; axis < tensor.rank; ++axis) {
     if (tensor.shape[axis] < 1 || (size *= tensor.shape[axis]) > max_elements) return false;
   }
+  if (tensor.stride % size_of(tensor.type) != 0 || (tensor.constant && tensor.stride)) return false;
   const uint32_t room = tensor.constant ? image.image_bytes : image.arena_bytes;
   return size == tensor.size && tensor.offset % alignment == 0 &&
          fits(tensor.offset, bytes_of(tensor), room);
@@ -54,6 +58,17 @@ bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
   return true;
 }
 
+bool has_sound_states(const ImageHeader& image) {
+  if (!lists_tensors(image, image.states) || image.states.count % 2 != 0) return false;
+  for (uint32_t i = 0; i < image.states.count; i += 2) {
+    const TensorRecord& state = image.tensor(image.states, i);
+    const TensorRecord& initial = image.tensor(image.states, i + 1);
+    if (state.constant || !initial.constant) return false;
+    if (initial.type != state.type || initial.size > state.size) return false;
+  }
+  return true;
+}
+
 bool is_sound(const ImageHeader& image) {
   if (image.rounding > 1 || !holds<TensorRecord>(image, image.tensors) ||
       !holds<LayerRecord>(image, image.layers) || !lists_tensors(image, image.inputs) ||
@@ -69,7 +84,7 @@ bool is_sound(const ImageHeader& image) {
   for (uint32_t i = 0; i < image.layers.count; ++i) {
     if (!is_sound(image, image.items<LayerRecord>(image.layers)[i])) return false;
   }
-  return true;
+  return has_sound_states(image);
 }
 
 }  // namespace

@@ -12,7 +12,9 @@ bool in_range(int index, int count) { return index >= 0 && index < count; }
 
 }  // namespace
 
-View detail::Layer::operand(int index) const { return image.view(record.operands, index, arena); }
+View detail::Layer::operand(int index) const {
+  return image.view(record.operands, index, arena, step);
+}
 
 size_t Model::arena_bytes(const void* image, size_t image_bytes) {
   if (detail::check_header(image, image_bytes)) return 0;
@@ -36,7 +38,17 @@ Status Model::load(const void* image, size_t image_bytes, void* arena, size_t ar
       return {problem, index};
     }
   }
+  reset();
   return fine;
+}
+
+void Model::reset() {
+  for (int index = 0; index < state_count(); ++index) {
+    const View current = state(index);
+    const View initial = image_->view(image_->states, 2 * index + 1, arena_, step_);
+    std::memset(current.data, 0, current.bytes());
+    std::memcpy(current.data, initial.data, initial.bytes());
+  }
 }
 
 Status Model::run() {
@@ -47,6 +59,7 @@ Status Model::run() {
 
 Status Model::run_layer(int index) {
   if (!in_range(index, layer_count())) return image_ ? Status{"no such layer", index} : not_loaded;
+  if (index == 0) ++step_;
   const detail::Layer layer = layer_at(index);
   layer.keep_alive();
   const char* problem = detail::find_kernel(layer.record.kernel)->run(layer);
@@ -60,14 +73,22 @@ void Model::set_hook(Hook hook, void* context) {
 
 int Model::input_count() const { return image_ ? image_->inputs.count : 0; }
 int Model::output_count() const { return image_ ? image_->outputs.count : 0; }
+int Model::state_count() const { return image_ ? image_->states.count / 2 : 0; }
 int Model::layer_count() const { return image_ ? image_->layers.count : 0; }
 
 View Model::input(int index) const {
-  return in_range(index, input_count()) ? image_->view(image_->inputs, index, arena_) : View{};
+  return in_range(index, input_count()) ? image_->view(image_->inputs, index, arena_, step_)
+                                        : View{};
 }
 
 View Model::output(int index) const {
-  return in_range(index, output_count()) ? image_->view(image_->outputs, index, arena_) : View{};
+  return in_range(index, output_count()) ? image_->view(image_->outputs, index, arena_, step_)
+                                         : View{};
+}
+
+View Model::state(int index) const {
+  const bool exists = in_range(index, state_count());
+  return exists ? image_->view(image_->states, 2 * index, arena_, step_) : View{};
 }
 
 View Model::layer_output(int layer, int index) const {
@@ -78,7 +99,7 @@ View Model::layer_output(int layer, int index) const {
 
 detail::Layer Model::layer_at(int index) const {
   const auto& record = image_->items<detail::LayerRecord>(image_->layers)[index];
-  return {*image_, record, arena_, hook_, hook_context_, plugins_};
+  return {*image_, record, arena_, step_, hook_, hook_context_, plugins_};
 }
 
 }  // namespace edgedl

@@ -43,7 +43,10 @@ class Model {
   // Allocates nothing. It overwrites the inputs, and filling the inputs overwrites the outputs.
   EDGEDL_NODISCARD Status run();
 
-  // One step of run(). The layer's outputs are whole until the next step.
+  // A model with state carries it from one run to the next, in the arena. This starts it afresh.
+  void reset();
+
+  // One part of run(), which starts with layer 0. The layer's outputs are whole until the next.
   EDGEDL_NODISCARD Status run_layer(int layer);
 
   // `hook` is called before each layer, and row by row in long ones: feed a watchdog from it.
@@ -55,9 +58,11 @@ class Model {
   // Counts are 0 until a load succeeds. An index out of range gives a View without data.
   int input_count() const;
   int output_count() const;
+  int state_count() const;
   int layer_count() const;
   View input(int index = 0) const;
   View output(int index = 0) const;
+  View state(int index) const;  // as the next run will find it: a run may move it
   View layer_output(int layer, int index = 0) const;
 
  private:
@@ -65,6 +70,7 @@ class Model {
 
   const detail::ImageHeader* image_ = nullptr;
   uint8_t* arena_ = nullptr;
+  uint32_t step_ = 0;  // counts runs, and may wrap
   Hook hook_ = nullptr;
   void* hook_context_ = nullptr;
   const edgedl_plugin* const* plugins_ = nullptr;
