@@ -1,4 +1,4 @@
-"""Parses an .espdl file into plain records. The numbers are its schema's slots."""
+"""Parses an .espdl file into plain records."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from edgedl.core.graph import TensorType
 from edgedl.core.limits import MAX_EXPONENT, MAX_NODES, MAX_RANK
 from edgedl.core.numerics import Array
 from edgedl.errors import InputError, require
+from edgedl.importers.espdl import schema
 from edgedl.importers.espdl.flat import FlatTable
 
 _HEADER_BYTES = {b"EDL1": 12, b"EDL2": 16}
@@ -18,7 +19,11 @@ _RAW_BLOCK_BYTES = 16
 _DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
 _DTYPES |= {9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64"}
 # Where old files keep elements that are not raw. Narrow integers are widened to int32.
-_TYPED_VECTORS = {"float32": (2, "float32"), "int64": (5, "int64"), "float64": (11, "float64")}
+_TYPED_VECTORS = {
+    "float32": schema.Tensor.FLOAT_DATA,
+    "int64": schema.Tensor.INT64_DATA,
+    "float64": schema.Tensor.DOUBLE_DATA,
+}
 
 
 @dataclass(frozen=True)
@@ -57,22 +62,27 @@ class EspdlFile:
 def parse(content: bytes) -> EspdlFile:
     payload, counts_blocks = _unwrap(content)
     model = FlatTable.root(payload)
-    graph = model.table(7)
+    graph = model.table(schema.Model.GRAPH)
     require(graph, "it holds no graph: it is damaged, or older than ESP-DL 3.0")
-    nodes = graph.tables(0)
+    nodes = graph.tables(schema.Graph.NODES)
     require(len(nodes) <= MAX_NODES, f"the model has over {MAX_NODES:,} nodes")
-    inputs, outputs = graph.tables(4), graph.tables(5)
+    inputs, outputs = graph.tables(schema.Graph.INPUTS), graph.tables(schema.Graph.OUTPUTS)
+    tests = graph.tables(schema.Graph.TEST_INPUTS) + graph.tables(schema.Graph.TEST_OUTPUTS)
     constants, test_values = (
-        {tensor.text(6): _constant(tensor, counts_blocks) for tensor in tensors}
-        for tensors in (graph.tables(2), graph.tables(8) + graph.tables(9))
+        {tensor.text(schema.Tensor.NAME): _constant(tensor, counts_blocks) for tensor in tensors}
+        for tensors in (graph.tables(schema.Graph.INITIALIZERS), tests)
     )
-    metadata = {entry.text(0): entry.text(1) for entry in model.tables(8)}
+    metadata = {
+        entry.text(schema.Entry.KEY): entry.text(schema.Entry.VALUE)
+        for entry in model.tables(schema.Model.METADATA)
+    }
+    values = inputs + outputs + graph.tables(schema.Graph.VALUES)
     return EspdlFile(
         [_operation(node) for node in nodes],
         constants,
-        {value.text(0): _declared(value) for value in inputs + outputs + graph.tables(6)},
-        [name for value in inputs if (name := value.text(0)) not in constants],
-        [value.text(0) for value in outputs],
+        {value.text(schema.Value.NAME): _declared(value) for value in values},
+        [name for value in inputs if (name := value.text(schema.Value.NAME)) not in constants],
+        [value.text(schema.Value.NAME) for value in outputs],
         test_values,
         metadata.get("target", ""),
     )
@@ -108,43 +118,55 @@ def _exponents(table: FlatTable, slot: int) -> list[int]:
 
 
 def _constant(tensor: FlatTable, counts_blocks: bool) -> Constant:
-    name, dims, dtype = tensor.text(6), tensor.vector(0, "int64"), _DTYPES.get(tensor.integer(1))
+    name, dims = tensor.text(schema.Tensor.NAME), tensor.vector(schema.Tensor.DIMS, "int64")
+    dtype = _DTYPES.get(tensor.integer(schema.Tensor.DATA_TYPE))
     if dtype is None or len(dims) > MAX_RANK or np.any(dims < 0):
         raise InputError(f"the tensor '{name}' has an unknown type or an impossible shape")
     size = math.prod(dims.tolist())
     needed = size * np.dtype(dtype).itemsize
-    raw = tensor.vector(8, "uint8", _RAW_BLOCK_BYTES if counts_blocks else 1)
+    raw = tensor.vector(schema.Tensor.RAW_DATA, "uint8", _RAW_BLOCK_BYTES if counts_blocks else 1)
     if 0 < raw.size < needed and not counts_blocks:  # the last EDL1 files count blocks too
-        raw = tensor.vector(8, "uint8", _RAW_BLOCK_BYTES)
+        raw = tensor.vector(schema.Tensor.RAW_DATA, "uint8", _RAW_BLOCK_BYTES)
     if raw.size >= needed:
         values = raw[:needed].view(np.dtype(dtype).newbyteorder("<"))
+    elif dtype in _TYPED_VECTORS:
+        values = tensor.vector(_TYPED_VECTORS[dtype], dtype)
     else:
-        values = tensor.vector(*_TYPED_VECTORS.get(dtype, (3, "int32")))
+        values = tensor.vector(schema.Tensor.INT32_DATA, "int32")
     require(values.size == size, f"the tensor '{name}' lacks the elements of {dims.tolist()}")
-    layout = tensor.text(7).removeprefix("layout ==> ")
-    return Constant(values.astype(dtype).reshape(dims), _exponents(tensor, 13), layout)
+    layout = tensor.text(schema.Tensor.DOC_STRING).removeprefix("layout ==> ")
+    exponents = _exponents(tensor, schema.Tensor.EXPONENTS)
+    return Constant(values.astype(dtype).reshape(dims), exponents, layout)
 
 
 def _declared(value: FlatTable) -> TensorType:
-    tensor = value.table(1).table(1)
-    shape = tuple(size.table(0).integer(1, "int64") for size in tensor.table(1).tables(0))
-    return TensorType(shape, _DTYPES.get(tensor.integer(0), "unknown"), _exponents(value, 3)[0])
+    tensor = value.table(schema.Value.TYPE).table(schema.Type.VALUE)
+    shape = tuple(
+        size.table(schema.Dimension.VALUE).integer(schema.DimensionValue.NUMBER, "int64")
+        for size in tensor.table(schema.TensorType.SHAPE).tables(schema.Shape.DIMENSIONS)
+    )
+    dtype = _DTYPES.get(tensor.integer(schema.TensorType.ELEMENT_TYPE), "unknown")
+    return TensorType(shape, dtype, _exponents(value, schema.Value.EXPONENTS)[0])
 
 
 def _operation(node: FlatTable) -> Operation:
-    attrs = {attribute.text(0): _attribute(attribute) for attribute in node.tables(5)}
-    kind = node.text(3)
-    return Operation(kind, node.text(2) or kind, node.texts(0), node.texts(1), attrs)
+    attrs = {
+        attribute.text(schema.Attribute.NAME): _attribute(attribute)
+        for attribute in node.tables(schema.Node.ATTRIBUTES)
+    }
+    kind, name = node.text(schema.Node.OP_TYPE), node.text(schema.Node.NAME)
+    inputs, outputs = node.texts(schema.Node.INPUTS), node.texts(schema.Node.OUTPUTS)
+    return Operation(kind, name or kind, inputs, outputs, attrs)
 
 
 def _attribute(attribute: FlatTable) -> Any:
-    match attribute.integer(3):
-        case 1:
-            return attribute.scalar(4, "float32")
-        case 2:
-            return attribute.integer(5, "int64")
-        case 3:
-            return attribute.text(6)
-        case 7:
-            return attribute.vector(11, "int64").tolist()
+    match attribute.integer(schema.Attribute.TYPE):
+        case schema.AttributeType.FLOAT:
+            return attribute.scalar(schema.Attribute.FLOAT, "float32")
+        case schema.AttributeType.INT:
+            return attribute.integer(schema.Attribute.INT, "int64")
+        case schema.AttributeType.STRING:
+            return attribute.text(schema.Attribute.STRING)
+        case schema.AttributeType.INTS:
+            return attribute.vector(schema.Attribute.INTS, "int64").tolist()
     return None
