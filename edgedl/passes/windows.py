@@ -17,7 +17,9 @@ def whole_image_pool(editor: Editor, node: Node) -> bool:
 def fold_zero_pad(editor: Editor, node: Node) -> bool:
     """A convolution pads with zeros by itself."""
     pad = editor.producer(node.inputs[0]) if node.op == "conv" else None
-    if not pad or pad.op != "pad" or pad.attrs["mode"] != "constant" or pad.attrs.get("value"):
+    if not pad or pad.op != "pad":
+        return False
+    if pad.attrs.get("mode", "constant") != "constant" or pad.attrs.get("value"):
         return False
     before, after = pad.attrs["before"], pad.attrs["after"]
     if before[0] or after[0] or before[3] or after[3]:

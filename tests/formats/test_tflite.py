@@ -132,3 +132,26 @@ def test_mlperf_tiny_models_agree_with_litert(shared, name, kind):
         assert sqnr(expected, actual) >= 28
     else:
         assert np.mean(expected.argmax(1) == actual.argmax(1)) >= 0.96
+
+
+@pytest.mark.parametrize("unset", ["builtinCode", "deprecatedBuiltinCode"])
+def test_an_operator_may_be_named_in_either_field(tmp_path, unset):
+    m = Tflite()
+    m.op("MUL", [m.input(1, 3), m.input(1, 3)])
+    setattr(m.model.operatorCodes[0], unset, 0)
+    assert [node.op for node in import_float(m.save(tmp_path)).nodes] == ["mul"]
+
+
+def test_zero_padding_goes_into_the_convolution(tmp_path):
+    m = Tflite()
+    x = m.op("PAD", [m.input(1, 4, 4, 2), m.ints([[0, 0], [1, 2], [0, 1], [0, 0]])])
+    m.op(
+        "CONV_2D",
+        [x, m.weights(3, 3, 3, 2), m.weights(3)],
+        "Conv2D",
+        padding=1,
+        strideH=1,
+        strideW=1,
+    )
+    (conv,) = import_float(m.save(tmp_path)).nodes
+    assert conv.attrs["pads"] == [1, 0, 2, 1]

@@ -44,6 +44,8 @@ single("FULLY_CONNECTED", "FullyConnected", (3, 120), (3,), fusedActivationFunct
 single("FULLY_CONNECTED", "FullyConnected", (3, 4), keepNumDims=True)
 single("FULLY_CONNECTED", "FullyConnected", (3, 24))
 single("FULLY_CONNECTED", "FullyConnected", (2, 4), (5,), shape=(5, 4), at=1)
+single("DYNAMIC_UPDATE_SLICE", None, (1, 2, 3, 4), [0, 1, 5, 0])
+single("SCATTER_ND", None, [[0, 4], [0, 1]], [1, 6, 3], shape=(2, 3), at=1)
 single("BATCH_MATMUL", "BatchMatMul", (3, 4), adjY=True)
 single("BATCH_MATMUL", "BatchMatMul", (5, 6, 2), adjX=True)
 single("BATCH_MATMUL", "BatchMatMul", (2, 6), at=1)

@@ -20,6 +20,7 @@ from tests.importers.onnx_nets import run_graph
 # The inputs that are computed at run time here. For other operators, only the first one is.
 NO_WEIGHTS = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "Concat", "MatMul", "PRelu"}
 COMPUTED = {"Attention": slice(3), "Einsum": slice(None), "Where": slice(1, 3)}
+COMPUTED |= dict.fromkeys(("ScatterND", "ScatterElements"), slice(0, 3, 2))
 COMPUTED |= dict.fromkeys(NO_WEIGHTS, slice(None))
 
 # Their other outputs (statistics, masks, indices and scores) are refused if read.
@@ -35,6 +36,7 @@ EXCLUDED = {
     r"^test_attention.*(fullymasked|nan_robust|mode3_softmax|gqa_rank4)": "a query with no key",
     r"^test_einsum_(transpose|sum|batch_diagonal|scalar)": "other than two operands with axes",
     r"^test_where_long": "a choice between integers",
+    r"^test_scatter.*_(add|multiply|max$|min$|mean|duplicate|reduction)": "a place named twice",
     r"training": "training mode",
     r"empty(?!_axes)|zero_size|start_out_of_bounds|allowzero": "tensors without elements",
     r"^test_constant_pad_negative_pads$": "it crops the whole input away",

@@ -8,23 +8,18 @@ from edgedl.core.numerics import DTYPES, QUANTIZED_DTYPES, Array, dequantize_val
 from edgedl.errors import InputError, require
 from edgedl.importers.espdl.families import Family
 from edgedl.importers.espdl.parser import Constant, EspdlFile, Operation
-from edgedl.passes.builder import Builder
+from edgedl.importers.site import BaseSite
 
 
 @dataclass(frozen=True)
-class Site:
+class Site(BaseSite):
     """A layer that a converter adds gets the type that the file declares for the result."""
 
-    builder: Builder
     file: EspdlFile
     family: Family
     operation: Operation
     values: dict[str, str]  # the graph's value for each of the file's tensors so far
     own_types: dict[str, tuple[str, int]] = field(default_factory=dict)  # exceptions to that
-
-    @property
-    def name(self) -> str:
-        return self.operation.name
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -83,14 +78,6 @@ class Site:
         if self.is_constant(index):
             return self.constant(index, "input").values.shape
         return self.builder.shape(self.moved(index))
-
-    def axis(self, axis: int, rank: int | None = None) -> int:
-        rank = rank or len(self.shape())
-        require(-rank <= axis < rank, f"the axis {axis} is outside a tensor of {rank} axes")
-        return axis % rank
-
-    def add(self, op: str, *inputs: str, **attrs: Any) -> str:
-        return self.builder.add(op, self.name, inputs, **attrs)
 
     def typed(self, value: str, dtype: str, exponent: int) -> str:
         self.own_types[value] = dtype, exponent

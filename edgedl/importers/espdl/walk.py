@@ -24,7 +24,7 @@ def convert(file: EspdlFile, family: Family) -> Graph:
         with refusals.noting(operation.name, operation.kind):
             require(operation.kind in CONVERTERS, "this operator is not supported")
             if lost.isdisjoint(operation.inputs):
-                values |= _results(Site(builder, file, family, operation, values))
+                values |= _results(Site(builder, operation.name, file, family, operation, values))
         lost.update(name for name in operation.outputs if name and name not in values)
     refusals.raise_any()
     require(file.outputs, "the model has no outputs")

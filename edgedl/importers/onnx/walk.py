@@ -18,6 +18,7 @@ from edgedl.importers.onnx.converters.custom import convert_custom
 from edgedl.importers.onnx.file import STANDARD_DOMAINS, ModelFile
 from edgedl.importers.onnx.functions import plain_nodes
 from edgedl.importers.onnx.inputs import add_inputs
+from edgedl.importers.onnx.order import in_running_order
 from edgedl.importers.onnx.site import Operand, Result, Site, Value
 from edgedl.importers.refusals import Refusals
 from edgedl.ops.custom import CustomOperator
@@ -57,7 +58,7 @@ class _Walk:
         require(all(isinstance(name, str) for name in outputs), "an output's name is damaged")
         self.operands.update(add_inputs(self.builder, graph, input_shapes))
         self.operands.update((t.name, self.file.array(t)) for t in graph.initializer)
-        nodes, read = _needed(plain_nodes(self.file.model, self.custom), outputs)
+        nodes, read = _needed(in_running_order(plain_nodes(self.file.model, self.custom)), outputs)
         for node in nodes:
             try:
                 self.visit(node, read)
@@ -67,7 +68,7 @@ class _Walk:
         self.refusals.raise_any()
         for name in outputs:
             require(name in self.operands, f"nothing computes the output '{name}'")
-            site = Site(self.builder, name, self.file.opset, {}, [self.operands[name]], 1)
+            site = Site(self.builder, name, [self.operands[name]], self.file.opset, {}, 1)
             self.builder.output(name, site.moved())
         return self.builder.graph
 
@@ -103,14 +104,14 @@ class _Walk:
 
     def inputs(self, node: NodeProto) -> list[Operand | None]:
         for name in filter(None, node.input):
-            require(name in self.operands, f"nothing before it computes its input '{name}'")
+            require(name in self.operands, f"nothing computes its input '{name}'")
         return [self.operands[name] if name else None for name in node.input]
 
     def results(self, node: NodeProto, inputs: list[Operand | None]) -> Sequence[Result | Operand]:
         op = node.op_type
         attrs = {attribute.name: self.attribute(attribute) for attribute in node.attribute}
         name = str(node.output[0] or op)
-        site = Site(self.builder, name, self.file.opset, attrs, inputs, len(node.output))
+        site = Site(self.builder, name, inputs, self.file.opset, attrs, len(node.output))
         if op in self.custom:
             return convert_custom(site, self.custom[op])
         self.check(node)

@@ -56,6 +56,8 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "STRIDED_SLICE": movement.strided_slice,
     "REVERSE_V2": movement.reverse,
     "GATHER": movement.gather,
+    "DYNAMIC_UPDATE_SLICE": movement.update_slice,
+    "SCATTER_ND": movement.scatter_nd,
     "TILE": movement.tile,
     "BROADCAST_TO": movement.broadcast_to,
     "PAD": movement.pad,

@@ -71,7 +71,7 @@ def fully_connected(site: Site) -> str:
 def _swapped(site: Site, index: int) -> str:
     """An input with its last two axes exchanged."""
     if not isinstance(site.operand(index), str):
-        return site.store(site.weights(index).swapaxes(-1, -2))
+        return site.constant_value(site.weights(index).swapaxes(-1, -2))
     *stack, rows, columns = range(len(site.shape(index)))
     return emit.transpose(site.builder, site.name, site.real(index), [*stack, columns, rows])
 
@@ -133,7 +133,7 @@ def softmax(site: Site) -> str:
     require(0 < beta < math.inf, f"its beta is {beta}")
     if beta != 1:
         seen = graph.statistics.get(x)
-        x = emit.broadcast(site.builder, "mul", site.name, x, site.store(np.array(beta)))
+        x = site.with_constant("mul", x, beta)
         if seen:
             ranges.note_range(graph, x, seen.low * beta, seen.high * beta)
     return site.add("softmax", x, axis=site.axis(-1))

@@ -9,6 +9,7 @@ import tflite
 from edgedl.core.numerics import Array
 from edgedl.errors import require
 from edgedl.importers import emit
+from edgedl.importers.assignment import assign
 from edgedl.importers.tflite.parser import as_ints
 from edgedl.importers.tflite.site import Operand, Site
 from edgedl.passes.builder import check_shape
@@ -152,6 +153,26 @@ def gather(site: Site) -> str:
     options, indices = site.options("Gather"), site.constant(1, "indices")
     require(not options.BatchDims(), "batch_dims is not supported")
     return emit.gather(site.builder, site.name, site.moved(), site.axis(options.Axis()), indices)
+
+
+def update_slice(site: Site) -> str:
+    """A start that would leave the tensor is moved back inside."""
+    shape = site.shape()
+    parts = zip(site.ints(2, "start"), site.shape(1), shape, strict=True)
+    block = [np.arange(size) + np.clip(start, 0, whole - size) for start, size, whole in parts]
+    places = np.ravel_multi_index(np.ix_(*block), shape)
+    return assign(site.builder, site.name, site.real(), np.asarray(places), site.real(1))
+
+
+def scatter_nd(site: Site) -> str:
+    indices, shape = site.constant(0, "indices"), tuple(site.ints(2, "shape"))
+    check_shape(shape)
+    count = indices.shape[-1]
+    rows = np.ravel(np.ravel_multi_index(tuple(np.moveaxis(indices, -1, 0)), shape[:count]))
+    require(len(np.unique(rows)) == len(rows), "it updates one place several times")
+    row, zeros = math.prod(shape[count:]), site.constant_value(np.zeros(shape))
+    places = rows[:, None] * row + np.arange(row)
+    return assign(site.builder, site.name, zeros, places, site.real(1))
 
 
 def tile(site: Site) -> str:

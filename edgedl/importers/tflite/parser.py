@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import tflite
+from flatbuffers.number_types import Int32Flags
 from tflite.utils import BUILTIN_OPCODE2NAME
 
 from edgedl.core.graph import Shape
@@ -20,6 +21,7 @@ _READABLE = ("float16", "float32", "float64", "int4", "int8", "uint8", "int16", 
 _MAX_OPERANDS = 1024
 _MAX_NAME = 200
 _NO_FIELDS = (b"\x04\x00\x04\x00\x04\x00\x00\x00", 4)  # a table, after its vtable
+_BUILTIN_CODE_OFFSET = 10  # in the vtable of an OperatorCode
 OMITTED = -1  # in place of a tensor's index
 
 
@@ -113,11 +115,20 @@ class TfliteFile:
     def _operation(self, table: Any) -> Operation:
         require(table.OpcodeIndex() < self._model.OperatorCodesLength(), "an operator is damaged")
         code = self._model.OperatorCodes(table.OpcodeIndex())
-        number = code.BuiltinCode()
+        number = _builtin_code(code)
         kind = BUILTIN_OPCODE2NAME.get(number, f"operator {number}")
         if kind == "CUSTOM":
             kind = f"custom operator {_text(code.CustomCode())}"
         return Operation(kind, *self._operands(table), table)
+
+
+def _builtin_code(code: Any) -> int:
+    """Writers fill in either of two fields, and the schema says to take the larger.
+
+    The `tflite` package's `BuiltinCode()` gives the old field wherever the new one is below 127.
+    """
+    newer = code._tab.GetSlot(_BUILTIN_CODE_OFFSET, 0, Int32Flags)
+    return int(max(code.DeprecatedBuiltinCode(), newer))
 
 
 def as_ints(vector: Array | int, limit: int = _MAX_OPERANDS) -> list[int]:

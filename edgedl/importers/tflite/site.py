@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import tflite
 
 from edgedl.core.graph import Shape
 from edgedl.core.numerics import Array
-from edgedl.errors import InputError, require
+from edgedl.errors import require
 from edgedl.importers import emit
+from edgedl.importers.site import FloatSite
 from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.parser import Operation, Tensor
-from edgedl.passes.builder import Builder
 
 Operand = str | Array  # a value of the graph, or a constant
 
@@ -23,68 +22,26 @@ _FUSED = {
 
 
 @dataclass(frozen=True)
-class Site:
-    builder: Builder
-    name: str  # for the layer that is made
+class Site(FloatSite[str]):
     operation: Operation
-    inputs: Sequence[Operand | None]
     result: Tensor  # the first
 
     def options(self, name: str) -> Any:
         return self.operation.options(f"{name}Options")
-
-    def has(self, index: int) -> bool:
-        return index < len(self.inputs) and self.inputs[index] is not None
-
-    def operand(self, index: int = 0) -> Operand:
-        operand = self.inputs[index] if index < len(self.inputs) else None
-        if operand is None:
-            raise InputError(f"its input {index} is missing")
-        return operand
 
     def shape(self, index: int = 0) -> Shape:
         operand = self.operand(index)
         return self.builder.shape(operand) if isinstance(operand, str) else operand.shape
 
     def moved(self, index: int = 0) -> str:
-        """An input of any element type, for an operation that only moves elements."""
         operand = self.operand(index)
-        return operand if isinstance(operand, str) else self.store(self.weights(index))
-
-    def real(self, index: int = 0) -> str:
-        """An input to compute with."""
-        value = self.moved(index)
-        require(self.builder.graph.types[value].dtype == "float32", "it computes with integers")
-        return value
-
-    def constant(self, index: int, what: str) -> Array:
-        operand = self.operand(index)
-        if isinstance(operand, str):
-            raise InputError(f"its {what} must be constant, not computed from the model's input")
-        return operand
-
-    def weights(self, index: int, what: str = "weights") -> Array:
-        array = self.constant(index, what)
-        require(np.isfinite(array).all(), "its weights hold NaN or infinity")
-        return array
+        return operand if isinstance(operand, str) else self.constant_value(operand)
 
     def bias(self, index: int) -> Array | None:
         return self.weights(index, "bias").ravel() if self.has(index) else None
 
     def ints(self, index: int, what: str) -> list[int]:
         return [int(number) for number in self.constant(index, what).ravel()]
-
-    def axis(self, axis: int, rank: int | None = None) -> int:
-        """Counted from the front. The rank is the first input's, unless given."""
-        rank = rank or len(self.shape())
-        require(-rank <= axis < rank, f"the axis {axis} is outside a tensor of {rank} axes")
-        return axis % rank
-
-    def store(self, array: Array) -> str:
-        return self.builder.constant(f"{self.name}/constant", array)
-
-    def add(self, op: str, *inputs: str, **attrs: Any) -> str:
-        return self.builder.add(op, self.name, inputs, **attrs)
 
     def reshaped(self, value: str, shape: Sequence[int]) -> str:
         """A scalar is shaped (1,)."""

@@ -77,7 +77,7 @@ class _Walk:
         is_constant = not any(isinstance(operand, str) for operand in inputs)
         builder = Builder() if is_constant else self.builder
         first = len(builder.graph.nodes)
-        made = CONVERTERS[operation.kind](Site(builder, name, operation, inputs, tensors[0]))
+        made = CONVERTERS[operation.kind](Site(builder, name, inputs, operation, tensors[0]))
         results = [made] if isinstance(made, str | np.ndarray) else list(made)
         if is_constant:
             results = _computed(builder.graph, results, tensors)

@@ -1,13 +1,16 @@
 """Operators that only move or pick elements."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
 
+from edgedl.core.graph import Shape
+from edgedl.core.numerics import Array
 from edgedl.errors import require
 from edgedl.importers import emit
+from edgedl.importers.assignment import assign
 from edgedl.importers.onnx.site import Converter, Result, Site, Value
 
 
@@ -94,16 +97,44 @@ def _gather(site: Site) -> Value:
 def _gather_nd(site: Site) -> Value:
     """One gather, along the indexed axes made into one."""
     indices, shape = site.constant(1, "indices"), site.shape()
-    require(indices.dtype.kind == "i", "its indices are not integers")
     batches = site.attrs.get("batch_dims", 0)
     count = batches + indices.shape[-1]
-    sizes = np.array(shape[batches:count])
-    require(np.all((-sizes <= indices) & (indices < sizes)), f"an index is outside {shape}")
     positions = np.indices(indices.shape[:-1], sparse=True)[:batches]
-    flat = np.ravel_multi_index((*positions, *np.moveaxis(indices % sizes, -1, 0)), shape[:count])
+    flat = _flat_indices((*positions, *np.moveaxis(indices, -1, 0)), shape[:count])
     x = site.result(site.moved(), (math.prod(shape[:count]), *shape[count:])).name
-    y = emit.gather(site.builder, site.name, x, 0, np.asarray(flat))
+    y = emit.gather(site.builder, site.name, x, 0, flat)
     return site.result(y, (*indices.shape[:-1], *shape[count:]))
+
+
+def _scatter_nd(site: Site) -> str:
+    indices, shape = site.constant(1, "indices"), site.shape()
+    count = indices.shape[-1]
+    rows = _flat_indices(np.moveaxis(indices, -1, 0), shape[:count])
+    row = math.prod(shape[count:])
+    require(rows.size * row == math.prod(site.shape(2)), "its updates do not fit its indices")
+    return _scatter(site, rows[..., None] * row + np.arange(row))
+
+
+def _scatter_elements(site: Site) -> str:
+    indices = site.constant(1, "indices")
+    coordinates: list[Array] = list(np.indices(indices.shape, sparse=True))
+    coordinates[site.axis(site.attrs.get("axis", 0))] = indices
+    return _scatter(site, _flat_indices(coordinates, site.shape()))
+
+
+def _scatter(site: Site, places: Array) -> str:
+    reduction = site.attrs.get("reduction", "none")
+    require(reduction in ("none", "add", "mul", "min", "max"), f"its reduction is '{reduction}'")
+    op = None if reduction == "none" else reduction
+    return assign(site.builder, site.name, site.real(), places, site.real(2), op)
+
+
+def _flat_indices(coordinates: Iterable[Array], shape: Shape) -> Array:
+    pairs = list(zip(coordinates, shape, strict=True))
+    require(all(along.dtype.kind == "i" for along, _ in pairs), "its indices are not integers")
+    inside = all(np.all((-size <= along) & (along < size)) for along, size in pairs)
+    require(inside, f"an index is outside {shape}")
+    return np.asarray(np.ravel_multi_index([along % size for along, size in pairs], shape))
 
 
 def _pad(site: Site) -> str:
@@ -161,6 +192,8 @@ CONVERTERS: dict[str, Converter] = {
     "Slice": _slice,
     "Gather": _gather,
     "GatherND": _gather_nd,
+    "ScatterND": _scatter_nd,
+    "ScatterElements": _scatter_elements,
     "Pad": _pad,
     "Expand": _expand,
     "Tile": _tile,
