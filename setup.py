@@ -1,4 +1,4 @@
-"""Builds the two extensions and ships the firmware sources inside the package."""
+"""Builds the extensions and ships the firmware sources inside the package."""
 
 import os
 import runpy
@@ -74,6 +74,7 @@ runtime += files(["firmware/app", "cython/native"], ".cpp")
 extensions = [
     extension("_runtime", [*runtime, "cython/tensor/convert.cpp"]),
     extension("_tensor", files(["cython/tensor"], ".cpp")),
+    extension("_xtensa", files(["cython/xtensa"], ".cpp")),
 ]
 setup(
     ext_modules=cythonize(extensions, build_dir="build/cython", include_path=["cython"]),

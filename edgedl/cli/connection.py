@@ -10,8 +10,8 @@ from edgedl.devices import Device, connect
 from edgedl.support.text import printable
 
 
-def open_device(name: str, plugins: Sequence[Path]) -> Device:
+def open_device(name: str, plugins: Sequence[Path], target: str | None = None) -> Device:
     """A terminal shows what the wait is for."""
     first_time = ": the first time, this compiles its firmware" if name == "emu" else ""
     with Console(stderr=True).status(Text(printable(f"Opening {name}{first_time}"))):
-        return connect(name, plugins)
+        return connect(name, plugins, target=target)

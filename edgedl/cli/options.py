@@ -30,7 +30,7 @@ device = click.option(
 target = click.option(
     "--target",
     type=click.Choice(list(CHIPS), case_sensitive=False),
-    help="The chip. An .espdl file needs the one that it was made for.",
+    help="The chip, which emu then emulates. An .espdl file needs the one that it was made for.",
 )
 
 

@@ -14,11 +14,16 @@ from edgedl.host.plugins import load_plugins
 __all__ = ["Device", "OutOfMemory", "connect"]
 
 
-def connect(name: PathLike = "native", plugins: Sequence[PathLike] = ()) -> Device:
-    """Opens `native`, `emu`, a serial port or a pyserial URL. Use it in a `with` statement."""
+def connect(
+    name: PathLike = "native", plugins: Sequence[PathLike] = (), *, target: str | None = None
+) -> Device:
+    """Opens `native`, `emu`, a serial port or a pyserial URL. Use it in a `with` statement.
+
+    `target` is the chip that `native` or `emu` stands in for. A board is what it is.
+    """
     name = fspath(name)
     if name == "native":
-        return NativeDevice(load_plugins(plugins))
+        return NativeDevice(load_plugins(plugins), target=target)
     if name == "emu":
-        return EmuDevice(load_plugins(plugins))
+        return EmuDevice(load_plugins(plugins), target=target)
     return Device(name, SerialTransport(name))

@@ -38,6 +38,10 @@ class _Model(NamedTuple):
 class Device:
     """What it refuses raises InputError, and it carries on. A DeviceError closes it."""
 
+    # For each cost of the last inference, the cycles that the pipeline would stall on top of it.
+    # None unless the device predicts that.
+    stalls: Sequence[int] | None = None
+
     def __init__(self, name: str, transport: Transport) -> None:
         self.name = name
         self._open(transport)

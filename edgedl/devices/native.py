@@ -4,19 +4,22 @@ from collections.abc import Sequence
 
 from edgedl._runtime import NativeApp
 from edgedl.core.limits import MAX_MODEL_BYTES
-from edgedl.core.targets import DEFAULT_CHIP
+from edgedl.core.targets import DEFAULT_CHIP, Target, chip_named
 from edgedl.devices.link import Transport
 from edgedl.devices.local import LocalDevice
 from edgedl.host.plugins import Plugin
 
 
 class NativeTransport(Transport):
-    """It greets as the default chip, so it runs what `export` ships."""
+    """It greets as a chip, so it runs what `export` ships."""
 
     def __init__(
-        self, plugins: Sequence[Plugin] = (), heap_bytes: int = 2 * MAX_MODEL_BYTES
+        self,
+        plugins: Sequence[Plugin] = (),
+        heap_bytes: int = 2 * MAX_MODEL_BYTES,
+        chip: Target = DEFAULT_CHIP,
     ) -> None:
-        self._app = NativeApp(DEFAULT_CHIP.name, heap_bytes, [plugin.address for plugin in plugins])
+        self._app = NativeApp(chip.name, heap_bytes, [plugin.address for plugin in plugins])
         self._output = b""
 
     def send(self, data: bytes) -> None:
@@ -31,8 +34,9 @@ class NativeTransport(Transport):
 
 
 class NativeDevice(LocalDevice):
-    def __init__(self, plugins: Sequence[Plugin] = ()) -> None:
+    def __init__(self, plugins: Sequence[Plugin] = (), *, target: str | None = None) -> None:
+        self._chip = chip_named(target)
         super().__init__("native", plugins)
 
     def _start(self, plugins: Sequence[Plugin]) -> Transport:
-        return NativeTransport(plugins)
+        return NativeTransport(plugins, chip=self._chip)

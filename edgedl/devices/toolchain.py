@@ -24,14 +24,18 @@ def app_sources(firmware: Path, features: Collection[str] = ()) -> list[Path]:
     return [*sorted(firmware.glob("app/*.cpp")), *runtime]
 
 
+def generated(name: str, text: bytes) -> Path:
+    """A file of that name and text, alone in a folder of the cache."""
+
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        (folder / name).write_bytes(text)
+
+    return cached(f"source-{fingerprint([name, text])}", write) / name
+
+
 def plugin_sources(plugins: Sequence[Plugin]) -> list[Path]:
-    def stored(name: str, text: bytes) -> Path:
-        def write(path: Path) -> None:
-            path.write_bytes(text)
-
-        return cached(f"source-{fingerprint([text])}-{name}", write)
-
-    return [stored(name, text) for name, text in linked_sources(plugins).items()]
+    return [generated(name, text) for name, text in linked_sources(plugins).items()]
 
 
 def _with_headers(source: Path, folders: Sequence[Path]) -> list[bytes]:
@@ -53,13 +57,22 @@ class Toolchain:
     environment: Mapping[str, str] = field(default_factory=dict)
     app_level: str = "-Os"  # its own speed is never measured
     level: str = "-O2"
+    assembler_flags: Sequence[str] = ()
+    libraries: Sequence[str] = ()
+    header_folders: Sequence[Path] = ()  # only the sources that use one of these depend on it
 
     def build_bare_metal(
-        self, firmware: Path, sources: Iterable[Path], memory: Path, plugins: Sequence[Plugin] = ()
+        self,
+        firmware: Path,
+        sources: Iterable[Path],
+        memory: Path,
+        plugins: Sequence[Plugin] = (),
+        features: Collection[str] = (),
     ) -> Path:
         """The app for a machine whose port is in `sources`, and whose linker script is `memory`."""
         support = firmware / "ports" / "bare_metal"
-        common = [*app_sources(firmware), *sorted(support.glob("*.cpp")), *plugin_sources(plugins)]
+        common = app_sources(firmware, features) + sorted(support.glob("*.cpp"))
+        common += plugin_sources(plugins)
         return self.build(firmware, [*common, *sources], [memory, support / "sections.ld"])
 
     def build(self, firmware: Path, sources: Iterable[Path], scripts: Sequence[Path] = ()) -> Path:
@@ -72,20 +85,19 @@ class Toolchain:
             script = program.with_suffix(".ld")
             script.write_bytes(layout)
             options = ["-T", str(script)] if scripts else []
-            self._run("link the firmware", [*self.linker, *options, *objects, "-o", program])
+            inputs = [*objects, *self.libraries]
+            self._run(
+                "link the firmware", [*self.linker, *options, *map(str, inputs), "-o", program]
+            )
 
-        key = fingerprint([*self.linker, layout, *(path.name for path in objects)])
+        key = fingerprint([*self.linker, *self.libraries, layout, *(path.name for path in objects)])
         return cached(f"firmware-{key}.elf", link)
 
     def _compile(self, firmware: Path, source: Path) -> Path:
-        folders = [firmware / "include", firmware / "src"]
+        folders = [firmware / "include", firmware / "src", *self.header_folders]
         level = self.app_level if source.parent == firmware / "app" else self.level
-        command = [
-            *self.compiler,
-            level,
-            *_FLAGS,
-            *(() if source.suffix in (".c", ".S") else _CPP_FLAGS),
-        ]
+        language = {".c": (), ".S": self.assembler_flags}.get(source.suffix, _CPP_FLAGS)
+        command = [*self.compiler, level, *_FLAGS, *language]
         key = fingerprint([self.version, *command, *_with_headers(source, folders)])
         command += [f"-I{folder}" for folder in folders]
         return cached(

@@ -1,5 +1,6 @@
 """What one inference costs on a device, layer by layer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ def profile(device: Device, graph: Graph, inputs: Batches) -> dict[str, Any]:
     image = compile_graph(graph, device.greeting.target)
     placement = device.load(image)
     samples = samples_of(graph, inputs)
-    layer_costs = np.mean([device.infer(s, digests=True).layer_costs for s in samples], axis=0)
-    totals = [device.infer(sample).cost for sample in samples]
+    stepped = [(device.infer(s, digests=True).layer_costs, device.stalls) for s in samples]
+    whole = [(device.infer(sample).cost, device.stalls) for sample in samples]
+    layer_costs = np.mean([costs for costs, _ in stepped], axis=0)
+    totals = [cost for cost, _ in whole]
     counter = device.greeting.counter
     layers = [
         {
@@ -31,8 +34,9 @@ def profile(device: Device, graph: Graph, inputs: Batches) -> dict[str, Any]:
             "shape": step.layer.output.shape,
             "multiplies": operator_of(step.layer.node).multiplies(step.layer),
             counter: round(cost),
+            "stalls": _mean_stalls(stepped, index),
         }
-        for step, cost in zip(image.steps, layer_costs.tolist(), strict=True)
+        for index, (step, cost) in enumerate(zip(image.steps, layer_costs.tolist(), strict=True))
     ]
     return {
         "device": device.name,
@@ -43,9 +47,15 @@ def profile(device: Device, graph: Graph, inputs: Batches) -> dict[str, Any]:
         "counter": counter,
         "instructions": None,
         counter: round(sum(totals) / len(totals)),
+        "stalls": _mean_stalls(whole, 0),
         "lowest": min(totals),
         "highest": max(totals),
         "arena_bytes": image.arena_bytes,
         "image_bytes": len(image.data),
         "layers": layers,
     }
+
+
+def _mean_stalls(runs: Sequence[tuple[object, Sequence[int] | None]], index: int) -> int | None:
+    predicted = [stalls[index] for _, stalls in runs if stalls]
+    return round(sum(predicted) / len(predicted)) if predicted else None

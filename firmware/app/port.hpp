@@ -49,6 +49,10 @@ class Port {
   virtual const uint8_t* erase_flash(size_t /*bytes*/) { return nullptr; }
   virtual void write_flash(size_t /*offset*/, const uint8_t* /*bytes*/, size_t /*count*/) {}
 
+  // Optional: called with the arena before each measured run, and with null after it. An emulator
+  // can then check that the run stays within it.
+  virtual void watch(const void* /*arena*/, size_t /*bytes*/) {}
+
  protected:
   ~Port() = default;
 };

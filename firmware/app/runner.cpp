@@ -108,11 +108,19 @@ const char* Runner::open_input(int index, Destination* destination) {
   return nullptr;
 }
 
+template <typename Work>
+uint64_t Runner::measure(Work work) {
+  port_.watch(arena_->data, arena_bytes_);
+  const uint64_t cost = stopwatch_.measure(work);
+  port_.watch(nullptr, 0);
+  return cost;
+}
+
 const char* Runner::run(Writer& reply) {
   if (!model_) return not_loaded;
   Status status{};
   stopwatch_.begin_command();
-  reply.count(stopwatch_.measure([&] { status = model_->run(); }));
+  reply.count(measure([&] { status = model_->run(); }));
   return explain(status);
 }
 
@@ -122,7 +130,7 @@ const char* Runner::step(int count, Writer& reply) {
   stopwatch_.begin_command();
   for (int layer = 0; layer < count; ++layer) {
     Status status{};
-    reply.count(stopwatch_.measure([&] { status = model_->run_layer(layer); }));
+    reply.count(measure([&] { status = model_->run_layer(layer); }));
     EDGEDL_TRY(explain(status));
     int outputs = 0;
     while (model_->layer_output(layer, outputs).data) ++outputs;

@@ -43,6 +43,8 @@ class Runner {
   const char* allocate(std::optional<Block>& block, const char* kind, size_t bytes);
   const char* allocate_arena(size_t bytes);
   const char* explain(Status status) const;
+  template <typename Work>
+  uint64_t measure(Work work);
 
   Port& port_;
   Stopwatch stopwatch_;

@@ -12,7 +12,7 @@ SOURCES = (".cpp", ".S")
 PACKAGE = Path(edgedl.__file__).parent
 # The rows of docs/architecture.md. Each imports only from those before it.
 ROWS = [
-    "errors _runtime _tensor __version__",
+    "errors _runtime _tensor _xtensa __version__",
     "support",
     "core",
     "files debug testing demo",

@@ -8,10 +8,10 @@ import socket
 import subprocess
 import threading
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from edgedl.devices.toolchain import Toolchain
+from edgedl.devices.xtensa.toolchain import borrowed_headers
 from edgedl.support.sources import FIRMWARE
 
 
@@ -33,30 +33,25 @@ MACHINES = {
     "xtensa": Machine(
         "xtensa-lx106-elf-gcc",
         "--specs=/usr/lib/xtensa-lx106-elf/picolibc.specs -mlongcalls -mtext-section-literals",
-        "xtensa.cpp xtensa_arithmetic.cpp",
+        "xtensa.cpp ../lx106/arithmetic.cpp",
         "qemu-system-xtensa -M sim -cpu de212 -m 64 -icount shift=5,sleep=off",
     ),
 }
-# Neither compiler comes with a C++ library, but the headers of Arm's serve both.
-CPP_HEADERS = next(Path("/usr/include/newlib/c++").glob("*"), None)
 
 
 def missing(isa):
     """Why this machine cannot be used here, or None."""
     programs = (MACHINES[isa].gcc, MACHINES[isa].qemu.split()[0])
     absent = [program for program in programs if not shutil.which(program)]
-    absent += [] if CPP_HEADERS else ["libstdc++-arm-none-eabi-dev"]
+    absent += [] if borrowed_headers() else ["libstdc++-arm-none-eabi-dev"]
     return f"needs {' and '.join(absent)}" if absent else None
 
 
 def gcc_toolchain(isa):
     gcc = [MACHINES[isa].gcc, *MACHINES[isa].flags.split()]
-    headers = [
-        f"-isystem{CPP_HEADERS / folder}" for folder in ("", "arm-none-eabi/thumb/v6-m/nofp")
-    ]
     return Toolchain(
         subprocess.check_output([gcc[0], "--version"], text=True),
-        compiler=[*gcc, *headers, "-DEDGEDL_NO_STDIO", "-Wall", "-Wextra"],
+        compiler=[*gcc, *borrowed_headers(), "-DEDGEDL_NO_STDIO", "-Wall", "-Wextra"],
         linker=[*gcc, "-nostartfiles", "-Wl,--gc-sections"],
     )
 

@@ -15,20 +15,24 @@ from edgedl.support.extras import has_extra
 
 @click.command("demo")
 @click.option("--device", metavar="D", help="Where to verify.  [default: emu, if it is installed]")
+@options.target
 @click.option("-o", "--output", type=options.PATH, help="A new folder that keeps the demo's files.")
 @click.pass_context
-def command(context: click.Context, device: str | None, output: Path | None) -> None:
+def command(
+    context: click.Context, device: str | None, target: str | None, output: Path | None
+) -> None:
     """Quantize, evaluate, verify and profile a small bundled model."""
     if device is None:
         device = "emu" if has_extra("emu") else "native"
         if device == "native":
             say('Using the native device. For the emulator, run pip install ".[emu]" in a clone.')
     model, calibration, samples = demo.MODEL.name, demo.CALIBRATION.name, demo.EVALUATION.name
+    where = ["--device", device, *(["--target", target] if target else [])]
     steps = [
         ["quantize", model, "--calib", calibration, "-o", "shapes.edl"],
         ["eval", "shapes.edl", "--data", samples, "--reference", model],
-        ["verify", "shapes.edl", "--device", device, "--data", samples],
-        ["profile", "shapes.edl", "--device", device, "--data", samples],
+        ["verify", "shapes.edl", *where, "--data", samples],
+        ["profile", "shapes.edl", *where, "--data", samples],
     ]
     with tempfile.TemporaryDirectory() as scratch:
         folder = _new_folder(output) if output else Path(scratch)

@@ -49,7 +49,7 @@ def command(
     graph = graph_of(model)
     dataset = read_data(data, model, columns=columns, label=label)
     inputs = to_stored(graph, dataset.head(samples).inputs)
-    with open_device(device, plugins) as link:
+    with open_device(device, plugins, target) as link:
         report = profile(link, graph, inputs)
     if as_json:
         print_json(report)
@@ -60,18 +60,23 @@ def command(
 def _print(report: dict[str, Any]) -> None:
     counter, layers = report["counter"], report["layers"]
     total = sum(layer[counter] for layer in layers) or 1
+    predicted = ["stalls"] if report["stalls"] is not None else []
     rows = []
     for layer in layers:
         cost, multiplies = layer[counter], layer["multiplies"]
         each = cost / multiplies if multiplies else None
         name = (layer["name"], layer["kernel"], list(layer["shape"]))
-        rows.append((*name, cost, 100 * cost / total, multiplies or None, each))
-    print_table(("layer", "kernel", "output", counter, "%", "multiplies", "per multiply"), rows)
+        stalls = [layer[key] for key in predicted]
+        rows.append((*name, cost, *stalls, 100 * cost / total, multiplies or None, each))
+    headings = ("layer", "kernel", "output", counter, *predicted, "%", "multiplies", "per multiply")
+    print_table(headings, rows)
     say(
         f"\nOne inference on {report['device']}: {report[counter]:,} {counter} (the mean of "
         f"{report['samples']:,} samples, from {report['lowest']:,} to {report['highest']:,}).\n"
         f"RAM: {report['arena_bytes']:,} bytes. Flash for the image: {report['image_bytes']:,}."
     )
+    if predicted:
+        say(f"The pipeline in Espressif's manual would stall for {report['stalls']:,} more cycles.")
     if counter in _CAVEATS:
         say(_CAVEATS[counter])
     if not report["is_board"]:

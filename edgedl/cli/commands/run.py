@@ -58,7 +58,7 @@ def command(
         found = model.run(dataset.inputs)
         results, where = found if len(names) > 1 else {names[0]: found}, "this machine"
     else:
-        with open_device(device, plugins) as link:
+        with open_device(device, plugins, target) as link:
             results = run_on_device(link, graph, dataset.inputs)
             where = link.name if link.is_board else f"{link.name}, which is no board"
     write_bytes(output, _npz(results) if suffix == ".npz" else _npy(results[names[0]]))

@@ -61,7 +61,7 @@ def command(
         only=only,
         vectors=vectors,
     )
-    with open_device(device, plugins) as link, Console(stderr=True).status("") as status:
+    with open_device(device, plugins, target) as link, Console(stderr=True).status("") as status:
         chip = chip_named(target) if target and not link.is_board else None
         report = run_plan(link, plan, chip, lambda name: status.update(Text(printable(name))))
     report.arguments = [str(model_path)] if model_path else []

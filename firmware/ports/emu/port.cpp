@@ -2,31 +2,22 @@
 #include <cstring>
 
 #include "../bare_metal/bare_metal.hpp"
+#include "sdkconfig.h"
 
 namespace {
-enum class Service { read, write, counter, erase_flash, write_flash, panic };
+enum class Service { read, write, counter, erase_flash, write_flash, panic, watch };
 }
 
-// The emulator stops on reaching this function, the first in flash, does the work, and returns.
+// The emulator stops in this function, does the work, and returns.
 extern "C" uint64_t host_call(Service service, const void* bytes = nullptr, size_t count = 0,
                               size_t offset = 0);
-
-asm(R"(
-  .section .entry, "ax"
-  .globl entry, host_call
-host_call:
-  ret
-entry:
-  la sp, stack_top
-  j start
-)");
 
 namespace edgedl::bare_metal {
 namespace {
 
 class EmuPort final : public BarePort {
  public:
-  EmuPort() : BarePort("emulated RV32IMC", "esp32c3") {}
+  EmuPort() : BarePort(CONFIG_EDGEDL_EMU_CHIP, CONFIG_IDF_TARGET) {}
 
   size_t read(uint8_t* bytes, size_t capacity) override {
     return host_call(Service::read, bytes, capacity);
@@ -37,6 +28,8 @@ class EmuPort final : public BarePort {
   }
 
   uint64_t counter() override { return host_call(Service::counter); }
+
+  void watch(const void* arena, size_t bytes) override { host_call(Service::watch, arena, bytes); }
 
   const uint8_t* erase_flash(size_t bytes) override {
     return reinterpret_cast<const uint8_t*>(host_call(Service::erase_flash, nullptr, bytes));

@@ -1,0 +1,1 @@
+"""What `emu` needs for the ESP32 and the ESP32-S3."""
