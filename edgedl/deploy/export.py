@@ -5,8 +5,9 @@ from pathlib import Path
 from edgedl.compiler import Image, compile_graph
 from edgedl.core.batches import Data
 from edgedl.core.targets import Target
-from edgedl.deploy.library import render_library, write_library
+from edgedl.deploy.library import render_library
 from edgedl.files.disk import write_bytes
+from edgedl.files.folders import write_folder
 from edgedl.model import Model, graph_of, plugins_of
 from edgedl.ops.trial_inputs import stored_inputs
 
@@ -23,5 +24,5 @@ def export(model: Model, chip: Target, output: Path, name: str, data: Data | Non
         write_bytes(output, image.data)
     else:
         sample = stored_inputs(graph, data, 1, 0)
-        write_library(output, render_library(name, graph, image, chip, plugins_of(model), sample))
+        write_folder(output, render_library(name, graph, image, chip, plugins_of(model), sample))
     return image

@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -16,14 +15,11 @@ from edgedl.core.numerics import Array
 from edgedl.core.targets import Target
 from edgedl.deploy import rendering
 from edgedl.deploy.vendoring import vendor
-from edgedl.errors import InputError
 from edgedl.files import c_text
-from edgedl.files.disk import write_bytes
 from edgedl.host.plugins import Plugin, linked_sources
 from edgedl.ops.reference import trace_exact
 from edgedl.ops.steps import initial_state
-
-_MANIFEST = ".edgedl-export"  # lists what an export wrote, so that the next one replaces only that
+from edgedl.support.cache import fingerprint
 
 
 @dataclass(frozen=True)
@@ -103,32 +99,25 @@ def render_library(
         own |= linked_sources(used_plugins, f"{name}_plugins")
     sources = {f"src/{k}": v for k, v in vendor(own, set(kernels), f"{name}_runtime").items()}
     compiled = sorted(path for path in sources if path.endswith((".c", ".cpp")))
-    return {
+    files = {
         **sources,
         f"src/{name}.h": render("model.h"),
         "examples/Basic/Basic.ino": render("example.ino"),
         "CMakeLists.txt": render("CMakeLists.txt", sources=compiled),
         **{file: render(file) for file in ("README.md", "library.json", "library.properties")},
     }
+    return _paired(name, files)
 
 
-def write_library(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Fills a new or empty folder, or replaces an earlier export and leaves other files alone."""
-    manifest = folder / _MANIFEST
-    try:
-        earlier = set(manifest.read_text("utf-8").splitlines()) if manifest.exists() else set()
-        if not earlier and folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} holds other files: export to a new or empty folder")
-        if taken := [path for path in files.keys() - earlier if (folder / path).exists()]:
-            raise InputError(f"the export would replace {folder / taken[0]}, which is not its own")
-        for path in files:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        write_bytes(manifest, "\n".join(sorted({*earlier, *files})).encode())
-        for path, content in files.items():
-            write_bytes(folder / path, content)
-        for file in list(folder.rglob("*")):
-            if file.relative_to(folder).as_posix() in earlier - files.keys():
-                file.unlink()
-        write_bytes(manifest, "\n".join(sorted(files)).encode())
-    except OSError as error:
-        raise InputError(f"cannot write {folder}: {error.strerror}") from error
+def _paired(name: str, files: dict[str, bytes]) -> dict[str, bytes]:
+    """Stamps the header and its sources, so that they do not compile with another export's."""
+    stamp = f"0x{fingerprint(files.values())[:8]}"
+    endings = {
+        path: f'static_assert({name}::export_id == {stamp}, "{name}.h is from another export");'
+        for path, content in files.items()
+        if path.startswith("src/") and f'#include "{name}.h"'.encode() in content
+    }
+    endings[f"src/{name}.h"] = (
+        f"namespace {name} {{\nconstexpr uint32_t export_id = {stamp};  // its sources check it\n}}"
+    )
+    return files | {path: files[path] + f"\n{text}\n".encode() for path, text in endings.items()}

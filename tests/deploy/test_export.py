@@ -7,6 +7,7 @@ from onnx import helper
 
 import edgedl
 from benchmarks.models import load_samples, onnx_path
+from edgedl import demo
 from edgedl.compiler import compile_graph
 from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.model import graph_of
@@ -112,6 +113,37 @@ def test_an_image_alone_is_the_one_that_verify_runs(cli, demo_model, tmp_path):
     assert (tmp_path / "m.bin").read_bytes() == compile_graph(
         graph_of(demo_model), DEFAULT_CHIP
     ).data
+
+
+@pytest.mark.parametrize("source", ["shapes_model.cpp", "shapes_model_self_test.cpp"])
+def test_a_header_from_another_export_does_not_compile(export, demo_model, demo_samples, source):
+    library = export(demo_model, "shapes")
+    header = library / "src" / "shapes_model.h"
+    earlier = header.read_bytes()
+    export(edgedl.quantize_model(demo.MODEL, demo_samples / 2), "shapes")
+    command = ["g++", "-fsyntax-only", library / "src" / source]
+    subprocess.run(command, check=True)
+    header.write_bytes(earlier)
+    assert b"from another export" in subprocess.run(command, capture_output=True).stderr
+
+
+def test_a_large_arena_is_not_static_data(export, tmp_path):
+    """The classic ESP32 links 176 KB of it at most, whichever target the export was for."""
+    nodes = [helper.make_node("Relu", ["x"], ["y"])]
+    path = write_onnx(tmp_path / "m.onnx", nodes, {"x": normal(0, 1, 200_000)}, ["y"])
+    library = export(edgedl.quantize_model(path, normal(1, 16, 200_000), io_bits=8), "big")
+    program = """
+        #include "big_model.h"
+        using namespace big_model;
+        static_assert(arena_bytes >= 200000, "");
+        int main() {
+          const void* first = begin() ? input::data() : nullptr;
+          return !(first && begin() && input::data() == first && self_test());
+        }
+    """
+    subprocess.run(built := build(tmp_path, program, library), check=True)
+    _, data, bss, *_ = subprocess.check_output(["size", built], text=True).splitlines()[1].split()
+    assert int(data) + int(bss) < 10_000
 
 
 def test_only_an_earlier_export_is_replaced(cli, export, demo_model, tmp_path):
