@@ -14,20 +14,25 @@ class Target:
     name: str
     isa: Isa
     features: frozenset[str] = frozenset()  # each brings the rows of kernels.def that name it
-    ram_bytes: int = 0  # internal: the most that a model could get
+    ram_bytes: int = 0  # internal: the largest block that a small program can count on
     psram_bytes: int = 0  # the most that the chip can address
     flash_bytes: int = 4 * _MB  # of the smallest usual board
     cores: int = 1
 
 
+# Each ram_bytes is the largest unbroken range in ESP-IDF 5.5's linker script or heap table, less
+# what the SDK takes of that range, and 3% that the heap may lose to rounding:
+#   esp32    113,840 above the ROM's data. Its other range is larger only without Bluetooth.
+#   esp32s3  399,120, less 80 KB    esp32c3  321,296 (static), less 72 KB
+#   esp32c6  509,456, less 80 KB    esp32p4  393,216 (before revision 3)
 CHIPS = {
     chip.name: chip
     for chip in (
-        Target("esp32", "xtensa", ram_bytes=320 * _KB, psram_bytes=4 * _MB, cores=2),
-        Target("esp32s3", "xtensa", frozenset({"pie"}), 416 * _KB, psram_bytes=32 * _MB, cores=2),
-        Target("esp32c3", "rv32", ram_bytes=320 * _KB),
-        Target("esp32c6", "rv32", ram_bytes=512 * _KB),
-        Target("esp32p4", "rv32", ram_bytes=768 * _KB, psram_bytes=32 * _MB, cores=2),
+        Target("esp32", "xtensa", ram_bytes=104 * _KB, psram_bytes=4 * _MB, cores=2),
+        Target("esp32s3", "xtensa", frozenset({"pie"}), 300 * _KB, psram_bytes=32 * _MB, cores=2),
+        Target("esp32c3", "rv32", ram_bytes=240 * _KB),
+        Target("esp32c6", "rv32", ram_bytes=400 * _KB),
+        Target("esp32p4", "rv32", ram_bytes=368 * _KB, psram_bytes=32 * _MB, cores=2),
     )
 }
 DEFAULT_CHIP = CHIPS["esp32c3"]

@@ -1,5 +1,6 @@
 """Runs PlatformIO on a project, and tells what went wrong."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,6 +8,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from platformio.project.options import get_default_core_dir
+
+from edgedl.deploy.places import core_folder
 from edgedl.errors import DeviceError
 
 _ERROR = re.compile(r"error|undefined reference|overflow", re.IGNORECASE)
@@ -16,37 +20,58 @@ _OFFLINE = "its first run downloads the platform and compiler, so it needs the i
 _REMEDIES = {
     "HTTPClientError": _OFFLINE,
     "InternetConnectionError": _OFFLINE,
-    "whitespace character": "set EDGEDL_CACHE and PLATFORMIO_CORE_DIR to paths without spaces",
+    "whitespace character": "set PLATFORMIO_CORE_DIR to a path without spaces, or unset it",
     "Failed to connect": "hold the board's BOOT button while you reset it, and try again",
     "Wrong chip argument": "name the board's chip with --target",
 }
 
 
 def build(project: Path, environment: str, on_line: Callable[[str], None]) -> None:
-    _run(project, "build", ["--environment", environment], on_line)
+    _run_target(project, environment, "build", [], on_line)
 
 
 def upload(project: Path, environment: str, port: str, on_line: Callable[[str], None]) -> None:
-    arguments = ["--environment", environment, "--target", "upload", "--upload-port", port]
-    _run(project, "upload", arguments, on_line)
+    arguments = ["--target", "upload", "--upload-port", port]
+    _run_target(project, environment, "upload", arguments, on_line)
 
 
-def _run(project: Path, step: str, arguments: list[str], on_line: Callable[[str], None]) -> None:
+def _run_target(
+    project: Path, environment: str, step: str, arguments: list[str], on_line: Callable[[str], None]
+) -> None:
+    shared = Path(os.environ.get("PLATFORMIO_CORE_DIR") or get_default_core_dir())
+    core = core_folder(_platform_of(project, environment), shared)
+    _run(project, step, ["run", "--environment", environment, *arguments], core, on_line)
+
+
+def _platform_of(project: Path, environment: str) -> str:
+    """As PlatformIO reads the settings, which include the user's."""
+    lines: list[str] = []
+    arguments = ["project", "config", "--json-output"]
+    _run(project, "configuration", arguments, project / ".pio" / "core", lines.append)
+    sections = dict(json.loads(next(line for line in lines if line.startswith("[["))))
+    return dict(sections[f"env:{environment}"])["platform"]
+
+
+def _run(
+    project: Path, step: str, arguments: list[str], core: Path, on_line: Callable[[str], None]
+) -> None:
     log, lines = project / f"{step}.log", []
     with (
         log.open("w", encoding="utf-8") as file,
         subprocess.Popen(
-            [sys.executable, "-m", "platformio", "run", *arguments],
+            [sys.executable, "-m", "platformio", *arguments],
             cwd=project,
             env={
                 "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",
                 **os.environ,
+                "PLATFORMIO_CORE_DIR": str(core),
+                "PYTHONIOENCODING": "utf-8",
                 "PYTHONUNBUFFERED": "1",
             },
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
             errors="replace",
         ) as process,
     ):

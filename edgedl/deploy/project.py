@@ -9,11 +9,12 @@ from filelock import FileLock
 
 from edgedl.compiler import Image
 from edgedl.core.targets import Target
+from edgedl.deploy.places import build_root
 from edgedl.deploy.rendering import render
 from edgedl.errors import InputError
 from edgedl.files.disk import read_bytes, write_bytes
 from edgedl.host.plugins import Plugin, linked_sources
-from edgedl.support.cache import cache_folder, fingerprint
+from edgedl.support.cache import fingerprint
 from edgedl.support.sources import FIRMWARE
 
 IMAGE_ROOM = 0x3F0000 - (512 << 10)  # the app's partition in partitions.csv, less room for its code
@@ -50,7 +51,7 @@ def project_folder(
         files[name] = files.get(name, b"") + f"\n{text}\n".encode()
     plugin_files = {f"main/{name}": source for name, source in linked_sources(plugins).items()}
     # ESP-IDF reads the defaults and looks for sources only once, so each set gets its own folder.
-    folder = cache_folder() / f"{chip.name}-{fingerprint([*files, *files.values(), *plugin_files])}"
+    folder = build_root() / f"{chip.name}-{fingerprint([*files, *files.values(), *plugin_files])}"
     files |= plugin_files
     if image:
         content = np.frombuffer(image.data, np.uint8)

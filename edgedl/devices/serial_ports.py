@@ -3,7 +3,7 @@
 import errno
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import serial
@@ -30,7 +30,7 @@ def candidates() -> list[Candidate]:
 
 
 def check_access(name: str) -> None:
-    """Raises DeviceError, with the remedy, unless the port opens. That may reset a board."""
+    """Raises DeviceError, with the remedy, unless the port opens."""
     SerialTransport(name).close()
 
 
@@ -66,11 +66,14 @@ class SerialTransport(Transport):
             )
             if not name.lower().startswith("rfc2217:"):  # which refuses the setting
                 self._port.write_timeout = 5
-            # Left on, these hold some boards in reset or in download mode.
-            self._port.dtr = self._port.rts = False
+            # Left on, RTS and DTR hold some boards in reset or in download mode. Linux and macOS
+            # open a port with both on, and RTS without DTR resets the chip: so RTS drops first.
+            self._port.rts = False
             self._port.open()
         except (OSError, ValueError) as error:
             raise _cannot_open(name, error) from None
+        with suppress(OSError):  # a pseudo-terminal has no such lines
+            self._port.dtr = False
 
     @contextmanager
     def _plugged_in(self) -> Iterator[None]:

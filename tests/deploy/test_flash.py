@@ -133,7 +133,7 @@ def test_a_model_that_is_too_large_is_refused_first(cli, model_file, tmp_path, m
     edgedl.quantize_model(path, normal(1, 16, 400_000), io_bits=8).save(tmp_path / "big.edl")
     result = cli("flash", tmp_path / "big.edl", "--target", "esp32c3")
     assert result.exit_code == 2
-    assert "400,000 bytes of RAM" in result.stderr and "327,680" in result.stderr
+    assert "400,000 bytes of RAM" in result.stderr and "245,760" in result.stderr
     monkeypatch.setattr(project, "IMAGE_ROOM", 1000)
     assert "bytes of flash" in cli("flash", model_file, "--target", "esp32").stderr
 

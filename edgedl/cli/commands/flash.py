@@ -1,4 +1,6 @@
+import os
 import shlex
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,7 +66,8 @@ def command(
         verify += ["--target", target]
     verify += [word for plugin in plugins for word in ("--plugin", str(plugin))]
     holding = f", and holds the model {image.crc:08x}" if image else ""
-    say(f"The new firmware answers{holding}. Now run:\n  {shlex.join(verify)}")
+    quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    say(f"The new firmware answers{holding}. Now run:\n  {quoted(verify)}")
 
 
 @contextmanager

@@ -1,5 +1,5 @@
 // Just the names that the ESP-IDF port uses, so that its logic can run on a PC. That they match the
-// real SDK is a separate check, which docs/boards.md describes.
+// real SDK is a separate check, `python -m scripts.check_sdk`.
 #pragma once
 
 #include <cstddef>
