@@ -34,6 +34,7 @@ class PortInfo:
     exponent: int
     scale: tuple[float, ...] | None = None
     offset: tuple[float, ...] | None = None
+    columns: tuple[str, ...] | None = None  # as the calibration named them
 
 
 class Model:
@@ -99,9 +100,8 @@ class Model:
 
     def _describe(self, port: Port) -> PortInfo:
         kind = self._graph.types[port.value]
-        return PortInfo(
-            port.name, port.shape, np.dtype(kind.dtype), kind.exponent, port.scale, port.offset
-        )
+        features = port.scale, port.offset, port.columns
+        return PortInfo(port.name, port.shape, np.dtype(kind.dtype), kind.exponent, *features)
 
     def _unwrap(self, x: object) -> dict[str, Array]:
         if scaled := [port.name for port in self.inputs + self.outputs if port.scale]:

@@ -77,6 +77,9 @@ def _check_port(port: Port, kind: TensorType) -> None:
     axes = list(range(len(port.shape)))
     fits = TensorType(port.shape).size == kind.size and sorted(port.perm or axes) == axes
     require(fits, f"'{port.name}' does not have the shape of its value")
+    if (names := port.columns) is not None:
+        are_text = isinstance(names, tuple) and all(isinstance(name, str) for name in names)
+        require(are_text, f"the columns of '{port.name}' must be a list of names")
     if (port.scale, port.offset, port.feature_axis) != (None, None, None):
         axis, numbers = port.feature_axis, (port.scale or (), port.offset or ())
         usable = (

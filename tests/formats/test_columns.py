@@ -149,6 +149,7 @@ def test_every_command_matches_by_name(cli, tmp_path, network):
     assert "'a, b'" in made.output
     assert "'a, b'" in cli("inspect", model).output
     assert json.loads(cli("inspect", model, "--json").stdout)["inputs"][0]["columns"] == [*NAMES]
+    assert edgedl.load(model).inputs[0].columns == NAMES
 
     renamed = write_table(tmp_path / "r.csv", [1, 2, 0], ("p,q", "r", "s"))
     np.save(tmp_path / "x.npy", X)
@@ -168,6 +169,11 @@ def test_every_command_matches_by_name(cli, tmp_path, network):
         json.loads(cli("eval", model, "--data", data, "--label=kind", "--json").stdout)["top1"]
         > 0.95
     )
+
+    header = next(tmp_path.glob("lib/**/m_model.h")).read_text()
+    mentions = [line for line in header.splitlines() if "#error" in line]
+    assert len(mentions) == 2
+    assert all(line.startswith("//") and not line.endswith("\\") for line in mentions)
 
 
 def test_python_takes_the_same_choices(tmp_path, network):
