@@ -1,5 +1,6 @@
 """Compiles a quantized graph to the image that a device runs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from edgedl.compiler.image import ImageWriter, crc_of
@@ -9,6 +10,7 @@ from edgedl.core.graph import Graph
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.core.targets import Target
 from edgedl.errors import InputError
+from edgedl.ops.base import Call
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,9 @@ class Image:
         return crc_of(self.data)
 
 
-def compile_graph(graph: Graph, target: Target) -> Image:
-    schedule = Schedule(graph, target)
+def compile_graph(graph: Graph, target: Target, calls: Mapping[str, Call] | None = None) -> Image:
+    """`calls` settles the kernel of some layers, by their names."""
+    schedule = Schedule(graph, target, calls)
     offsets = plan(schedule.buffers)
     ends = (offset + buffer.size for offset, buffer in zip(offsets, schedule.buffers, strict=True))
     arena_bytes = aligned(max(ends))

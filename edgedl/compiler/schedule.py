@@ -1,5 +1,6 @@
 """Lowers a graph to kernel calls, and finds how long each value has to live."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from edgedl.compiler.kernels import best_call
@@ -21,13 +22,14 @@ class Step:
     scratch: int | None  # its buffer's index
 
 
-def _lower(graph: Graph, target: Target) -> Lowered:
+def _lower(graph: Graph, target: Target, calls: Mapping[str, Call]) -> Lowered:
     lowered: Lowered = []
     linked: frozenset[str] = frozenset()
     for node in graph.nodes:
         layer = graph.layer(node)
+        hints = Hints(target, graph.statistics.get(node.inputs[0]), linked)
         try:
-            call = best_call(layer, Hints(target, graph.statistics.get(node.inputs[0]), linked))
+            call = calls.get(node.name) or best_call(layer, hints)
         except InputError as error:
             raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
         lowered.append((layer, call))
@@ -38,14 +40,16 @@ def _lower(graph: Graph, target: Target) -> Lowered:
 class Schedule:
     """Inputs are written at step 0, and outputs are read after the last. States last for good."""
 
-    def __init__(self, graph: Graph, target: Target) -> None:
+    def __init__(
+        self, graph: Graph, target: Target, calls: Mapping[str, Call] | None = None
+    ) -> None:
         self.steps: list[Step] = []
         self.buffers: list[Buffer] = []
         self.buffer_of: dict[str, int] = {}  # a reshape shares its input's buffer
         self.constants = dict(graph.constants)
         for port in graph.inputs:
             self.buffer_of[port.value] = self._allot(port.value, graph.types[port.value].nbytes)
-        self.states = StatePlan(graph, _lower(graph, target))
+        self.states = StatePlan(graph, _lower(graph, target, calls or {}))
         for value in (state.input for state in graph.states):
             size = graph.types[value].nbytes + self.states.motion(value).slack
             self.buffer_of[value] = self._allot(value, size)

@@ -33,7 +33,7 @@ class Operand:
 
 
 @dataclass(frozen=True)
-class Mismatch:
+class Difference:
     index: tuple[int, ...]
     actual: float
     expected: float
@@ -47,7 +47,7 @@ class Comparison:
     values: str = "stored"  # or "real": the unit of the figures
     mismatches: int = 0
     max_difference: float = 0
-    first_mismatches: tuple[Mismatch, ...] = ()
+    first_mismatches: tuple[Difference, ...] = ()
 
     def __str__(self) -> str:
         if self.problem:
@@ -103,7 +103,7 @@ def compare(
         allowed = (bias * 2.0**exponent + atol) / unit + rtol * np.abs(wanted)
         wrong = unequal[~(np.isfinite(distance) & (distance <= allowed) & (allowed > 0))]
     first = tuple(
-        Mismatch(tuple(map(int, np.unravel_index(at, shape))), a[at].item(), b[at].item())
+        Difference(tuple(map(int, np.unravel_index(at, shape))), a[at].item(), b[at].item())
         for at in wrong[:LISTED]
     )
     largest = float(distance.max(initial=0))

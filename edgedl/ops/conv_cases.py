@@ -1,4 +1,7 @@
-"""Small convolutions and dense layers that between them reach every kernel."""
+"""Small convolutions and dense layers that between them reach every kernel and its edges.
+
+`verify` sends each one's weights several times, so a case has many channels only where it must.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,92 +20,115 @@ _EXPONENTS = {"uint8": -7, "int8": -6, "int16": -14}  # each type reaches 2
 @dataclass(frozen=True)
 class Case:
     weights: Shape  # [O, KH, KW, C / groups], or [O, C] for a dense layer
+    pixels: Shape  # the input's shape, without its channels
     input: str = "uint8"
     output: str = "uint8"
     residual: str | None = None
     groups: int = 1
-    stride: int = 1
-    dilation: int = 1
+    strides: Shape = (1, 1)
+    dilations: Shape = (1, 1)
+    pads: Shape = (0, 0, 0, 0)
     fill: bool = False
     rounding: Rounding = "half_up"
     outlier: bool = False  # one channel's weights are too large for any fast kernel
     wide: bool = False  # int16 weights, which int16 in and out always get
-    residual_exponent: int = 0  # relative to its type's usual one
+    # Both are relative to their type's usual one. A fine residual makes the sums long.
+    output_exponent: int = 0
+    residual_exponent: int = 0
 
-    def layer(self, operator: Operator, rng: np.random.Generator, x: Shape, **attrs: Any) -> Layer:
+    def layer(self, operator: Operator, rng: np.random.Generator, **attrs: Any) -> Layer:
+        x = (*self.pixels, self.weights[-1] * self.groups)
         params = {
             "weights": rng.normal(0, 0.7 / np.prod(self.weights[1:]) ** 0.5, self.weights),
-            "bias": rng.normal(0, 0.3, self.weights[0]),
+            "bias": rng.normal(0.7 if self.output == "uint8" else 0, 0.3, self.weights[0]),
         }
+        if self.rounding == "half_even":  # so that many results are ties
+            params = {name: np.round(array * 8) / 8 for name, array in params.items()}
         if self.outlier:
             params["weights"][0] *= 2.0**60
         if self.fill:
             params["fill"] = rng.uniform(0.1, 1.9, x[-1])
         if rng.random() < 0.3:
-            attrs |= {"min": 0.1, "max": 1.5}
+            attrs |= {"min": 0.1 if self.output == "uint8" else -1.0, "max": 1.5}
         inputs = [TensorType(x, self.input, _EXPONENTS[self.input])]
         if self.residual:
             (y,) = operator.shapes(Node(operator.name, "", [], [], attrs, params), [x])
             exponent = _EXPONENTS[self.residual] + self.residual_exponent
             inputs.append(TensorType(y, self.residual, exponent))
-        layer = operator.case(rng, inputs, self.output, _EXPONENTS[self.output], params, **attrs)
+        exponent = _EXPONENTS[self.output] + self.output_exponent
+        layer = operator.case(rng, inputs, self.output, exponent, params, **attrs)
         if self.wide:
             real = replace(layer, node=replace(layer.node, params=params))
             layer = replace(layer, node=round_to_nearest(real, "int16"))
         return replace(layer, rounding=self.rounding)
 
 
+def _depthwise(channels: int, window: Shape, pixels: Shape, *types: Any, **rest: Any) -> Case:
+    return replace(Case((channels, *window, 1), pixels, *types, **rest), groups=channels)
+
+
+_EVEN: dict[str, Any] = {"rounding": "half_even"}
+_ALL_ROUND = (1, 1, 1, 1)
+
 _CONVOLUTIONS = [
+    # Whole blocks of every width, and then one that is not full
+    Case((35, 1, 3, 3), (1, 2, 7), pads=(0, 1, 0, 1)),
+    Case((33, 1, 1, 4), (1, 3, 3), "uint8", "int8", "int8"),
+    # More pixels than the scratch holds, and more columns than a list does
+    Case((2, 3, 2, 9), (2, 4, 21), strides=(2, 1), dilations=(2, 1), pads=(2, 1, 1, 2)),
+    Case((3, 1, 2, 1), (1, 2, 131), "int8", "int8", strides=(1, 3), pads=(0, 2, 0, 0)),
+    Case((2, 2, 3, 2), (2, 3, 23), "int16", "int8", strides=(1, 2), pads=(1, 3, 0, 1), **_EVEN),
+    # Groups, dilation, and padding that is not zero
+    Case(
+        (6, 2, 3, 2), (2, 5, 16), "int8", groups=2, dilations=(3, 2), pads=(1, 3, 2, 1), fill=True
+    ),
+    Case((2, 3, 3, 3), (1, 6, 13), strides=(2, 2), pads=_ALL_ROUND, fill=True),
+    # Each way to write outputs
+    Case((17, 1, 1, 2), (1, 1, 5), "uint8", "uint8", "uint8"),
+    Case((19, 1, 1, 3), (1, 1, 5), "uint8", "int16", output_exponent=3),
+    Case((3, 1, 1, 3), (1, 3, 3), "uint8", "int16", output_exponent=-3),
+    Case((3, 1, 1, 3), (1, 4, 5), "uint8", "int8", "int16", residual_exponent=-3, **_EVEN),
+    # Sums of 64 bits
+    Case((9, 1, 3, 3), (1, 2, 7), "int16", "int16", "int16", pads=(0, 1, 0, 0), **_EVEN),
+    Case((2, 2, 1, 3), (1, 3, 5), "uint8", "int16", wide=True, output_exponent=-20),
+    Case((2, 1, 2, 2), (1, 1, 6), "int8", "int8", wide=True),
     # The plain kernel
-    Case((4, 2, 3, 2), "int8", "int16", groups=2, fill=True, outlier=True),
-    # Tiles
-    Case((8, 3, 3, 3), stride=2, fill=True),
-    Case((6, 3, 2, 1), "int16", "int8", residual="int8"),
-    Case((6, 2, 3, 2), "int8", "int16", groups=2, dilation=2, rounding="half_even"),
-    Case((5, 1, 3, 3), "int16", "int16", residual="int16"),
-    # Skipping zeros
-    Case((16, 1, 1, 10), residual="uint8"),
-    Case((16, 3, 3, 8), residual="int8"),
-    Case((32, 3, 3, 8), stride=2),
-    Case((29, 1, 3, 21), output="int16", rounding="half_even"),
-    Case((8, 2, 2, 9), output="int8"),
-    Case((16, 1, 3, 12), output="int16", residual="int16", wide=True),
-    # Depthwise
-    Case((5, 3, 3, 1), groups=5),
-    Case((4, 3, 3, 1), groups=4, stride=2),
-    Case((3, 3, 3, 1), "int8", "int8", groups=3),
-    Case((4, 3, 3, 1), "int8", groups=4, stride=2),
-    Case((9, 5, 5, 1), groups=9, residual="uint8"),
-    Case((10, 1, 4, 1), "int8", "int16", groups=10, dilation=2, rounding="half_even"),
-    Case((8, 2, 2, 1), "int16", groups=8),
-    Case((9, 3, 3, 1), "int16", "int16", groups=9),
+    Case((4, 2, 3, 2), (1, 3, 4), "int8", "int16", groups=2, outlier=True),
+    # Depthwise: each type of input, with sums and weights of each width
+    _depthwise(13, (2, 3), (2, 4, 5), strides=(2, 1), dilations=(1, 2), pads=(1, 5, 3, 5)),
+    _depthwise(9, (1, 2), (1, 1, 4), "int8", "int8", "uint8"),
+    _depthwise(9, (2, 1), (1, 4, 1), "int16", dilations=(2, 1), pads=(1, 0, 1, 0)),
+    *(_depthwise(9, (1, 2), (1, 1, 3), dtype, wide=True) for dtype in _EXPONENTS),
+    *(
+        _depthwise(9, (1, 2), (1, 1, 3), dtype, "int16", "int16", residual_exponent=-18)
+        for dtype in ("uint8", "int8")
+    ),
+    _depthwise(9, (1, 2), (1, 1, 3), "int16", "int8", "int8", residual_exponent=-26),
+    # Depthwise 3x3: each type at each stride, and more rows than a band holds
+    _depthwise(2, (3, 3), (2, 10, 45), pads=_ALL_ROUND),
+    _depthwise(3, (3, 3), (1, 7, 7), strides=(2, 2), pads=_ALL_ROUND),
+    _depthwise(2, (3, 3), (1, 6, 6), strides=(2, 1), pads=(0, 0, 1, 0), **_EVEN),
+    _depthwise(
+        2, (3, 3), (1, 4, 6), "uint8", "int16", strides=(1, 2), pads=(1, 0, 0, 1), output_exponent=3
+    ),
+    _depthwise(2, (3, 3), (1, 4, 4), "int8", "int8", pads=(1, 0, 0, 1)),
+    _depthwise(2, (3, 3), (1, 6, 7), "int8", strides=(2, 2), pads=(0, 0, 1, 0)),
+    _depthwise(2, (3, 3), (1, 4, 4), "int16", "int8", pads=(1, 1, 0, 0)),
+    _depthwise(2, (3, 3), (1, 5, 6), "int16", strides=(1, 2), pads=(1, 1, 0, 0)),
 ]
 
 _DENSE_LAYERS = [
-    Case((18, 21), "int16"),
-    Case((2, 33), "int8", "int16"),
-    Case((16, 12), output="int8", residual="int16", residual_exponent=-6),
-    Case((32, 70)),
-    Case((7, 19), "int16", "int16", rounding="half_even"),
+    Case((5, 37), (1,)),
+    Case((18, 5), (2, 3), "int8", "int16", output_exponent=3),
+    Case((3, 19), (5,), "int16", "int16", "int16"),
 ]
 
 
 def conv_cases(operator: Operator, rng: np.random.Generator) -> Iterator[Layer]:
     for case in _CONVOLUTIONS:
-        reaches = [(taps - 1) * case.dilation for taps in case.weights[1:3]]
-        height, width = (reach + int(rng.integers(2, 7)) for reach in reaches)
-        yield case.layer(
-            operator,
-            rng,
-            (1, height, width, case.weights[3] * case.groups),
-            strides=[case.stride] * 2,
-            dilations=[case.dilation] * 2,
-            pads=[int(rng.integers(case.fill, (reach + 3) // 2)) for reach in reaches * 2],
-            groups=case.groups,
-        )
+        lists = {name: [*getattr(case, name)] for name in ("strides", "dilations", "pads")}
+        yield case.layer(operator, rng, groups=case.groups, **lists)
 
 
 def dense_cases(operator: Operator, rng: np.random.Generator) -> Iterator[Layer]:
-    for case in _DENSE_LAYERS:
-        for rows in (1, int(rng.integers(2, 7))):
-            yield case.layer(operator, rng, (rows, case.weights[1]))
+    return (case.layer(operator, rng) for case in _DENSE_LAYERS)

@@ -5,10 +5,10 @@ from edgedl.devices import Device
 from edgedl.files.disk import PathLike
 from edgedl.model import Model, plugins_of
 from edgedl.verifier.plan import make_plan
-from edgedl.verifier.report import Report
+from edgedl.verifier.report import Verification
 from edgedl.verifier.session import run_plan
 
-__all__ = ["Report", "verify"]
+__all__ = ["Verification", "verify"]
 
 
 def verify(
@@ -20,7 +20,7 @@ def verify(
     seed: int = 0,
     only: str | None = None,
     vectors: PathLike | None = None,
-) -> Report:
+) -> Verification:
     """Checks each layer of the model, or without one, every tensor method and operator.
 
     A model gets the first `samples` (by default 8) of `data`, or inputs drawn from `seed`. `only`

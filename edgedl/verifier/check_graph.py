@@ -15,11 +15,12 @@ from edgedl.devices import Device, OutOfMemory
 from edgedl.devices.device_run import samples_of
 from edgedl.errors import InputError
 from edgedl.ops import operator_of
+from edgedl.ops.base import Call
 from edgedl.ops.custom import CustomOperator
 from edgedl.ops.reference import Batches, trace
 from edgedl.verifier.cases import EXAMPLES, GraphCase
 from edgedl.verifier.compare import Mismatch, expect_close, expect_digest
-from edgedl.verifier.report import Report
+from edgedl.verifier.report import Verification
 
 _SAMPLES_AT_ONCE = 16  # bounds the reference's memory
 _FLOAT_TOLERANCE = 1e-5  # of the largest value in the layer's output
@@ -38,6 +39,7 @@ class _Run:
         self._device = device
         self.samples = samples_of(graph, inputs)
         self._digests = [device.infer(sample, digests=True).digests for sample in self.samples]
+        self.kernels = [step.call.kernel for step in image.steps]
         self.places = {  # by value: the step that writes it, and which of its outputs it is
             value: (step, index)
             for step, entry in enumerate(image.steps)
@@ -54,18 +56,23 @@ class _Run:
 
 
 class GraphCheck:
-    """Raises Mismatch at the first wrong layer. With `layer`, only that one runs on the device."""
+    """Raises Mismatch at the first wrong layer. With `layer`, only that one runs on the device.
+
+    `call` takes the place of the compiler's choice for the last layer.
+    """
 
     def __init__(
         self,
         device: Device,
         target: Target,
         case: GraphCase,
-        report: Report,
+        report: Verification,
         layer: str | None = None,
+        call: Call | None = None,
     ) -> None:
         self._device, self._target, self._case, self._report = device, target, case, report
         self._graph, self._layer = case.graph, layer
+        self._calls = {case.graph.nodes[-1].name: call} if call else {}
         self._first_sample = 0
         self._stored: Mapping[str, Array] = {}
         self._whole: _Run | None = None
@@ -86,7 +93,7 @@ class GraphCheck:
                 self._check_outputs(self._whole.samples[0], {**self._graph.constants, **outputs})
 
     def _load_whole(self) -> Image | None:
-        image = compile_graph(self._graph, self._target)
+        image = compile_graph(self._graph, self._target, self._calls)
         try:
             placement = self._load(image)
         except OutOfMemory as error:
@@ -153,6 +160,8 @@ class GraphCheck:
             self._report.note(f"Layer '{node.name}' was held against {reference}{within}.")
         accepted = expected.copy() if tolerant else expected
         where = f"output '{value}'" if len(node.outputs) > 1 else f"the {node.op} layer"
+        if not self._case.is_model:
+            where = f"the {run.kernels[run.places[value][0]]} kernel"
         for sample, wanted in enumerate(expected):
             with self._comparing(node.name, where, sample):
                 if tolerant:
@@ -199,5 +208,6 @@ class GraphCheck:
             failure.name, failure.sample = name, self._first_sample + sample
             if self._case.is_model:
                 which = f"sample {failure.sample}" if self._case.name != EXAMPLES else "test input"
-                failure.problem = f"{where}, {which}: {failure.problem}"
+                where = f"{where}, {which}"
+            failure.problem = f"{where}: {failure.problem}"
             raise

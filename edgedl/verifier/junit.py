@@ -3,10 +3,10 @@
 from xml.etree import ElementTree
 
 from edgedl.support.text import printable
-from edgedl.verifier.report import Report
+from edgedl.verifier.report import Verification
 
 
-def junit_xml(report: Report) -> bytes:
+def junit_xml(report: Verification) -> bytes:
     problems = {f.name: (f.problem, report.rerun(f)) for f in reversed(report.failures)}
     if not report.checks:
         problems["verify"] = (report.verdict(), "")

@@ -20,7 +20,7 @@ class Failure:
 
 
 @dataclass
-class Report:
+class Verification:
     device: str
     chip: str
     is_board: bool

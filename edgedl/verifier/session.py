@@ -11,7 +11,8 @@ from edgedl.verifier.check_graph import GraphCheck
 from edgedl.verifier.check_method import check_method
 from edgedl.verifier.compare import Mismatch
 from edgedl.verifier.plan import Plan
-from edgedl.verifier.report import Failure, Report
+from edgedl.verifier.report import Failure, Verification
+from edgedl.verifier.trials import Trials, shortened
 
 _LEAKS = "leaks"
 
@@ -21,22 +22,23 @@ def run_plan(
     plan: Plan,
     target: Target | None = None,
     progress: Callable[[str], None] = lambda name: None,
-) -> Report:
+) -> Verification:
     """Images are packed for `target`, or else as the device asks. `progress` hears each group."""
     device.use_plugins(plan.plugins)
     device.reset()
     greeting, bytes_before = device.greeting, device.bytes_moved
-    report = Report(device.name, greeting.chip, device.is_board, seed=plan.seed)
+    report = Verification(device.name, greeting.chip, device.is_board, seed=plan.seed)
     report.options, report.notes = dict(plan.options), list(plan.notes)
     if target not in (None, greeting.target):
         report.note(f"Images were packed for the {target.name}, but ran on {device.name}.")
-    groups = []
+    target = target or greeting.target
+    groups, trials = [], Trials(target)
     for group, cases in groupby(plan.cases, lambda case: group_of(case.name)):
         progress(group)
         groups.append(group)
         device.sweep()  # so that a leak's age tells which group left it
         for case in cases:
-            _run_case(device, target or greeting.target, case, report, plan.layer)
+            _run_case(device, target, trials, case, report, plan.layer)
     if report.checks:
         _check_leaks(device, groups, report)
     report.bytes_moved = device.bytes_moved - bytes_before
@@ -44,14 +46,23 @@ def run_plan(
 
 
 def _run_case(
-    device: Device, target: Target, case: Case, report: Report, layer: str | None
+    device: Device,
+    target: Target,
+    trials: Trials,
+    case: Case,
+    report: Verification,
+    layer: str | None,
 ) -> None:
     try:
         if isinstance(case, MethodCase):
             report.tally[case.name] += 1
             check_method(device, case)
-        else:
+        elif case.is_model:
             GraphCheck(device, target, case, report, layer).run()
+        else:
+            short = shortened(case)
+            for call in trials.calls(case):
+                GraphCheck(device, target, short, report, call=call).run()
     except (Mismatch, OutOfMemory) as error:
         # The suite's cases are small, so a heap too full for one is the device's fault.
         failure = error.failure if isinstance(error, Mismatch) else Failure("", str(error))
@@ -66,7 +77,7 @@ def _run_case(
         raise DeviceError(f"while checking {case.name}: {error}") from error
 
 
-def _check_leaks(device: Device, groups: list[str], report: Report) -> None:
+def _check_leaks(device: Device, groups: list[str], report: Verification) -> None:
     """A reset frees all that the app itself holds, so whatever outlives it was lost."""
     device.reset()
     report.tally[_LEAKS] += 1

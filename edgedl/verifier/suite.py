@@ -7,19 +7,19 @@ import numpy as np
 
 from edgedl.core.graph import Graph
 from edgedl.ops import all_operators
-from edgedl.ops.sampling import edge_values
 from edgedl.verifier.cases import Case, GraphCase
 from edgedl.verifier.method_cases import method_cases
+from edgedl.verifier.trials import drawn_input
 
 
 def suite(seed: int) -> list[Case]:
-    return [*method_cases(np.random.default_rng(seed)), *_operator_cases(seed)]
+    return [*method_cases(np.random.default_rng(seed)), *operator_cases(seed)]
 
 
-def _operator_cases(seed: int) -> Iterator[GraphCase]:
+def operator_cases(seed: int) -> Iterator[GraphCase]:
     for name, operator in sorted(all_operators().items()):
         rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         for number, layer in enumerate(list(operator.cases(rng))):
             graph = Graph.of_layer(layer)
-            inputs = {p.value: edge_values(rng, graph.types[p.value], 2) for p in graph.inputs}
+            inputs = {p.value: drawn_input(rng, graph.types[p.value], 2) for p in graph.inputs}
             yield GraphCase(f"op/{name}/{layer.input.dtype}/{number}", graph, inputs)

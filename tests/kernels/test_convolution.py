@@ -7,12 +7,10 @@ from edgedl._runtime import HAS_AVX2, LayerError
 from edgedl.compiler.kernels import best_call
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import Layer, Node, TensorType
-from edgedl.core.targets import AVX2, CHIPS, DEFAULT_CHIP
-from edgedl.ops import all_operators
+from edgedl.core.targets import AVX2, DEFAULT_CHIP
 from edgedl.support.sources import kernel_table
 from tests.kernels.guarded import assert_exact_and_contained, run_contained
 from tests.kernels.layers import (
-    CONV,
     FAMILIES,
     draw_inputs,
     draw_layer,
@@ -55,14 +53,6 @@ def test_the_random_layers_reach_every_kernel():
         draw_layer(np.random.default_rng(s), family) for family in FAMILIES for s in range(40)
     ]
     assert {call.kernel for layer in layers for call in every_call(layer)} == conv_kernels()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_cases_reach_every_kernel_with_any_seed(seed):
-    rng = np.random.default_rng(seed)
-    cases = [layer for op in (CONV, all_operators()["dense"]) for layer in op.cases(rng)]
-    reached = {best_call(layer, Hints(chip)).kernel for layer in cases for chip in CHIPS.values()}
-    assert reached == conv_kernels()
 
 
 def dense_layer(weights, x_type, shift, y_type="int16"):

@@ -6,15 +6,12 @@ import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
-from edgedl.compiler.kernels import best_call
-from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import Graph, TensorType
 from edgedl.core.numerics import QUANTIZED_DTYPES
-from edgedl.core.targets import CHIPS, PORTABLE, TARGETS
+from edgedl.core.targets import CHIPS, PORTABLE
 from edgedl.host.runner import HOST, Runner
 from edgedl.ops import all_operators
 from edgedl.ops.sampling import covering, edge_values
-from edgedl.support.sources import kernel_table
 
 RUNNABLE = [*CHIPS.values(), PORTABLE, HOST]
 
@@ -38,17 +35,6 @@ def test_runtime_equals_reference(name, seeds):
     for rng in map(np.random.default_rng, seeds):
         for layer in all_operators()[name].cases(rng):
             assert_runs_exactly(layer, rng)
-
-
-def test_the_cases_reach_every_kernel():
-    reached = {
-        call.kernel
-        for operator in all_operators().values()
-        for layer in operator.cases(np.random.default_rng(0))
-        for target in TARGETS.values()
-        if (call := best_call(layer, Hints(target)))
-    }
-    assert reached == kernel_table().keys() - {"custom"}  # which has no operator of its own
 
 
 IMAGE = (1, 40, 37, 43)

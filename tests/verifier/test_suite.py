@@ -5,12 +5,18 @@ import pytest
 
 import edgedl
 from edgedl.compiler import compile_graph
-from edgedl.core.targets import DEFAULT_CHIP
+from edgedl.compiler.kernels import offers
+from edgedl.compiler.kernels.offer import Hints
+from edgedl.compiler.kernels.scalar.sparse import Paired
+from edgedl.core.targets import CHIPS, DEFAULT_CHIP
 from edgedl.ops import all_operators
+from edgedl.support.sources import kernels_for
 from edgedl.verifier.cases import GraphCase, MethodCase
-from edgedl.verifier.report import Report
-from edgedl.verifier.suite import suite
+from edgedl.verifier.report import Verification
+from edgedl.verifier.suite import operator_cases, suite
+from edgedl.verifier.trials import Trials
 
+UNUSED = {"xtensa": ("conv_tile", "conv_paired")}
 SERIAL_BUDGET = 30 * 115200 // 10  # 30 s of bytes, with a start and a stop bit each
 DTYPES = {"uint8", "int8", "int16", "int32", "float32"}
 
@@ -61,6 +67,34 @@ def test_every_operator_has_cases(cases):
     assert {graph.nodes[0].op for graph in graphs} == set(all_operators())
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("chip", ["esp32c3", "esp32", "esp32s3"])
+def test_every_kernel_and_variant_that_is_offered_runs(chip, seed):
+    target, graphs = CHIPS[chip], list(operator_cases(seed))
+    trials, offered, tried = Trials(target), set(), set()
+    for case in graphs:
+        calls = list(filter(None, trials.calls(case)))
+        tried |= {call.kernel for call in calls}
+        found = offers(case.graph.layer(case.graph.nodes[0]), Hints(target)) if calls else []
+        for offer in found:
+            call, variant = offer.call(), (offer.kernel, *map(vars(offer).get, ("lanes", "pixels")))
+            offered.add(variant)
+            if any((c.kernel, [*c.params]) == (call.kernel, [*call.params]) for c in calls):
+                tried.add(variant)
+    assert offered <= tried
+    # Xtensa has too few registers for two of them, and only plugins reach the third.
+    assert set(kernels_for(target.features)) - tried <= {"custom", *UNUSED.get(target.isa, ())}
+
+
+def test_a_fault_in_an_offer_that_is_not_the_cheapest_is_found(native, monkeypatch):
+    weights = Paired.weights
+    monkeypatch.setattr(Paired, "cost", lambda self: float("inf"))
+    monkeypatch.setattr(Paired, "weights", lambda self: weights(self) ^ (self.lanes == 8))
+    report = edgedl.verify(native, only="op/conv")
+    assert "the conv_paired_small kernel" in report.failures[0].problem
+    assert not edgedl.verify(native, only=report.failures[0].name).passed
+
+
 def test_the_seed_decides_the_cases(cases):
     def images(drawn):
         return [compile_graph(c.graph, DEFAULT_CHIP).data for c in drawn if "op/dense" in c.name]
@@ -77,12 +111,12 @@ def test_only_picks_cases_by_whole_parts_of_their_names(native):
 
 
 def test_zero_checks_is_no_pass():
-    report = Report("native", "host", is_board=False)
+    report = Verification("native", "host", is_board=False)
     assert not report.passed
     assert "nothing was compared" in str(report)
 
 
 def test_only_a_board_is_called_a_board():
-    report = Report("COM3", "esp32c3", is_board=True)
+    report = Verification("COM3", "esp32c3", is_board=True)
     report.tally["case"] += 1
     assert str(report) == "PASS on COM3: 1 checks. The board is an esp32c3."
