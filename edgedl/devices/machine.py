@@ -17,6 +17,7 @@ from edgedl.errors import DeviceError
 from edgedl.support.text import printable
 
 _FLASH, _RAM = 0x42000000, 0x3FC80000  # the stack comes first in RAM
+_APP_RAM = 80 << 10  # beside what a model can count on
 _GAP = 256  # between the code and the image, so that a read before the image is in neither
 _SLICE = 20_000_000  # instructions between chances for Python to see Ctrl-C
 _RUNAWAY = 5_000_000_000  # instructions in one command: half a minute on an ESP32-C3
@@ -27,10 +28,15 @@ class _Service(IntEnum):
     READ, WRITE, COUNTER, ERASE_FLASH, WRITE_FLASH, PANIC, WATCH = range(7)
 
 
+def _memories(chip: Target) -> tuple[range, range]:
+    return range(_FLASH, _FLASH + chip.flash_bytes), range(_RAM, _RAM + chip.ram_bytes + _APP_RAM)
+
+
 def linker_script(chip: Target) -> str:
+    flash, ram = _memories(chip)
     return (
-        f"MEMORY {{ CODE (rx) : ORIGIN = {_FLASH}, LENGTH = {chip.flash_bytes}\n"
-        f"RAM (rw) : ORIGIN = {_RAM}, LENGTH = {chip.ram_bytes} }}\n"
+        f"MEMORY {{ CODE (rx) : ORIGIN = {flash.start}, LENGTH = {len(flash)}\n"
+        f"RAM (rw) : ORIGIN = {ram.start}, LENGTH = {len(ram)} }}\n"
     )
 
 
@@ -46,7 +52,7 @@ class Program:
 
     @classmethod
     def read(cls, path: Path, chip: Target) -> Self:
-        flash, ram = range(_FLASH, _FLASH + chip.flash_bytes), range(_RAM, _RAM + chip.ram_bytes)
+        flash, ram = _memories(chip)
         with path.open("rb") as file:
             elf = ELFFile(file)
             parts = list(elf.iter_segments("PT_LOAD"))
