@@ -98,7 +98,7 @@ def render_library(
     if used_plugins:
         own |= linked_sources(used_plugins, f"{name}_plugins")
     sources = {f"src/{k}": v for k, v in vendor(own, set(kernels), f"{name}_runtime").items()}
-    compiled = sorted(path for path in sources if path.endswith((".c", ".cpp")))
+    compiled = sorted(path for path in sources if path.endswith((".c", ".cpp", ".S")))
     files = {
         **sources,
         f"src/{name}.h": render("model.h"),

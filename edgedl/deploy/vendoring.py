@@ -29,7 +29,9 @@ def vendor(own: Mapping[str, bytes], kernels: Collection[str], namespace: str) -
             return match[1] + f'"{relative}"'.encode()
 
         if path.endswith(".cpp"):
-            source = f'#define edgedl {namespace}\n#include "optimize.hpp"\n'.encode() + source
+            source = b'#include "optimize.hpp"\n' + source
+        if path.endswith((".cpp", ".S")):
+            source = f"#define edgedl {namespace}\n".encode() + source
         files[path] = INCLUDE.sub(relink, source)
 
     for path, source in own.items():

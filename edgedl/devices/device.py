@@ -41,6 +41,8 @@ class Device:
     # For each cost of the last inference, the cycles that the pipeline would stall on top of it.
     # None unless the device predicts that.
     stalls: Sequence[int] | None = None
+    # The vector kernels that differed from their scalar twins at any load, so that the twins run.
+    replaced_kernels: Sequence[str] = ()
 
     def __init__(self, name: str, transport: Transport) -> None:
         self.name = name
@@ -158,6 +160,7 @@ class Device:
             self._link.request(Command.UPLOAD, sizes, image.data)
         reply = self._link.request(Command.LOAD, bytes([embedded]))
         in_ram, outputs, inputs = reply.byte(), reply.count(), []
+        self.replaced_kernels = [printable(name) for name in iter(reply.text, "")]
         while reply:
             inputs.append(TensorType(*_read_layout(reply)))
         self._model = _Model(inputs, outputs, len(image.steps))

@@ -31,6 +31,7 @@ class Case:
     fill: bool = False
     rounding: Rounding = "half_up"
     outlier: bool = False  # one channel's weights are too large for any fast kernel
+    heavy: bool = False  # every weight is large, so that the sums pass 20 bits
     wide: bool = False  # int16 weights, which int16 in and out always get
     # Both are relative to their type's usual one. A fine residual makes the sums long.
     output_exponent: int = 0
@@ -44,6 +45,8 @@ class Case:
         }
         if self.rounding == "half_even":  # so that many results are ties
             params = {name: np.round(array * 8) / 8 for name, array in params.items()}
+        if self.heavy:
+            params["weights"] = np.sign(params["weights"]) * 0.12
         if self.outlier:
             params["weights"][0] *= 2.0**60
         if self.fill:
@@ -88,6 +91,8 @@ _CONVOLUTIONS = [
     Case((19, 1, 1, 3), (1, 1, 5), "uint8", "int16", output_exponent=3),
     Case((3, 1, 1, 3), (1, 3, 3), "uint8", "int16", output_exponent=-3),
     Case((3, 1, 1, 3), (1, 4, 5), "uint8", "int8", "int16", residual_exponent=-3, **_EVEN),
+    # Sums that outgrow a vector's narrow lanes, and a residual that takes several products
+    Case((17, 3, 1, 16), (1, 4, 2), "uint8", "int8", "int8", heavy=True, output_exponent=1),
     # Sums of 64 bits
     Case((9, 1, 3, 3), (1, 2, 7), "int16", "int16", "int16", pads=(0, 1, 0, 0), **_EVEN),
     Case((2, 2, 1, 3), (1, 3, 5), "uint8", "int16", wide=True, output_exponent=-20),

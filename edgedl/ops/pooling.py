@@ -58,7 +58,7 @@ class Slide(NamedTuple):
         return np.moveaxis(folded, 0, axis)
 
 
-def _slides(node: Node, shape: Shape) -> tuple[Slide, Slide]:
+def slides_of(node: Node, shape: Shape) -> tuple[Slide, Slide]:
     require(len(shape) == 4, f"{node.op} takes [N, H, W, C], not {shape}")
     kernel = wholes(node, "kernel", 2, 1, _MAX_TAPS)
     strides, dilations = (wholes(node, n, 2, 1, _MAX_TAPS, [1, 1]) for n in _ATTRIBUTES[1:3])
@@ -79,18 +79,18 @@ def _slides(node: Node, shape: Shape) -> tuple[Slide, Slide]:
 
 
 def _pooled_shape(node: Node, shape: Shape) -> Shape:
-    down, across = _slides(node, shape)
+    down, across = slides_of(node, shape)
     return shape[0], down.windows, across.windows, shape[3]
 
 
 def _fold_windows(node: Node, x: Array, combine: np.ufunc, start: float) -> Array:
-    down, across = _slides(node, x.shape[1:])
+    down, across = slides_of(node, x.shape[1:])
     return across.fold(down.fold(x, 2, combine, start), 3, combine, start)
 
 
 def _call(kernel: str, layer: Layer, *params: int) -> Call:
     require_quantized(layer)
-    down, across = _slides(layer.node, layer.input.shape)
+    down, across = slides_of(layer.node, layer.input.shape)
     overlaps = {0: _lead(layer, down, across)} if layer.output.size <= _MAX_OVERLAPPED else {}
     return Call(kernel, [*down[:-2], *across[:-2], *params], overlaps=overlaps)
 
@@ -137,7 +137,7 @@ class MaxPool(Operator):
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, *_ATTRIBUTES)
-        filled = all(slide.always_meets_input() for slide in _slides(node, inputs[0]))
+        filled = all(slide.always_meets_input() for slide in slides_of(node, inputs[0]))
         require(filled, "a window holds nothing but padding")
         return [_pooled_shape(node, inputs[0])]
 
@@ -197,7 +197,7 @@ class AveragePool(Operator):
 
     def _sums_and_counts(self, node: Node, x: Array) -> tuple[Array, Array]:
         down, across = (
-            slide.counts(self._counts_pads(node)) for slide in _slides(node, x.shape[1:])
+            slide.counts(self._counts_pads(node)) for slide in slides_of(node, x.shape[1:])
         )
         return _fold_windows(node, x, np.add, 0), np.outer(down, across).clip(1)[..., None]
 

@@ -39,6 +39,11 @@ def run_plan(
         device.sweep()  # so that a leak's age tells which group left it
         for case in cases:
             _run_case(device, target, trials, case, report, plan.layer)
+    for kernel in device.replaced_kernels:
+        report.note(
+            f"The vector kernel {kernel} differed from its scalar twin at start-up, so the twin"
+            " ran instead. That costs speed, and changes no result. Please report it."
+        )
     if report.checks:
         _check_leaks(device, groups, report)
     report.bytes_moved = device.bytes_moved - bytes_before

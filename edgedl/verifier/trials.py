@@ -81,7 +81,8 @@ class Trials:
             call = offer.call()
             variants[call.kernel] += 1
             weights = [array.dtype.name for array in call.constants[:1]]
-            use = call.kernel, variants[call.kernel], layer.input.dtype, len(layer.inputs), *weights
+            operands = layer.input.dtype, len(layer.inputs), *weights
+            use = (call.kernel, offer.variant or variants[call.kernel], *operands)
             classes.setdefault(type(offer), {})[use] = call
         for by_use in classes.values():
             new = [use for use in by_use if not self._runs[use]]

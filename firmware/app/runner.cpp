@@ -2,6 +2,7 @@
 
 #include "edgedl/checks.hpp"
 #include "edgedl/detail/crc32.hpp"
+#include "edgedl/twins.hpp"
 
 namespace edgedl::app {
 namespace {
@@ -83,6 +84,8 @@ const char* Runner::load(bool embedded, Writer& reply) {
     return problem;
   }
   reply.byte(image_copy_.has_value()).count(model_->output_count());
+  for (int index = 0; replaced_kernel(index); ++index) reply.text(replaced_kernel(index));
+  reply.text("");
   for (int index = 0; index < model_->input_count(); ++index) describe(model_->input(index), reply);
   return nullptr;
 }

@@ -1,12 +1,18 @@
 #include <cstring>
 
 #include "kernel.hpp"
+#include "kernels/esp32s3/pie.h"
 
 #define EDGEDL_IF_any(...) __VA_ARGS__
 #ifdef EDGEDL_HOST_KERNELS
 #define EDGEDL_IF_avx2(...) __VA_ARGS__
 #else
 #define EDGEDL_IF_avx2(...)
+#endif
+#if defined(EDGEDL_HOST) || EDGEDL_PIE
+#define EDGEDL_IF_pie(...) __VA_ARGS__
+#else
+#define EDGEDL_IF_pie(...)
 #endif
 
 namespace edgedl {

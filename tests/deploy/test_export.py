@@ -66,7 +66,7 @@ def test_an_export_equals_run(export, demo_model, demo_samples, tmp_path):
     program = build(tmp_path, FILTER.replace("NAME", "shapes_model"), library)
     assert_equals_run(program, demo_model, demo_samples + normal(0, *demo_samples.shape))
     assert not list(library.rglob("matmul.cpp"))
-    assert "ESP-DL is faster" in (library / "README.md").read_text()
+    assert "pie_sweep_loops.S" in (library / "CMakeLists.txt").read_text()
     assert json.loads((library / "library.json").read_text())["name"] == "shapes_model"
 
 

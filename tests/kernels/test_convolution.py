@@ -45,7 +45,8 @@ def test_the_hosts_kernel_equals_the_reference(family):
 
 
 def conv_kernels():
-    return {name for name, row in kernel_table().items() if row.sources[0].parent.name == "conv"}
+    scalar = {name for name, row in kernel_table().items() if row.sources[0].parent.name == "conv"}
+    return scalar | {"pie_conv", "pie_depthwise"}
 
 
 def test_the_random_layers_reach_every_kernel():

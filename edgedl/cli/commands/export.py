@@ -61,5 +61,3 @@ def command(
     )
     if not is_image_file(output):
         say(f'Put it in lib/, components/ or libraries/, and #include "{name}.h".')
-    if "pie" in chip.features:
-        say(f"edgedl does not use the {chip.name}'s SIMD yet, so ESP-DL is faster on that chip.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from edgedl.compiler.kernels import avx2, scalar
+from edgedl.compiler.kernels import avx2, esp32s3, scalar
 from edgedl.compiler.kernels.offer import Hints, Offer
 from edgedl.core.graph import Layer
 from edgedl.ops import operator_of
@@ -15,6 +15,7 @@ _NEW_KERNEL_COST = 10_000  # instructions that a kernel has to save to be worth 
 _FAMILIES: list[tuple[str, Callable[[Layer, Hints], Iterable[Offer]]]] = [
     (ANY, scalar.offers),
     ("avx2", avx2.offers),
+    ("pie", esp32s3.offers),
 ]
 
 

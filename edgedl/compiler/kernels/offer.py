@@ -1,6 +1,7 @@
 """What a family of kernels is asked, and what it answers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from edgedl.core.graph import Statistics
@@ -21,6 +22,8 @@ class Offer(ABC):
     """One way to compute a layer. Only the chosen one has to pack its weights."""
 
     kernel: str
+    # Which of the kernel's loops it takes, for `verify`, unless its place among the offers tells.
+    variant: Hashable = None
 
     @abstractmethod
     def cost(self) -> float:

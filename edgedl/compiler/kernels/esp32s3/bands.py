@@ -1,0 +1,95 @@
+"""One way to compute a windowed layer, band by band (pie_window.cpp)."""
+
+from math import prod
+
+import numpy as np
+
+from edgedl.compiler.kernels.esp32s3.bodies import Body
+from edgedl.compiler.kernels.esp32s3.loops import LOOPS, VECTOR_BYTES
+from edgedl.compiler.kernels.esp32s3.records import shared_vectors
+from edgedl.compiler.kernels.esp32s3.staging import Copy, Rows, compaction_cost
+from edgedl.compiler.kernels.offer import Offer
+from edgedl.compiler.planner import aligned
+from edgedl.core.graph import Layer
+from edgedl.ops.base import Call
+
+# Instructions around the loops.
+_LAYER_COST, _BAND_COST, _BLOCK_COST, _ROW_COST = 500, 150, 20, 7
+_SCRATCH_BYTES = 3584  # unless a layer is large, or one row of its output needs more
+_MOST_SCRATCH_BYTES = 16_384  # the same
+_FREE_BYTES = 3072  # of flash, for wider weights and for zeros among them
+
+
+class Bands(Offer):
+    def __init__(self, kernel: str, layer: Layer, rows: Rows, body: Body) -> None:
+        self.kernel, self.layer, self.rows, self.body = kernel, layer, rows, body
+        self.variant = body.loop
+        _, self._height, self._width, channels = rows.window.output_shape
+        self._blocks = len(body.x_offsets)
+        self._pixel_bytes = channels * layer.output.itemsize
+        self._y_step = self._blocks * body.loop.lanes * layer.output.itemsize
+        self._is_compacted = self._y_step != self._pixel_bytes
+        self._residual = Copy()
+        for kind in layer.inputs[1:]:
+            steps = channels * kind.itemsize, self._blocks * VECTOR_BYTES
+            self._residual = Copy.of(kind.dtype, rows.lane_bytes, channels, steps)
+        self._band = self._widest_band()
+
+    def is_modest(self) -> bool:
+        """Whether its scratch is in proportion to the layer."""
+        own_bytes = self.layer.input.nbytes + self.layer.output.nbytes
+        return self._places(self._band)[-1] <= max(_MOST_SCRATCH_BYTES, 2 * own_bytes)
+
+    def cost(self) -> float:
+        bands = -(-self._height // self._band)
+        staged = (self._height - bands) * self.rows.stride + bands * self.rows.reach
+        pixel = self.body.cost() + bool(self.body.terms) * self._residual.cost()
+        pixel += self._is_compacted * compaction_cost(self._pixel_bytes)
+        row = self._width * pixel + _ROW_COST * self._blocks * (self._width > 1)
+        image = bands * (_BAND_COST + _BLOCK_COST * self._blocks) + staged * self.rows.cost()
+        return _LAYER_COST + self.rows.window.input_shape[0] * (image + self._height * row)
+
+    def excess_bytes(self) -> int:
+        if not self.body.loop.inputs:
+            return 0
+        own = self.layer.node.params["weights"].nbytes
+        pixels = prod(self.rows.window.output_shape[:3])  # each gains from what is spent
+        return max(self.body.weight_bytes() - own - max(_FREE_BYTES, own // 3, 8 * pixels), 0)
+
+    def call(self) -> Call:
+        layer, rows, body, window = self.layer, self.rows, self.body, self.rows.window
+        residual_at, output_at, scratch_bytes = self._places(self._band)
+        params = [
+            LOOPS[self.kernel].index(body.loop),
+            *(self._blocks, self._width, rows.column_step, rows.stride * rows.row_bytes),
+            *(self._y_step, body.tap_step, body.terms, layer.output.itemsize - 1),
+            *(*window.input_shape[:2], self._height, self._band),
+            *(rows.skip, window.pads[0], rows.stride, rows.reach),
+            *(rows.input_row_bytes, rows.row_bytes, rows.runs, rows.margin, rows.origin),
+            *(rows.end, rows.spilled, int(rows.pads_sides), self._pixel_bytes),
+            *(residual_at, output_at, *rows.copy, *rows.blank_copy(), *self._residual),
+        ]
+        runs = np.array([*body.runs, (0, 0)], np.int32)
+        constants = [body.records(), runs, shared_vectors(layer, rows.lane_bytes), rows.blank]
+        overlaps = {0: rows.lead(self._band, self._pixel_bytes)}
+        if body.terms and layer.inputs[1].itemsize >= layer.output.itemsize:
+            overlaps[1] = 0
+        return Call(self.kernel, params, constants, scratch_bytes, overlaps)
+
+    def _places(self, band: int) -> tuple[int, int, int]:
+        """Where the scratch has the residual and the output, after the rows, and where it ends."""
+        rows, pixels = self.rows, band * self._width
+        residual_at = rows.count(band) * rows.row_bytes
+        output_at = residual_at + pixels * self._residual.target_step
+        last_window = (band - 1) * rows.stride * rows.row_bytes
+        last_window += rows.origin + (self._width - 1) * rows.column_step
+        end = output_at + self._is_compacted * pixels * self._y_step
+        return residual_at, output_at, aligned(max(end, last_window + self.body.reach()))
+
+    def _widest_band(self) -> int:
+        one, two = (self._places(band)[-1] for band in (1, 2))
+        budget = max(_SCRATCH_BYTES, (self.layer.input.nbytes + self.layer.output.nbytes) // 16)
+        # A tall window's rows are staged again for each band, so that gets a quarter as many.
+        least = self.rows.reach // self.rows.stride // 4
+        band = min(max(1 + (budget - one) // max(two - one, 1), least, 1), self._height)
+        return -(-self._height // -(-self._height // band))  # as many bands, evened out

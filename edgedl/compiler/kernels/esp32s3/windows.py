@@ -1,0 +1,102 @@
+"""Convolutions, dense layers and pools, as windows that the vector loops slide."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from edgedl.compiler.kernels.esp32s3.bands import Bands
+from edgedl.compiler.kernels.esp32s3.bodies import Body, crosswise, depthwise, lanewise
+from edgedl.compiler.kernels.esp32s3.loops import LOOPS, Loop
+from edgedl.compiler.kernels.esp32s3.staging import Rows, Window
+from edgedl.compiler.kernels.esp32s3.sums import Products, Sums
+from edgedl.core.graph import Layer
+from edgedl.core.numerics import integer_range
+from edgedl.ops import operator_of
+from edgedl.ops.conv import convolution_of
+from edgedl.ops.pooling import AveragePool, MaxPool, slides_of
+from edgedl.ops.scaling import divide_shift_round, output_shift
+
+_MOST_GATHERED_CHANNELS = 40  # beyond it, filling pixels up to whole vectors costs less
+_MOST_TRIED_SUMS = 1 << 18
+
+
+def window_offers(layer: Layer) -> Iterator[Bands]:
+    return filter(Bands.is_modest, _all_offers(layer))
+
+
+def _all_offers(layer: Layer) -> Iterator[Bands]:
+    operator = operator_of(layer.node)
+    if (conv := convolution_of(layer)) and (products := Products.of(conv)):
+        sliding = conv.weights.shape[1:3], conv.strides, conv.dilations, conv.pads[:2]
+        window = Window(conv.input_shape, conv.output_shape, *sliding, conv.fill)
+        yield from _summing_offers(window, products)
+    elif isinstance(operator, AveragePool) and (products := _averaging(layer)):
+        yield from _summing_offers(_pool_window(layer, 0), products)
+    elif isinstance(operator, MaxPool):
+        window = _pool_window(layer, integer_range(layer.input.dtype)[0]).upright()
+        for loop in _loops("pie_max_pool", layer):
+            rows = Rows(window, loop.lane_bytes)
+            if body := lanewise(loop, rows):
+                yield Bands("pie_max_pool", layer, rows, body)
+
+
+def _loops(kernel: str, layer: Layer) -> list[Loop]:
+    widest = max(kind.itemsize for kind in layer.inputs + layer.outputs)
+    return [loop for loop in LOOPS[kernel] if loop.lane_bytes >= widest]
+
+
+def _summing_offers(window: Window, products: Products) -> Iterator[Bands]:
+    layer, weights, channels = products.layer, products.weights, window.input_shape[3]
+    is_depthwise = weights.shape[3] == 1 and len(weights) == channels > 1
+    kernel = "pie_depthwise" if is_depthwise else "pie_conv"
+    sums_in = cache(lambda lane_bytes, lift: Sums(products, lane_bytes, lift))
+
+    for loop in _loops(kernel, layer):
+        sums = sums_in(loop.lane_bytes, 8 if loop.kind == "packed" else 0)
+        if not sums.fit(carried=loop.kind == "carried") or (loop.kind == "carried" and sums.fit()):
+            continue
+        layouts = [Rows(window.upright(), loop.lane_bytes)]
+        if loop.kind == "gather":
+            if (
+                channels > min(_MOST_GATHERED_CHANNELS, weights.shape[3])
+                or channels % loop.lanes == 0
+            ):
+                continue
+            layouts.append(Rows(window, loop.lane_bytes, dense=True))
+        for rows in layouts:
+            body: Body | None = (depthwise if is_depthwise else crosswise)(
+                loop, rows, sums, weights
+            )
+            if body:
+                yield Bands(kernel, layer, rows, body)
+
+
+def _pool_window(layer: Layer, fill: int) -> Window:
+    taps, strides, dilations, pads, *_ = zip(*slides_of(layer.node, layer.input.shape), strict=True)
+    fills = np.full(layer.input.shape[3], fill, layer.input.dtype)
+    return Window(layer.input.shape, layer.output.shape, taps, strides, dilations, pads, fills)
+
+
+def _averaging(layer: Layer) -> Products | None:
+    """A weight, a bias and a shift that give the very mean of every sum, if there are any."""
+    slides = slides_of(layer.node, layer.input.shape)
+    counts = np.outer(*(slide.counts(layer.node.attrs.get("count_pads", 0)) for slide in slides))
+    count, (low, high) = int(counts.max()), integer_range(layer.input.dtype)
+    taps = slides[0].taps, slides[1].taps
+    if not counts.min() == count == np.prod(taps) or count * (high - low) > _MOST_TRIED_SUMS:
+        return None
+    if abs(output_shift(layer)) > 16:
+        return None
+    sums = np.arange(count * low, count * high + 1)
+    means = divide_shift_round(sums, count, output_shift(layer), layer.rounding)
+    for shift in range(40):
+        weight = round(2.0 ** (shift - output_shift(layer)) / count)
+        if weight >= 1 << 15:
+            break
+        biases = (means << shift) - sums * weight  # the least that each sum allows
+        if np.ptp(biases) < 1 << shift:
+            channels = layer.input.shape[3]
+            by_channel = (np.full(channels, number) for number in (0, 0, biases.max(), shift))
+            return Products(layer, np.full((channels, *taps, 1), weight, np.int16), *by_channel)
+    return None
