@@ -12,9 +12,9 @@ from edgedl.errors import require
 from edgedl.files.data import Stated
 from edgedl.files.disk import check_output
 from edgedl.quantizer import Options
+from edgedl.quantizer.accuracy import Accuracy
 from edgedl.quantizer.options import PerInput
 from edgedl.quantizer.recipe import Quantized
-from edgedl.reports.evaluation.results import show_db
 from edgedl.reports.inspection import describe_model
 from edgedl.support.text import listed
 from edgedl.workflow import quantize_file
@@ -55,7 +55,7 @@ def quantize_network(
     if as_json:
         print_json(report)
     else:
-        _print(report)
+        _print(report, result.accuracy)
 
 
 def _per_input(given: _Numbers) -> PerInput:
@@ -69,8 +69,13 @@ def _per_input(given: _Numbers) -> PerInput:
 def _describe(result: Quantized) -> dict[str, Any]:
     model = describe_model(result.graph, DEFAULT_CHIP)
     report = {key: model[key] for key in ("inputs", "outputs", "image_bytes", "arena_bytes")}
-    report["sqnr_db"] = result.sqnr
-    if result.unwidened:
+    accuracy = result.accuracy
+    report["left_out"] = result.left_out
+    report["held_out"] = accuracy.samples if accuracy else 0
+    report["sqnr_db"] = accuracy and accuracy.sqnr
+    report["worst"] = accuracy and accuracy.worst
+    report["agreement"] = accuracy and accuracy.agreement
+    if result.unwidened and result.widened:
         before = describe_model(result.unwidened, DEFAULT_CHIP)
         report["widening"] = {
             "layers": result.widened,
@@ -80,24 +85,27 @@ def _describe(result: Quantized) -> dict[str, Any]:
     return report
 
 
-def _print(report: dict[str, Any]) -> None:
+def _print(report: dict[str, Any], accuracy: Accuracy | None) -> None:
     sizes = f"{report['image_bytes']:,} bytes of flash, {report['arena_bytes']:,} bytes of RAM"
     say(f"wrote {report['output']}: {sizes}")
     for side in ("input", "output"):
         for port in report[f"{side}s"]:
             kind = f"{port['dtype']} {list(port['shape'])}, exponent {port['exponent']}"
             say(f"{side} {port['name']}: {kind}{', raw' if port['std'] else ''}")
+            if port["scale"]:
+                say("  with a scale and an offset for each feature: in C++, use set() and get()")
             if port["columns"]:
                 say(f"  columns: {listed(port['columns'])}")
     if widening := report.get("widening"):
         say(
-            f"--min-sqnr widened {len(widening['layers'])} of the layers to 16 bits, for "
+            f"accuracy took 16 bits in {len(widening['layers'])} more of the layers, for "
             f"{widening['extra_image_bytes']:+,} bytes of flash and "
             f"{widening['extra_arena_bytes']:+,} bytes of RAM"
         )
-        for name in widening["layers"]:
-            say(f"  {name}")
-    if report["sqnr_db"] is None:
-        say("quantized from the file's own ranges: --calib gives a more accurate model")
+        say(f"  {', '.join(widening['layers'])}")
+    if accuracy:
+        say(f"SQNR on {accuracy.samples} held-out samples: {accuracy}")
+    elif report["samples"]:
+        say("SQNR not measured: there are too few samples to hold any out")
     else:
-        say(f"SQNR on the calibration data: {show_db(report['sqnr_db'])}")
+        say("quantized from the file's own ranges: --calib gives a more accurate model")

@@ -97,14 +97,16 @@ def to_stored(graph: Graph, data: object) -> dict[str, Array]:
 
 def in_model_units(graph: Graph, batches: Mapping[str, Array]) -> dict[str, Array]:
     """Real batches from `to_chip`, with the scale and offset of each input taken off."""
-    converted = dict(batches)
-    for port in graph.inputs:
-        if port.scale:
-            batch = batches[port.value]
-            scale, offset = _features(port, batch)
-            with np.errstate(over="ignore"):
-                converted[port.value] = (batch.astype(np.float32) - offset) / scale
-    return converted
+    return {**batches, **{p.value: without_units(p, batches[p.value]) for p in graph.inputs}}
+
+
+def without_units(port: Port, batch: Array) -> Array:
+    """The inverse of `in_real_units`."""
+    if not port.scale:
+        return batch
+    scale, offset = _features(port, batch)
+    with np.errstate(over="ignore"):
+        return (batch.astype(np.float32) - offset) / scale
 
 
 def in_real_units(port: Port, batch: Array) -> Array:

@@ -35,8 +35,11 @@ class Weighted(Operator):
     def output_shape(self, node: Node, shape: Shape) -> Shape: ...
 
     @abstractmethod
-    def patches(self, node: Node, x: Array) -> Array:
-        """The inputs that each output position reads: [groups, positions, weights per channel]."""
+    def patches(self, node: Node, x: Array, picks: Array | None = None) -> Array:
+        """The inputs that each output position reads: [groups, positions, weights per channel].
+
+        `picks` has the numbers of the positions, if not all are wanted.
+        """
 
     @abstractmethod
     def convolution(self, layer: Layer) -> Convolution: ...
@@ -122,21 +125,39 @@ class Conv(Weighted):
         require(min(height, width) > 0, f"its window is larger than the input {shape}")
         return (shape[0], height, width, len(weights))
 
-    def patches(self, node: Node, x: Array) -> Array:
-        top, left, bottom, right = node.attrs["pads"]
-        (stride_y, stride_x), (step_y, step_x) = node.attrs["strides"], node.attrs["dilations"]
+    def products(self, node: Node, x: Array) -> Array:
+        weights = node.params["weights"]
+        if not len(weights) == node.attrs["groups"] == x.shape[-1]:
+            return super().products(node, x)
+        # Depthwise: patches would take longer to gather than to multiply.
+        taps = np.ascontiguousarray(weights[..., 0].transpose(1, 2, 0), x.dtype)
+        sums = np.einsum("nhwcij,ijc->nhwc", self._windows(node, x), taps)
+        return sums.reshape(len(x), -1, *sums.shape[1:])
+
+    def patches(self, node: Node, x: Array, picks: Array | None = None) -> Array:
         _, taps_y, taps_x, depth = node.params["weights"].shape
-        x = x.reshape(-1, *x.shape[-3:])
-        count, height, width, channels = x.shape
-        padded = np.empty((count, top + height + bottom, left + width + right, channels), x.dtype)
-        padded[:] = node.params.get("fill", 0)
-        padded[:, top : top + height, left : left + width] = x
-        span = ((taps_y - 1) * step_y + 1, (taps_x - 1) * step_x + 1)
-        windows = sliding_window_view(padded, span, axis=(1, 2))
-        windows = windows[:, ::stride_y, ::stride_x, :, ::step_y, ::step_x]
+        windows = self._windows(node, x)
+        if picks is not None:
+            windows = windows[np.unravel_index(picks, windows.shape[:3])][None, None]
         grouped = windows.reshape(*windows.shape[:3], -1, depth, taps_y, taps_x)
         ordered = grouped.transpose(3, 0, 1, 2, 5, 6, 4)
-        return ordered.reshape(channels // depth, -1, taps_y * taps_x * depth)
+        return ordered.reshape(node.attrs["groups"], -1, taps_y * taps_x * depth)
+
+    @staticmethod
+    def _windows(node: Node, x: Array) -> Array:
+        """A view [images, rows, columns, channels, KH, KW]."""
+        top, left, bottom, right = node.attrs["pads"]
+        (stride_y, stride_x), (step_y, step_x) = node.attrs["strides"], node.attrs["dilations"]
+        _, taps_y, taps_x, _ = node.params["weights"].shape
+        padded = x = x.reshape(-1, *x.shape[-3:])
+        if top or left or bottom or right:
+            count, height, width, channels = x.shape
+            shape = (count, top + height + bottom, left + width + right, channels)
+            padded = np.full(shape, node.params.get("fill", 0), x.dtype)
+            padded[:, top : top + height, left : left + width] = x
+        span = ((taps_y - 1) * step_y + 1, (taps_x - 1) * step_x + 1)
+        windows = sliding_window_view(padded, span, axis=(1, 2))
+        return windows[:, ::stride_y, ::stride_x, :, ::step_y, ::step_x]
 
     def convolution(self, layer: Layer) -> Convolution:
         attrs = layer.node.attrs
@@ -163,8 +184,9 @@ class Dense(Weighted):
         require(fits, f"weights {weights.shape} do not fit the input {shape}")
         return (*shape[:-1], len(weights))
 
-    def patches(self, node: Node, x: Array) -> Array:
-        return x.reshape(1, -1, x.shape[-1])
+    def patches(self, node: Node, x: Array, picks: Array | None = None) -> Array:
+        rows = x.reshape(1, -1, x.shape[-1])
+        return rows if picks is None else rows[:, picks]
 
     def convolution(self, layer: Layer) -> Convolution:
         weights = layer.node.params["weights"]

@@ -80,8 +80,8 @@ def check_steps(steps: Any) -> None:
 
 
 def evaluate(steps: Steps, x: Array, within_domains: bool = False) -> Array:
-    """In float64. `within_domains` feeds logarithms and roots 0 in place of what is negative."""
-    x = x.astype(np.float64)
+    """`within_domains` feeds logarithms and roots 0 in place of what is negative."""
+    x = x.astype(np.result_type(x, np.float32) if len(steps) == 1 else np.float64, copy=False)
     with np.errstate(all="ignore"):
         for name, *arguments in steps:
             is_root = name in ("sqrt", "rsqrt") or (name == "pow" and arguments[0] % 1)

@@ -147,6 +147,8 @@ class Table(Operator):
         position = inputs[0].astype(np.int64) - integer_range(layer.input.dtype)[0]
         if layer.input.itemsize == 1:
             return [_direct_table(layer)[position]]
+        if position.size > _INPUTS:  # then it is quicker to interpolate each input once
+            return [self.exact(layer, [np.arange(_INPUTS) - _INPUTS // 2])[0][position]]
         table, shifts = _interpolated_table(layer.node)
         segment, offset = np.divmod(position, _INPUTS // len(shifts))
         shift = shifts[segment]

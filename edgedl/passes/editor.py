@@ -6,6 +6,7 @@ order stays valid, a fused layer's output keeps the last name, and what nothing 
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from edgedl.core.graph import Graph, Node, Shape
@@ -132,3 +133,29 @@ Rule = Callable[[Editor, Node], bool]  # returns whether it changed the node
 def apply_rules(graph: Graph, rules: Sequence[Rule]) -> None:
     """One pass over the nodes in order. It also drops those that no output depends on."""
     Editor(graph).sweep(rules)
+
+
+def editable_copy(graph: Graph) -> Graph:
+    """Arrays and plugins are shared, since nothing changes them in place."""
+    nodes = [
+        replace(node, inputs=list(node.inputs), attrs=dict(node.attrs), params=dict(node.params))
+        for node in graph.nodes
+    ]
+    return replace(
+        graph,
+        inputs=list(graph.inputs),
+        outputs=list(graph.outputs),
+        nodes=nodes,
+        types=dict(graph.types),
+        constants=dict(graph.constants),
+        statistics=dict(graph.statistics),
+    )
+
+
+def drop_unused(graph: Graph) -> None:
+    """Forgets the constants and types of values that rules have left behind."""
+    used = {name for node in graph.nodes for name in node.inputs + node.outputs}
+    used.update(port.value for port in graph.inputs + graph.outputs)
+    used.update(name for state in graph.states for name in (state.input, state.output))
+    graph.constants = {name: array for name, array in graph.constants.items() if name in used}
+    graph.types = {name: kind for name, kind in graph.types.items() if name in used}

@@ -1,8 +1,8 @@
 """Turns a float graph into a quantized one. recipe.py puts the steps, one to a module, in order."""
 
 from edgedl.quantizer.options import Options
-from edgedl.quantizer.plausibility import warn_if_outside_range
+from edgedl.quantizer.plausibility import check_range
 from edgedl.quantizer.recipe import quantize_graph
 from edgedl.support.progress import Progress
 
-__all__ = ["Options", "Progress", "quantize_graph", "warn_if_outside_range"]
+__all__ = ["Options", "Progress", "check_range", "quantize_graph"]

@@ -1,71 +1,125 @@
-"""What 16-bit values cost on a chip, and how much of that an 8-bit model may spend unasked."""
+"""What 16 bits cost on a chip, and how much of that an 8-bit model may spend unasked."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
-from edgedl.quantizer.rewriting import has_weights
+from edgedl.ops.table import Table
 from edgedl.quantizer.study import Study, Widths
+from edgedl.quantizer.weighted import has_weights
 from edgedl.quantizer.weights import exponents_for_32_bits, fitting_exponents
 
-# Rough instructions for each multiply, by the type read: kernels skip the zeros of uint8.
-_INSTRUCTIONS = {"uint8": 1.7, "int8": 3.0, "int16": 3.2}
+# Rough instructions of the scalar kernels on RV32.
+# For each multiply, by the type read: kernels skip the zeros of uint8.
+_PER_MULTIPLY = {"uint8": 1.7, "int8": 3.0, "int16": 3.2}
 _WITH_64_BIT_SUMS = 9.0
-_PER_ELEMENT = 2.0  # to read a 16-bit element, in a layer that does not multiply
-_TIME_SHARE = 0.04
-_FREE_INSTRUCTIONS = 20_000  # about 0.1 ms
-_FREE_BYTES = 2048
+# For each element, by its bytes.
+_TO_WRITE_A_SUM = {1: 0.0, 2: 11.0}
+_TO_LOOK_UP = {1: 5.0, 2: 32.0}
+_TO_READ = {1: 0.0, 2: 2.0}
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Beyond the model in which all has 8 bits. Of a share and an amount, the larger counts."""
+
+    time_share: float
+    instructions: float
+    peak_share: float  # by which RAM may grow at any step, besides what stays far below the peak
+    ram_bytes: float  # up to which RAM may grow
+    most_weights: float  # in a model whose weights may be widened
+
+
+CHEAP = Allowance(0.05, 20_000, 1 / 16, 2048, 0)
+MODERATE = Allowance(0.4, 500_000, 1 / 16, 64 * 1024, 512 * 1024)
+GENEROUS = Allowance(0.4, 500_000, 1, 64 * 1024, 512 * 1024)
+UNLIMITED = Allowance(*[math.inf] * 5)
 
 
 class Budget:
-    """RAM may grow far below its peak and a little at it, and time by a few percent."""
+    """What is left of an allowance, once what is `wide` already has been paid for."""
 
-    def __init__(self, study: Study) -> None:
-        self._study, graph = study, study.folded
+    def __init__(self, study: Study, allowance: Allowance, wide: Widths) -> None:
+        self._study, self._graph, self._wide = study, study.folded, Widths()
+        self._lifetimes = _lifetimes(self._graph)
+        self._live = np.zeros(len(self._graph.nodes) + 1)
         narrow = study.types(Widths())
         self._dtypes = {name: kind.dtype for name, kind in narrow.items()}
-        self._lifetimes = _lifetimes(graph)
-        self._live = np.zeros(len(graph.nodes) + 1)
         for name, steps in self._lifetimes.items():
             self._live[steps] += narrow[name].nbytes
         peak = self._live.max()
-        self._allowed = np.maximum(self._live + peak / 16, max(peak * 2 / 3, _FREE_BYTES))
-        total = sum(self._multiplies(node) * self._rate(node) for node in graph.nodes)
-        self._instructions = max(_TIME_SHARE * total, _FREE_INSTRUCTIONS)
+        self._ram = np.maximum(
+            self._live + peak * allowance.peak_share, max(peak * 2 / 3, allowance.ram_bytes)
+        )
+        total = sum(self._cost(node, Widths()) for node in self._graph.nodes)
+        self._instructions = max(allowance.time_share * (total + 1), allowance.instructions)
+        weights = sum(n.params["weights"].size for n in self._graph.nodes if has_weights(n))
+        self._affords_weights = weights <= allowance.most_weights
+        self.spend(wide)
 
-    def instructions(self, root: str) -> float:
-        """What widening a group adds to an inference."""
-        graph, extra = self._study.folded, 1.0
-        for name in self._study.groups[root]:
-            for node in graph.consumers(name):
-                multiplies = self._multiplies(node)
-                if multiplies and (name == node.inputs[0] or not has_weights(node)):
-                    rate = _INSTRUCTIONS["int16"] if _sums_fit_32_bits(node) else _WITH_64_BIT_SUMS
-                    extra += multiplies * (rate - _INSTRUCTIONS[self._dtypes[name]])
-                elif node.op != "reshape":
-                    extra += _PER_ELEMENT * graph.types[name].size
-        return extra
+    def instructions(self, part: Widths) -> float:
+        """What widening it adds to an inference."""
+        values, wider = self._values(part), self._wide | part
+        touched = [
+            node
+            for node in self._graph.nodes
+            if node.name in part.weights or not values.isdisjoint(node.inputs + node.outputs)
+        ]
+        return 1 + sum(self._cost(node, wider) - self._cost(node, self._wide) for node in touched)
 
-    def affords(self, root: str) -> bool:
-        fits = np.all(self._live + self._extra_bytes(root) <= self._allowed)
-        return bool(fits) and self.instructions(root) <= self._instructions
+    def affords(self, part: Widths) -> bool:
+        extra = self._extra_bytes(part)
+        fits = np.all((self._live + extra <= self._ram) | (extra == 0))
+        is_allowed = self._affords_weights or not part.weights
+        return bool(fits) and is_allowed and self.instructions(part) <= self._instructions
 
-    def spend(self, root: str) -> None:
-        self._live += self._extra_bytes(root)
-        self._instructions -= self.instructions(root)
+    def spend(self, part: Widths) -> None:
+        self._live += self._extra_bytes(part)
+        self._instructions -= self.instructions(part)
+        self._wide |= part
 
-    def _extra_bytes(self, root: str) -> Array:
+    def _values(self, part: Widths) -> set[str]:
+        return {name for root in part.values for name in self._study.groups.get(root, ())}
+
+    def _extra_bytes(self, part: Widths) -> Array:
         extra = np.zeros_like(self._live)
-        for name in self._lifetimes.keys() & self._study.groups[root]:
-            extra[self._lifetimes[name]] += self._study.folded.types[name].size
+        for name in self._lifetimes.keys() & self._values(part):
+            extra[self._lifetimes[name]] += self._graph.types[name].size
         return extra
 
-    def _multiplies(self, node: Node) -> int:
-        return operator_of(node).multiplies(self._study.folded.layer(node))
+    def _cost(self, node: Node, wide: Widths) -> float:
+        operator, layer = operator_of(node), self._graph.layer(node)
+        *reads, written = (
+            "int16" if self._study.root[name] in wide.values else self._dtypes[name]
+            for name in [*node.inputs, node.outputs[0]]
+        )
+        sizes = [min(np.dtype(dtype).itemsize, 2) for dtype in (*reads, written)]
+        if multiplies := operator.multiplies(layer):
+            factors = reads[:1] if has_weights(node) else reads
+            overflows = "int16" in factors and node.name not in self._with_32_bit_sums
+            rate = _PER_MULTIPLY.get(reads[0], _WITH_64_BIT_SUMS)
+            rate = _WITH_64_BIT_SUMS if overflows or node.name in wide.weights else rate
+            return multiplies * rate + layer.output.size * _TO_WRITE_A_SUM[sizes[-1]]
+        if isinstance(operator, Table):
+            return layer.output.size * _TO_LOOK_UP[sizes[0]]
+        if node.op == "reshape":
+            return 0
+        return sum(x.size * _TO_READ[size] for x, size in zip(layer.inputs, sizes, strict=False))
 
-    def _rate(self, node: Node) -> float:
-        return _INSTRUCTIONS.get(self._dtypes[node.inputs[0]], _WITH_64_BIT_SUMS)
+    @cached_property
+    def _with_32_bit_sums(self) -> set[str]:
+        """The layers whose sums need no more, even of 16-bit inputs."""
+        weights = {n.name: n.params["weights"] for n in self._graph.nodes if has_weights(n)}
+        return {
+            name
+            for name, array in weights.items()
+            if np.all(exponents_for_32_bits(array) <= fitting_exponents(array))
+        }
 
 
 def _lifetimes(graph: Graph) -> dict[str, slice]:
@@ -88,10 +142,3 @@ def _lifetimes(graph: Graph) -> dict[str, slice]:
     for port in graph.outputs:
         keep(port.value, len(graph.nodes))
     return lifetimes
-
-
-def _sums_fit_32_bits(node: Node) -> bool:
-    if not has_weights(node):
-        return False
-    weights = node.params["weights"]
-    return bool(np.all(exponents_for_32_bits(weights) <= fitting_exponents(weights)))

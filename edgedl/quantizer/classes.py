@@ -4,8 +4,7 @@ import numpy as np
 
 from edgedl.core.graph import Graph
 from edgedl.core.numerics import Array
-
-_PROBABILITIES = ("sigmoid", "hard_sigmoid")
+from edgedl.quantizer.columns import probabilities
 
 
 def predicted_classes(graph: Graph, outputs: Array) -> Array | None:
@@ -17,7 +16,7 @@ def predicted_classes(graph: Graph, outputs: Array) -> Array | None:
     if kind.dtype == "int32":
         return scores[:, 0].astype(np.int64) if kind.size == 1 else None
     if kind.size == 1:  # the second class's probability, or its logit
-        return (scores[:, 0] > (0.5 if _is_probability(graph, value) else 0)).astype(np.int64)
+        return (scores[:, 0] > (0.5 if decides(graph) else 0)).astype(np.int64)
     return scores.argmax(1)
 
 
@@ -27,10 +26,14 @@ def class_count(graph: Graph) -> int | None:
     return None if kind.dtype == "int32" else max(kind.size, 2)
 
 
-def _is_probability(graph: Graph, value: str) -> bool:
+def decides(graph: Graph) -> bool:
+    """Whether the output is an index or probabilities, which no regression gives."""
+    value = graph.outputs[0].value
     node = graph.producer(value)
-    if node and node.op == "reshape":
-        return _is_probability(graph, node.inputs[0])
-    if node is None or node.op != "table":
-        return False
-    return not node.attrs["steps"] or node.attrs["steps"][-1][0] in _PROBABILITIES
+    while node and node.op == "reshape":
+        node = graph.producer(node.inputs[0])
+    # A table that came ready-made does not tell, and is most likely a sigmoid.
+    is_opaque = node is not None and node.attrs.get("steps") == []
+    return (
+        is_opaque or graph.types[value].dtype == "int32" or bool(probabilities(graph, value).all())
+    )

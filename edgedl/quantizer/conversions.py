@@ -1,36 +1,39 @@
 """Puts `convert` nodes where an operator demands a type that its operand does not have."""
 
-from edgedl.core.graph import Graph
+from edgedl.core.graph import Graph, Node
 from edgedl.ops import operator_of
-from edgedl.passes.builder import Builder
-from edgedl.quantizer.rewriting import editable_copy
+from edgedl.passes.editor import Editor, apply_rules, editable_copy
 
 
 def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
     """The new graph, and the element type of each value that is not to be quantized."""
     graph = editable_copy(graph)
     fixed = _fixed_at_source(graph)
-    builder = Builder(graph)
-    nodes, graph.nodes = graph.nodes, []
     converted: dict[tuple[str, str | None], str] = {}
-    for node in nodes:
+
+    def as_type(editor: Editor, value: str, wanted: str | None) -> str:
+        if wanted == fixed.get(value):
+            return value
+        if (value, wanted) not in converted:
+            name = editor.insert("convert", f"{value}/{wanted or 'quantized'}", [value], {})
+            converted[value, wanted] = name
+            if wanted:
+                fixed[name] = wanted
+        return converted[value, wanted]
+
+    def convert_operands(editor: Editor, node: Node) -> bool:
         operator = operator_of(node)
-        takes_any_type = operator.moves or node.op == "convert"
-        for index, value in enumerate(node.inputs):
-            wanted = operator.input_dtype(node, index)
-            if takes_any_type or wanted == fixed.get(value):
-                continue
-            if (value, wanted) not in converted:
-                name = builder.add("convert", f"{value}/{wanted or 'quantized'}", [value])
-                converted[value, wanted] = name
-                if wanted:
-                    fixed[name] = wanted
-            node.inputs[index] = converted[value, wanted]
-        graph.nodes.append(node)
+        if not (operator.moves or node.op == "convert"):
+            wanted = (operator.input_dtype(node, index) for index in range(len(node.inputs)))
+            operands = [as_type(editor, *pair) for pair in zip(node.inputs, wanted, strict=True)]
+            editor.rewrite(node, node.op, operands, node.attrs, node.params)
         kept = fixed.get(node.inputs[0]) if operator.keeps_type else None
         for index, value in enumerate(node.outputs):
             if dtype := operator.output_dtype(node, index) or kept:
                 fixed[value] = dtype
+        return False
+
+    apply_rules(graph, [convert_operands])
     return graph, fixed
 
 

@@ -6,6 +6,7 @@ from edgedl.core.graph import Graph, TensorType
 from edgedl.core.limits import MAX_EXPONENT
 from edgedl.core.numerics import Array, covering_exponent, integer_range
 from edgedl.ops import operator_of
+from edgedl.quantizer.headroom import USUAL_HEADROOM, reaches
 from edgedl.quantizer.ranges import Range
 
 # Unseen samples go further than calibration did, and what saturates hurts more than its squared
@@ -19,14 +20,22 @@ _MANY_PER_CHANNEL = 4096
 Groups = dict[str, list[str]]  # values that share a type, by the first of them
 
 
-def narrow_types(graph: Graph, ranges: dict[str, Range], groups: Groups) -> dict[str, TensorType]:
-    unsigned, bounds = _never_negative(graph, ranges), _bounds(graph)
+def narrow_types(
+    graph: Graph,
+    ranges: dict[str, Range],
+    groups: Groups,
+    unsigned_inputs: set[str],
+    covered: dict[str, float],
+) -> dict[str, TensorType]:
+    """`covered` has the magnitudes that some values must hold, whatever that does to the error."""
+    unsigned, bounds = _never_negative(graph, unsigned_inputs), _bounds(graph)
     inputs = {port.value for port in graph.inputs}
     types = {}
     for root, values in groups.items():
         padding = padding_of(graph, values)
         dtype = "uint8" if unsigned.issuperset(values) and padding.min() >= 0 else "int8"
-        least, bound = float(np.abs(padding).max()), bounds.get(root, np.inf)
+        least = max(float(np.abs(padding).max()), covered.get(root, 0))
+        bound = bounds.get(root, np.inf)
         magnitude = max(ranges[root].magnitude, least) or 1.0
         coarsest = _holding(max(min(2 * magnitude, bound), least), dtype)
         candidates = range(coarsest, max(coarsest - 4, _holding(least, dtype)) - 1, -1)
@@ -44,12 +53,13 @@ def wide_types(
     graph: Graph, ranges: dict[str, Range], groups: Groups, precise: bool
 ) -> dict[str, TensorType]:
     """They hold some multiple of what was seen, unless that cannot occur."""
-    bounds, types = _bounds(graph), {}
+    bounds, reach, types = _bounds(graph), reaches(graph, ranges, wide=True), {}
     inputs = {port.value for port in graph.inputs}
     for root, values in groups.items():
         # Among 8-bit values, a 16-bit one has precision to spare.
-        magnitude = _held(ranges[root], root in inputs) if precise else 4 * ranges[root].magnitude
-        magnitude = min(magnitude, bounds.get(root, np.inf))
+        seen = ranges[root]
+        magnitude = _held(seen, root in inputs) if precise else USUAL_HEADROOM * seen.magnitude
+        magnitude = min(max(magnitude, reach.get(root, 0)), bounds.get(root, np.inf))
         magnitude = max(magnitude, float(np.abs(padding_of(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
     return types
@@ -66,9 +76,7 @@ def _held(seen: Range, is_input: bool) -> float:
 
 def is_raw_bytes(graph: Graph, value: str, seen: Range) -> bool:
     """Whether firmware can hand over a camera's buffer as it is."""
-    is_raw = any(port.value == value and port.std for port in graph.inputs)
-    in_range = seen.low.min() >= 0 and seen.high.max() <= 255
-    return bool(is_raw and in_range and np.all(seen.draws == np.round(seen.draws)))
+    return any(port.value == value and port.std for port in graph.inputs) and seen.is_bytes
 
 
 def _holding(magnitude: float, dtype: str) -> int:
@@ -101,10 +109,9 @@ def padding_of(graph: Graph, values: list[str]) -> Array:
     return np.concatenate([[0.0], constants, *fills])
 
 
-def _never_negative(graph: Graph, ranges: dict[str, Range]) -> set[str]:
-    """Calibration is trusted for the inputs alone. For the rest, the operators have to prove it."""
-    sources = [*graph.constants, *(port.value for port in graph.inputs)]
-    unsigned = {name for name in sources if ranges[name].low.min() >= 0}
+def _never_negative(graph: Graph, unsigned_inputs: set[str]) -> set[str]:
+    """That calibration saw nothing negative is no proof: the operators have to give one."""
+    unsigned = unsigned_inputs | {name for name, a in graph.constants.items() if a.min() >= 0}
     for node in graph.nodes:
         if operator_of(node).never_negative(node, [name in unsigned for name in node.inputs]):
             unsigned.update(node.outputs)

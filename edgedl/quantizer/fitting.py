@@ -1,6 +1,7 @@
 """Quantizes layer after layer, each on the outputs of the quantized layers before it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,36 +9,45 @@ from edgedl.core.graph import Graph, Layer, Node
 from edgedl.core.numerics import (
     QUANTIZED_DTYPES,
     Array,
+    decibels,
     dequantize_values,
     integer_range,
     quantize_values,
-    sqnr,
 )
 from edgedl.errors import InputError
 from edgedl.ops import operator_of
 from edgedl.ops.base import clamp_real
-from edgedl.ops.reference import Batches, trace_real
-from edgedl.quantizer.rewriting import has_weights
-from edgedl.quantizer.samples import broadcast, chunks, count
+from edgedl.ops.reference import Batches
+from edgedl.quantizer.accuracy import Accuracy, judged_values, measure
+from edgedl.quantizer.ranges import float_values
+from edgedl.quantizer.samples import Split, broadcast, in_chunks, select
 from edgedl.quantizer.study import Study, Widths
+from edgedl.quantizer.weighted import has_weights
 from edgedl.quantizer.weights import fit_layer, products, round_blind
 from edgedl.support.progress import Progress, track
+
+_NAMED_LAYERS = 3
+_COMPARED_ELEMENTS = 1 << 16  # of each value, to see where the error enters
 
 
 @dataclass(frozen=True)
 class Fit:
     graph: Graph
-    # By output value, on the samples: what the float and the quantized model give.
-    expected: dict[str, Array]
-    actual: dict[str, Array]
+    samples: Array  # the numbers of those that it ran
+    expected: dict[str, Array]  # the float model's inputs and outputs on them
+    accuracy: Accuracy | None
+    noise: dict[str, float]  # by value: its error power over its variance, on held-out samples
 
-    def sqnr(self, first_sample: int = 0) -> float:
-        """Of the worst output. Indices count only if the model gives nothing else."""
-        indices = {name for name in self.actual if self.graph.types[name].dtype == "int32"}
-        return min(
-            sqnr(self.expected[name][first_sample:], self.actual[name][first_sample:])
-            for name in self.actual.keys() - indices or indices
-        )
+    def lossiest(self) -> list[str]:
+        """The inputs and layers at which the error grows the most."""
+        growth = {f"input '{p.name}'": (self.noise[p.value], 0.0) for p in self.graph.inputs}
+        for node in self.graph.nodes:
+            before = max(self.noise.get(name, 0) for name in node.inputs)
+            growth[f"layer '{node.name}'"] = self.noise[node.outputs[0]], before
+        ranked = sorted(growth, key=lambda name: min(growth[name][1], 1) - min(growth[name][0], 1))
+        return [
+            f"{name} ({decibels(1, growth[name][0]):.1f} dB)" for name in ranked[:_NAMED_LAYERS]
+        ]
 
 
 def round_without_data(study: Study, widths: Widths) -> Graph:
@@ -46,15 +56,25 @@ def round_without_data(study: Study, widths: Widths) -> Graph:
     return graph
 
 
-def fit(
-    study: Study, widths: Widths, batches: Batches, held_out: int, progress: Progress | None
-) -> Fit:
-    """The last `held_out` samples only ride along, to be measured."""
-    source, graph, total = study.source, _typed_graph(study, widths), count(batches)
+def fit(study: Study, widths: Widths, split: Split, progress: Progress | None) -> Fit:
+    """The held-out samples only ride along, to be measured."""
+    source, graph = study.source, _typed_graph(study, widths)
+    fitted, held_out = split.for_fitting(source)
+    samples = np.concatenate([fitted, held_out])
+    batches = select(source, split.batches, samples)
     # What an input's type cuts off is gone, and weights that try to restore it spoil the rest.
     cut = _saturated_inputs(graph, batches)
-    real = {**broadcast(source.constants, total), **batches, **cut}
-    stored = broadcast(graph.constants, total) | _stored(graph, batches)
+    real = {**broadcast(source.constants, len(samples)), **batches, **cut}
+    stored = broadcast(graph.constants, len(samples)) | _stored(graph, batches)
+    kept = {*judged_values(source), *(port.value for port in source.inputs + source.outputs)}
+
+    def noise_of(name: str, wanted: Array) -> float:
+        count = min(max(len(held_out), 1), _COMPARED_ELEMENTS // wanted[0].size + 2)
+        wanted = study.to_folded(name, wanted[-count:].astype(np.float64))
+        error = wanted - dequantize_values(stored[name][-count:], graph.types[name].exponent)
+        return float(np.mean(error**2) / (wanted.var(0).mean() or np.inf))
+
+    noise = {name: noise_of(name, batch) for name, batch in batches.items()}
     last_reader = {name: node for node in source.nodes for name in node.inputs}
     pairs = list(zip(source.nodes, study.folded.nodes, strict=True))
     for node, folded in track(pairs, "rounding weights", progress):
@@ -62,24 +82,35 @@ def fit(
         real_inputs, inputs = ([side[name] for name in node.inputs] for side in (real, stored))
         if has_weights(node):
             (output,) = node.outputs
-            sums = sum(real_inputs[1:], products(node, real_inputs[0]) + node.params["bias"])
+            sums = products(node, real_inputs[0])
+            for term in (node.params["bias"], *real_inputs[1:]):
+                sums += term
             real[output] = clamp_real(node, sums)
-            wanted, dtype = study.to_folded(output, sums), _weight_dtype(node, widths)
-            quantized, stored[output] = fit_layer(layer, dtype, inputs, wanted, total - held_out)
+            sums /= study.scales.get(output, 1)
+            dtype = _weight_dtype(node, widths)
+            quantized, stored[output] = fit_layer(layer, dtype, inputs, sums, len(fitted))
+            del sums
         else:
-            quantized = _round_node(layer, widths)
-            real.update(zip(node.outputs, operator_of(node).real(node, real_inputs), strict=True))
-            results = _run_exact(replace(layer, node=quantized), inputs)
+            quantized, operator = _round_node(layer, widths), operator_of(node)
+            results = in_chunks(partial(operator.real, node), real_inputs, layer)
+            real.update(zip(node.outputs, results, strict=True))
+            results = in_chunks(
+                partial(operator.exact, replace(layer, node=quantized)), inputs, layer
+            )
             stored.update(zip(node.outputs, results, strict=True))
         graph.nodes.append(quantized)
-        for name in set(node.inputs):
-            if last_reader[name] is node and not graph.is_output(name):
+        noise[node.outputs[0]] = noise_of(node.outputs[0], real[node.outputs[0]])
+        for name in set(node.inputs) - kept:
+            if last_reader[name] is node:
                 del real[name], stored[name]
-    outputs = [port.value for port in graph.outputs]
-    actual = {name: dequantize_values(stored[name], graph.types[name].exponent) for name in outputs}
-    if cut:
-        real = {name: batch for name, batch in trace_real(source, batches) if name in outputs}
-    return Fit(graph, {name: real[name] for name in outputs}, actual)
+    expected = float_values(source, batches, kept) if cut else {name: real[name] for name in kept}
+    actual = {
+        name: dequantize_values(stored[name], graph.types[name].exponent)
+        * study.scales.get(name, 1)
+        for name in kept
+    }
+    accuracy = measure(source, expected, actual, len(held_out)) if len(held_out) else None
+    return Fit(graph, samples, expected, accuracy, noise)
 
 
 def _saturated_inputs(graph: Graph, batches: Batches) -> dict[str, Array]:
@@ -98,9 +129,9 @@ def _typed_graph(study: Study, widths: Widths) -> Graph:
     """The quantized graph, but for its nodes."""
     source, types = study.source, study.types(widths)
     statistics = {
-        name: study.ranges[name].statistics(kind.exponent)
+        name: study.reached[name].statistics(kind.exponent)
         for name, kind in types.items()
-        if kind.dtype in QUANTIZED_DTYPES and name not in source.constants
+        if name not in source.constants and (kind.dtype in QUANTIZED_DTYPES or kind.exponent)
     }
     graph = replace(source, nodes=[], types=types, statistics=statistics, scales=study.scales)
     graph.constants = _stored(graph, source.constants)
@@ -127,12 +158,3 @@ def _round_node(layer: Layer, widths: Widths) -> Node:
         return operator_of(node).quantize(layer)
     except InputError as error:
         raise InputError(f"layer '{node.name}' ({node.op}): {error}") from error
-
-
-def _run_exact(layer: Layer, inputs: list[Array]) -> list[Array]:
-    size = max(kind.size for kind in layer.inputs + layer.outputs)
-    parts = [
-        operator_of(layer.node).exact(layer, [batch[part] for batch in inputs])
-        for part in chunks(len(inputs[0]), size)
-    ]
-    return [np.concatenate(results) for results in zip(*parts, strict=True)]

@@ -14,7 +14,7 @@ from edgedl.core.numerics import Array, covering_exponent
 from edgedl.ops import operator_of
 from edgedl.quantizer.exponents import LEAST_HEADROOM
 from edgedl.quantizer.ranges import Range
-from edgedl.quantizer.rewriting import along_weights, has_weights
+from edgedl.quantizer.weighted import along_weights, has_weights
 
 _CLAMPS = ("min", "max")
 # Going only part of the way leaves small channels headroom, and evens out the readers' weights.
@@ -31,12 +31,14 @@ def choose_scales(
     for region in regions:
         writers = [node for name in region if (node := graph.producer(name))]
         bounds = [abs(n.attrs[key]) for n in writers for key in _CLAMPS if n.attrs.get(key)]
-        # A clamp is one number, so it takes a stretched channel's headroom, even in 16 bits.
+        # All channels share a clamp, so a stretched one is cut off early. That is a small error
+        # beside 8-bit rounding, but would undo 16 bits.
         uniform = (bounds and precise) or any(_moves_channels(graph, node) for node in writers)
         period = 1 if uniform else math.gcd(*(graph.types[name].shape[-1] for name in region))
         seen = [ranges[node.outputs[0]] for node in writers if has_weights(node)]
         reach = np.minimum(_reach(seen, period), min(bounds, default=np.inf))
-        top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")  # uint8's is 254 half steps
+        # The end of an int8 range, which is also that of the uint8 range with half the step.
+        top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")
         top /= LEAST_HEADROOM if precise else 1
         scales |= {name: np.resize(reach / top, graph.types[name].shape[-1]) for name in region}
     return {name: array.astype(np.float32) for name, array in scales.items()}
@@ -54,7 +56,8 @@ def fold_scales(node: Node, scales: dict[str, Array]) -> Node:
         params["weights"] = (params["weights"].T / writes).T
         params["bias"] = params["bias"] / writes
     if writes is not None:
-        # Right for the widest channel. The others saturate at their reach, which is lower.
+        # The clamp is exact for the channel that was stretched the least. For the others it lies
+        # lower than the source's, but no lower than the values that they were seen to reach.
         attrs |= {key: attrs[key] / float(writes.max()) for key in _CLAMPS if key in attrs}
     return replace(node, attrs=attrs, params=params)
 
@@ -78,7 +81,6 @@ def find_regions(graph: Graph) -> list[list[str]]:
 
 
 def _moves_channels(graph: Graph, node: Node) -> bool:
-    # A reduction or a broadcast along them leaves one channel, and so one scale.
     return operator_of(node).moves_channels(node, len(graph.types[node.inputs[0]].shape))
 
 

@@ -11,6 +11,7 @@ from edgedl.core.numerics import ROUNDINGS, Rounding
 from edgedl.errors import require
 
 BITS = (8, 16)
+_BEYOND_8_BITS = 40  # dB
 PerInput = ArrayLike | Mapping[str, ArrayLike] | None
 
 
@@ -18,13 +19,21 @@ PerInput = ArrayLike | Mapping[str, ArrayLike] | None
 class Options:
     bits: int = 8
     io_bits: int | None = None  # None leaves inputs and outputs to the quantizer
-    min_sqnr: float | None = None  # in dB, of each output
+    min_sqnr: float | None = None  # in dB, of the worst output and column
     # Bits for a layer's weights and output, or for an input, by name or glob pattern.
     layers: Mapping[str, int] = field(default_factory=dict)
     # The source model was fed (raw - mean) / std: one number each, or one for each channel.
     mean: PerInput = None
     std: PerInput = None
     rounding: Rounding = "half_up"
+    plain_io: bool = False  # no input or output gets a scale and an offset
+    keep_outliers: bool = False  # calibration samples that lie far from all others stay in
+    force: bool = False  # a model that is not sound is a warning, not an error
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether the model aims well beyond what 8 bits can give."""
+        return self.bits == 16 or (self.min_sqnr or 0) > _BEYOND_8_BITS
 
     def __post_init__(self) -> None:
         require(isinstance(self.layers, Mapping), "layers must map names to bits")

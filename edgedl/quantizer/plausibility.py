@@ -1,18 +1,20 @@
-"""Warnings about data and results that are probably not what the user meant."""
+"""Warnings and refusals, for data and results that are probably not what the user meant."""
 
 import warnings
 
 import numpy as np
 
+from edgedl.core.batches import in_model_units
 from edgedl.core.graph import Graph, Port
 from edgedl.core.numerics import QUANTIZED_DTYPES, Array, integer_range
-from edgedl.errors import AccuracyWarning
+from edgedl.errors import AccuracyWarning, require
 from edgedl.ops.reference import Batches
 from edgedl.quantizer.classes import class_count, predicted_classes
 
 ENOUGH_SAMPLES = 16
-POOR_SQNR = 15.0
+_NAMED_OUTLIERS = 10
 _FAR_BEYOND = 0.75  # of the calibrated span
+_DARKEST_STEPS = 3
 _FAR_BELOW = 32  # times smaller than the calibrated magnitude
 
 
@@ -28,13 +30,12 @@ def warn_if_few(samples: int) -> None:
         )
 
 
-def warn_if_poor(decibels: float) -> None:
-    if decibels < POOR_SQNR:
-        warn(
-            f"the quantized model has an SQNR of only {decibels:.1f} dB on the calibration data, "
-            f"under {POOR_SQNR:g} dB: try --min-sqnr 30 or --bits 16, and see where the accuracy "
-            "goes with `edgedl eval --reference`"
-        )
+def warn_of_outliers(outliers: dict[int, str]) -> None:
+    if outliers:
+        named = [f"sample {number}, in which {problem}" for number, problem in outliers.items()]
+        rest = len(named) - _NAMED_OUTLIERS
+        listed = "; ".join(named[:_NAMED_OUTLIERS] + [f"and {rest} more"] * (rest > 0))
+        warn(f"left out of the calibration: {listed}. If such data is real, pass --keep-outliers")
 
 
 def warn_if_near_chance(graph: Graph, outputs: Array, labels: Array) -> None:
@@ -53,25 +54,54 @@ def warn_if_near_chance(graph: Graph, outputs: Array, labels: Array) -> None:
         )
 
 
-def warn_if_outside_range(graph: Graph, batches: Batches) -> None:
-    """Takes a quantized graph and real data by value name, as `ports.to_chip` gives it."""
+def check_range(graph: Graph, batches: Batches, saturate: bool = False) -> None:
+    """Refuses data on another scale than calibration's, or with `saturate` only warns of it.
+
+    Takes a quantized graph, and real data by value name as `to_chip` gives it.
+    """
+    converted = in_model_units(graph, batches)
     for port in graph.inputs:
-        kind = graph.types[port.value]
-        if kind.dtype not in QUANTIZED_DTYPES:
+        kind, seen = graph.types[port.value], graph.statistics.get(port.value)
+        if not seen and kind.dtype not in QUANTIZED_DTYPES:
             continue
-        low, high = float(batches[port.value].min()), float(batches[port.value].max())
-        if seen := graph.statistics.get(port.value):
-            first, last, origin = seen.low, seen.high, "its calibrated range"
-            is_tiny = 0 < max(-low, high) * _FAR_BELOW < max(-first, last)
-        else:
-            first, last = (end * 2.0**kind.exponent for end in integer_range(kind.dtype))
-            origin, is_tiny = "the range of its type", False
-        if is_tiny or max(first - low, high - last) > _FAR_BEYOND * (last - first):
-            warn(
-                f"the data for '{port.name}' spans {low:.4g}..{high:.4g}, far "
-                f"{'below' if is_tiny else 'outside'} {origin}, {first:.4g}..{last:.4g}: "
-                f"{_remedy(port)}"
-            )
+        batch = converted[port.value]
+        low, high = float(batch.min()), float(batch.max())
+        lowest, highest = (end * 2.0**kind.exponent for end in integer_range(kind.dtype))
+        first, last = (seen.low, seen.high) if seen else (lowest, highest)
+        is_far = max(first - low, high - last) > _FAR_BEYOND * (last - first)
+        is_tiny = bool(seen) and 0 < max(-low, high) * _FAR_BELOW < max(-first, last)
+        if not is_far and (port.scale or not is_tiny):
+            continue
+        subject, ends = f"'{port.name}'", np.array([low, high, first, last])
+        if port.scale:
+            subject, ends = _furthest_feature(port, batch, first, last)
+        problem = (
+            f"the data for {subject} spans {ends[0]:.6g}..{ends[1]:.6g}, far "
+            f"{'outside' if is_far else 'below'} "
+            f"{'its calibrated range' if seen else 'the range of its type'}, "
+            f"{ends[2]:.6g}..{ends[3]:.6g}: {_remedy(port)}"
+        )
+        # Headroom may hold what is far, and a signal may be quiet, but no picture is all but black.
+        is_black = kind.dtype == "uint8" and high < _DARKEST_STEPS * 2.0**kind.exponent
+        is_lost = (low < lowest or high > highest) if is_far else is_black
+        require(
+            saturate or not is_lost, f"{problem}, or pass --saturate to run it as the chip would"
+        )
+        warn(problem)
+
+
+def _furthest_feature(port: Port, batch: Array, first: float, last: float) -> tuple[str, Array]:
+    """Its name, and in real units the ends of its data and then of its calibrated range."""
+    assert port.scale and port.offset and port.feature_axis is not None
+    rows = np.moveaxis(batch, port.feature_axis + 1, 0).reshape(len(port.scale), -1)
+    index = int(np.abs(rows).max(1).argmax())
+    ends = np.array([rows[index].min(), rows[index].max(), first, last], np.float64)
+    name = (
+        f"'{port.columns[index]}'"
+        if len(port.columns or ()) == len(rows) and port.columns
+        else index
+    )
+    return f"feature {name} of '{port.name}'", ends * port.scale[index] + port.offset[index]
 
 
 def _remedy(port: Port) -> str:

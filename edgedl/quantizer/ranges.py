@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,6 +51,11 @@ class Range:
     def magnitude(self) -> float:
         return float(self.peaks.max())
 
+    @property
+    def is_bytes(self) -> bool:
+        in_range = self.low.min() >= 0 and self.high.max() <= 255
+        return bool(in_range and np.all(self.draws == np.round(self.draws)))
+
     def beyond_peaks(self, spreads: float) -> Array:
         """By channel. Where a few samples stand out, unseen ones will go further still."""
         return self.peaks[-1] + spreads * (self.peaks[-1] - self.peaks[0])
@@ -77,6 +82,13 @@ class Range:
         return Statistics(low, high, float(magnitudes.mean()), zero_share)
 
 
+def spread_of(low: Array, high: Array) -> tuple[Array, Array]:
+    """The scale and the offset that bring each range to -1..1. A constant gets the least scale."""
+    scale = (high - low) / 2
+    least = scale[scale > 0].min() if scale.any() else 1
+    return np.where(scale > 0, scale, least), (low + high) / 2
+
+
 def _extremes(by_sample: Array) -> tuple[Array, Array]:
     """Along axis 1. NumPy reduces long rows far faster than those of a few channels."""
     count, rows, channels = by_sample.shape
@@ -85,23 +97,31 @@ def _extremes(by_sample: Array) -> tuple[Array, Array]:
     return long_rows.min(1).reshape(short).min(1), long_rows.max(1).reshape(short).max(1)
 
 
-def observe(graph: Graph, batches: Batches, progress: Progress | None) -> dict[str, Range]:
-    rng, total = np.random.default_rng(0), samples.count(batches)
+def observe(
+    graph: Graph,
+    batches: Batches,
+    which: Array,
+    progress: Progress | None,
+    earlier: dict[str, Range] | None = None,
+) -> dict[str, Range]:
+    """Of the samples with the numbers `which`, together with what was seen `earlier`."""
+    rng, total = np.random.default_rng(0), len(which)
     ranges = {name: Range.of(a[None], _DRAWS, rng) for name, a in graph.constants.items()}
+    ranges |= earlier or {}
     for chunk in track(samples.chunks(total, samples.largest_size(graph)), "calibrating", progress):
         draws = _DRAWS * chunk.stop // total - _DRAWS * chunk.start // total
-        for name, batch in trace_finite(graph, batches, chunk):
+        for name, batch in trace_finite(graph, batches, which[chunk]):
             seen = Range.of(batch, draws, rng)
             ranges[name] = ranges[name].merged(seen) if name in ranges else seen
     return ranges
 
 
-def trace_finite(graph: Graph, batches: Batches, chunk: slice) -> Iterator[tuple[str, Array]]:
+def trace_finite(graph: Graph, batches: Batches, which: Array) -> Iterator[tuple[str, Array]]:
     """The float graph's values for some samples, stopping at the first that is no number."""
     with np.errstate(all="ignore"):
-        for name, batch in trace_real(graph, samples.select(graph, batches, chunk)):
+        for name, batch in trace_real(graph, samples.select(graph, batches, which)):
             if not np.isfinite(batch).all():
-                sample = chunk.start + np.argwhere(~np.isfinite(batch))[0, 0]
+                sample = which[np.argwhere(~np.isfinite(batch))[0, 0]]
                 node = graph.producer(name)
                 raise InputError(
                     f"on sample {sample}, the float model's layer '{node.name if node else name}' "
@@ -109,6 +129,18 @@ def trace_finite(graph: Graph, batches: Batches, chunk: slice) -> Iterator[tuple
                     "domain: is the data prepared as it was in training?"
                 )
             yield name, batch
+
+
+def float_values(graph: Graph, batches: Batches, names: Collection[str]) -> dict[str, Array]:
+    """Some of the float graph's values, for all the samples."""
+    total = samples.count(batches)
+    parts: dict[str, list[Array]] = {name: [] for name in names if name not in graph.constants}
+    for chunk in samples.chunks(total, samples.largest_size(graph)):
+        with np.errstate(all="ignore"):
+            for name, batch in trace_real(graph, samples.select(graph, batches, chunk)):
+                parts.get(name, []).append(batch)
+    values = {name: np.concatenate(pieces) for name, pieces in parts.items()}
+    return samples.broadcast(graph.constants, total) | values
 
 
 def recorded(graph: Graph) -> dict[str, Range]:
@@ -122,7 +154,7 @@ def recorded(graph: Graph) -> dict[str, Range]:
     rng = np.random.default_rng(0)
     shapes = {port.value: (8, *graph.types[port.value].shape) for port in graph.inputs}
     noise = {v: rng.uniform(known[v].low, known[v].high, shape) for v, shape in shapes.items()}
-    ranges = observe(graph, noise, None)
+    ranges = observe(graph, noise, np.arange(8), None)
     for name in known.keys() & ranges.keys():
         ranges[name] = Range.spanning(known[name], graph.types[name].shape[-1])
     return ranges

@@ -7,31 +7,33 @@ from numpy.typing import ArrayLike
 
 from edgedl.core.batches import Data, to_chip
 from edgedl.core.graph import Graph
-from edgedl.errors import require
+from edgedl.errors import InputError, require
 from edgedl.ops.reference import Batches
 from edgedl.quantizer import plausibility, ranges, samples
+from edgedl.quantizer.accuracy import Accuracy
 from edgedl.quantizer.conversions import insert_conversions
-from edgedl.quantizer.fitting import fit, round_without_data
+from edgedl.quantizer.fitting import Fit, fit, round_without_data
 from edgedl.quantizer.normalisation import fold_normalisation
 from edgedl.quantizer.options import Options
+from edgedl.quantizer.outliers import find_outliers
+from edgedl.quantizer.ports import scale_inputs, scale_outputs
 from edgedl.quantizer.sensitivity import Sensitivity
-from edgedl.quantizer.study import Study
+from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.tightening import tune_ranges
-from edgedl.quantizer.widening import widen_until
+from edgedl.quantizer.widening import SOUND_SQNR, Widening
 from edgedl.quantizer.widths import add_cheap_widths, requested
 from edgedl.support.progress import Progress
-
-_BEYOND_8_BITS = 40  # dB
 
 
 @dataclass
 class Quantized:
     graph: Graph
-    sqnr: float | None = None  # on calibration samples
-    # For a minimum SQNR: the layers that it took, and a model of the size that it started from.
+    accuracy: Accuracy | None = None  # None without samples enough to hold some out
+    samples: int = 0  # of calibration
+    left_out: list[int] = field(default_factory=list)  # the numbers of outlying samples
+    # The layers that accuracy took 16 bits for, and a model of the size that it had before.
     widened: list[str] = field(default_factory=list)
     unwidened: Graph | None = None
-    samples: int = 0  # of calibration
 
 
 def quantize_graph(
@@ -52,54 +54,106 @@ def quantize(
     labels: ArrayLike | None,
     progress: Progress | None,
 ) -> Quantized:
-    graph, fixed = insert_conversions(fold_normalisation(graph, options.mean, options.std))
+    graph = fold_normalisation(graph, options.mean, options.std)
     graph.rounding = options.rounding
-    precise = options.bits == 16 or (options.min_sqnr or 0) > _BEYOND_8_BITS
     if calibration is None:
-        study = Study(graph, fixed, ranges.recorded(graph), precise)
-        require(options.min_sqnr is None, "a minimum SQNR needs calibration data to measure on")
-        wide = add_cheap_widths(study, *requested(study, options), None, progress)
-        return Quantized(round_without_data(study, wide))
+        return _from_recorded_ranges(graph, options, progress)
 
-    batches = _checked(graph, calibration, labels, fixed)
-    study = Study(graph, fixed, ranges.observe(graph, batches, progress), precise)
-    # Ranges come from all samples, but steps that hold whole activations take only as many as fit.
-    order, every_value = samples.shuffled(samples.count(batches)), samples.total_size(graph)
-    picks = (
-        order[: np.clip(2**22 // every_value, 2, 32)],
-        order[: np.clip(2**24 // every_value, 4, 128)],
-        order[: np.clip(2**22 // samples.largest_size(graph), 16, 512)],
-    )
-    few, more, most = (samples.select(graph, batches, pick) for pick in picks)
-
-    wide, narrow = requested(study, options)
-    quick = Sensitivity(study, few)
-    wide = add_cheap_widths(study, wide, narrow, quick, progress)
-    if not precise:
-        study = tune_ranges(study, wide, quick, Sensitivity(study, more), progress)
-    widened: list[str] = []
-    if options.min_sqnr is None:
-        fitted, unwidened = fit(study, wide, most, 0, progress), None
-    else:
-        ranking, unwidened = Sensitivity(study, few), round_without_data(study, wide)
-        target = options.min_sqnr
-        fitted, widened = widen_until(target, study, wide, narrow, most, ranking, progress)
-
+    batches = _checked(graph, calibration, labels)
+    outliers = {} if options.keep_outliers else find_outliers(graph, batches)
+    plausibility.warn_of_outliers(outliers)
+    split = samples.Split.of(batches, outliers)
+    result, fitted = _from_samples(graph, split, options, progress)
+    result.samples, result.left_out = samples.count(batches), list(outliers)
     if labels is not None:
-        scores = fitted.expected[graph.outputs[0].value]
-        plausibility.warn_if_near_chance(graph, scores, np.ravel(labels)[picks[-1]])
-    plausibility.warn_if_poor(fitted.sqnr())
-    return Quantized(fitted.graph, fitted.sqnr(), widened, unwidened, samples.count(batches))
+        scores = fitted.expected[result.graph.outputs[0].value]
+        plausibility.warn_if_near_chance(graph, scores, np.ravel(labels)[fitted.samples])
+    _require_sound(fitted, options)
+    return result
 
 
-def _checked(
-    graph: Graph, calibration: Data, labels: ArrayLike | None, fixed: dict[str, str]
-) -> Batches:
+def _from_recorded_ranges(graph: Graph, options: Options, progress: Progress | None) -> Quantized:
+    graph, fixed = insert_conversions(graph)
+    seen = ranges.recorded(graph)
+    require(options.min_sqnr is None, "a minimum SQNR needs calibration data to measure on")
+    unsigned = {port.value for port in graph.inputs if seen[port.value].low.min() >= 0}
+    study = Study(graph, fixed, seen, seen, unsigned, options.is_precise)
+    wide = add_cheap_widths(study, *requested(study, options), None, progress)
+    return Quantized(round_without_data(study, wide))
+
+
+def _from_samples(
+    graph: Graph, split: samples.Split, options: Options, progress: Progress | None
+) -> tuple[Quantized, Fit]:
+    study, split = _studied(graph, split, options, progress)
+    graph, narrow_types = study.folded, study.types(Widths())
+    wide, narrow = requested(study, options)
+    quick = Sensitivity(graph, narrow_types, split.for_quick_trials(graph))
+    wide = add_cheap_widths(study, wide, narrow, quick, progress)
+    if not options.is_precise:
+        thorough = Sensitivity(graph, narrow_types, split.for_thorough_trials(graph))
+        study = tune_ranges(study, wide, quick, thorough, progress)
+        del thorough  # it holds every value of many samples
+    if not len(split.held_out):
+        require(options.min_sqnr is None, "a minimum SQNR needs more samples to measure on")
+        fitted = fit(study, wide, split, progress)
+        return Quantized(fitted.graph), fitted
+
+    widening = Widening(study, wide, narrow, split, quick, progress)
+    unwidened = widening.fit.graph
+    widening.make_sound()
+    if options.min_sqnr is not None:
+        widening.reach(options.min_sqnr)
+    fitted = widening.fit
+    result = Quantized(fitted.graph, fitted.accuracy, widened=widening.layers, unwidened=unwidened)
+    return result, fitted
+
+
+def _studied(
+    graph: Graph, split: samples.Split, options: Options, progress: Progress | None
+) -> tuple[Study, samples.Split]:
+    """Brings the graph into the form that is quantized, and observes it. Samples change with it."""
+
+    def observed(graph: Graph) -> tuple[dict[str, ranges.Range], dict[str, ranges.Range]]:
+        seen = ranges.observe(graph, split.batches, split.fitted, progress)
+        return seen, ranges.observe(graph, split.batches, split.held_out, progress, seen)
+
+    graph, fixed = insert_conversions(graph)
+    pictures = {port.value for port in graph.inputs if split.holds_pictures(port)}
+    plain = set(graph.types) if options.plain_io else {*fixed}
+    graph, split = scale_inputs(graph, split, plain | pictures)
+    seen, reached = observed(graph)
+    trials = split.for_thorough_trials(graph)
+    if scaled := scale_outputs(graph, trials, reached, plain, options.io_bits or 16):
+        graph, (seen, reached) = scaled, observed(scaled)
+    return Study(graph, fixed, seen, reached, pictures, options.is_precise), split
+
+
+def _checked(graph: Graph, calibration: Data, labels: ArrayLike | None) -> Batches:
     batches = to_chip(graph, calibration)
     total = samples.count(batches)
     samples.check_finite(graph, batches, "calibration")
-    samples.check_varied(graph, batches, fixed)
+    samples.check_varied(graph, batches, insert_conversions(graph)[1])
     if labels is not None:
         require(np.size(labels) == total, f"{total} samples came with {np.size(labels)} labels")
     plausibility.warn_if_few(total)
     return batches
+
+
+def _require_sound(fitted: Fit, options: Options) -> None:
+    if fitted.accuracy is None or fitted.accuracy.reaches(SOUND_SQNR):
+        return
+    is_fixed = options.io_bits == 8 or 8 in options.layers.values()
+    remedy = (
+        "let more layers have 16 bits than --io-bits and --layer do"
+        if is_fixed
+        else "16 bits do not mend it: calibrate with more samples, or change those layers"
+    )
+    problem = (
+        f"the quantized model is not sound: on {fitted.accuracy.samples} held-out samples it has "
+        f"{fitted.accuracy}, and it takes {SOUND_SQNR:g} dB and the float model's clear decisions. "
+        f"The most is lost at {', '.join(fitted.lossiest())}; {remedy}"
+    )
+    if not options.force:
+        raise InputError(f"{problem}. --force (force=True) gives the model anyway")
+    plausibility.warn(problem)

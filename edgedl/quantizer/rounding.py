@@ -8,6 +8,8 @@ import numpy as np
 
 from edgedl.core.numerics import Array, covering_exponent
 
+_BLOCK = 32  # columns
+
 
 def _damped(covariance: Array, share: float) -> Array:
     """Distrusts the directions in which the inputs hardly moved."""
@@ -54,7 +56,11 @@ def _round_columns(weights: Array, covariance: Array) -> tuple[Array, Array]:
     stored, errors = np.zeros_like(columns), np.zeros_like(columns)
     losses = np.zeros(weights.shape[:2])
     for j in range(len(order)):
-        wanted = columns[:, j] + (feedback[:, j, None, :j] @ errors[:, :j])[:, 0]
+        start = j - j % _BLOCK
+        if j == start:  # all earlier blocks act on this one in a single product
+            corrections = feedback[:, j : j + _BLOCK, :j] @ errors[:, :j]
+        recent = (feedback[:, j, None, start:j] @ errors[:, start:j])[:, 0]
+        wanted = columns[:, j] + corrections[:, j - start] + recent
         stored[:, j] = np.clip(np.round(wanted), -127, 127)
         errors[:, j] = columns[:, j] - stored[:, j]
         losses += ((wanted - stored[:, j]) * diagonal[:, j, None]) ** 2

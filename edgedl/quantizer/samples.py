@@ -1,16 +1,86 @@
 """Checks samples, and cuts them into portions whose size does not depend on their number."""
 
-from collections.abc import Container, Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Container, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from edgedl.core.graph import Graph
+from edgedl.core.graph import Graph, Layer, Port
 from edgedl.core.numerics import Array
 from edgedl.errors import InputError
 from edgedl.ops.reference import Batches
 
 _CHUNK_ELEMENTS = 1 << 18  # of the largest value: a chunk's patches then stay in the cache
 _LARGEST_MAGNITUDE = 1e18  # its square is still a float32
+_SHORTEST_SIDE = 8  # of a picture
+_HELD_OUT_EVERY = 5
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 2, 128
+
+
+@dataclass(frozen=True)
+class Split:
+    """The samples, and the numbers of those that steer the quantizer and of those that judge it.
+
+    Both are in a seeded order, whose start is a fair draw even from data that is sorted by class.
+    Ranges come from all of them. Steps that hold whole activations take only as many as fit.
+    """
+
+    batches: Batches
+    fitted: Array
+    held_out: Array
+
+    @classmethod
+    def of(cls, batches: Batches, left_out: Collection[int] = ()) -> Split:
+        order = np.random.default_rng(0).permutation(count(batches))
+        order = order[~np.isin(order, list(left_out))]
+        held_out = min(len(order) // _HELD_OUT_EVERY, _MOST_HELD_OUT)
+        fitted = len(order) - (held_out if held_out >= _FEWEST_HELD_OUT else 0)
+        return cls(batches, order[:fitted], order[fitted:])
+
+    def extremes(self, value: str) -> tuple[Array, Array]:
+        """Of each element of an input."""
+        batch, used = self.batches[value], np.concatenate([self.fitted, self.held_out])
+        low = high = batch[used[0]].astype(np.float64)
+        for chunk in chunks(len(used), low.size):
+            part = batch[used[chunk]]
+            low, high = np.minimum(low, part.min(0)), np.maximum(high, part.max(0))
+        return low, high
+
+    def holds_pictures(self, port: Port) -> bool:
+        """Whether an input is bytes, divided by 255 or not, which cannot turn negative.
+
+        A sensor's readings may be small whole numbers too. So it takes one more sign: a mean and
+        std, two long axes, or many elements with some that rest on zero.
+        """
+        low, high = self.extremes(port.value)
+        is_flat_picture = low.size >= _SHORTEST_SIDE**2 and low.min() == 0
+        has_sides = sum(size >= _SHORTEST_SIDE for size in low.shape) > 1
+        if low.min() < 0 or not (port.std or has_sides or is_flat_picture):
+            return False
+        some = self.batches[port.value][self.fitted[: _CHUNK_ELEMENTS // low.size + 1]].astype("f4")
+        return any(
+            high.max() * top < 255.001 and np.abs(some * top - np.rint(some * top)).max() < 0.001
+            for top in (1, 255, 256)
+        )
+
+    def for_quick_trials(self, graph: Graph) -> dict[str, Array]:
+        """Few, for what is tried once for each layer."""
+        return select(
+            graph, self.batches, self.fitted[: np.clip(2**22 // total_size(graph), 2, 32)]
+        )
+
+    def for_thorough_trials(self, graph: Graph) -> dict[str, Array]:
+        """Enough to meet rare peaks."""
+        most = np.clip(2**24 // total_size(graph), 4, 128)
+        return select(graph, self.batches, self.fitted[:most])
+
+    def for_fitting(self, graph: Graph) -> tuple[Array, Array]:
+        """The numbers of the samples that weights are fitted to, and of those that ride along."""
+        size = largest_size(graph)
+        most = int(np.clip(2**22 // size, np.clip(2**26 // size, 8, 64), 512))
+        return self.fitted[:most], self.held_out[: most // 2]
 
 
 def count(batches: Batches) -> int:
@@ -31,6 +101,19 @@ def chunks(samples: int, size: int) -> list[slice]:
     return [slice(start, min(start + step, samples)) for start in range(0, samples, step)]
 
 
+def in_chunks(
+    compute: Callable[[list[Array]], list[Array]], inputs: list[Array], layer: Layer
+) -> list[Array]:
+    """What a layer computes from whole batches, with temporary arrays of a chunk's size."""
+    samples, results = len(inputs[0]), list[Array]()
+    for part in chunks(samples, max(kind.size for kind in layer.inputs + layer.outputs)):
+        pieces = compute([batch[part] for batch in inputs])
+        results = results or [np.empty((samples, *p.shape[1:]), p.dtype) for p in pieces]
+        for result, piece in zip(results, pieces, strict=True):
+            result[part] = piece
+    return results
+
+
 def select(graph: Graph, batches: Batches, which: slice | Array) -> dict[str, Array]:
     """Some of the samples, in the element types that the float graph takes."""
     return {name: batch[which].astype(graph.types[name].dtype) for name, batch in batches.items()}
@@ -38,11 +121,6 @@ def select(graph: Graph, batches: Batches, which: slice | Array) -> dict[str, Ar
 
 def broadcast(constants: Batches, samples: int) -> dict[str, Array]:
     return {name: np.broadcast_to(a, (samples, *a.shape)) for name, a in constants.items()}
-
-
-def shuffled(samples: int) -> Array:
-    """A seeded order, whose start is a fair draw even from data that is sorted by class."""
-    return np.random.default_rng(0).permutation(samples)
 
 
 def _rows(batch: Array) -> Iterator[tuple[int, Array]]:

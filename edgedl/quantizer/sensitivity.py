@@ -1,21 +1,23 @@
 """Measures how much of the outputs' error comes from one value, or from one layer's weights."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from edgedl.core.graph import Graph, Node
+from edgedl.core.graph import Graph, Node, TensorType
 from edgedl.core.numerics import Array, dequantize_values, integer_range
 from edgedl.ops import operator_of
 from edgedl.ops.conv_weights import round_to_nearest
 from edgedl.ops.reference import Batches, trace_real
+from edgedl.quantizer.accuracy import judged_values
+from edgedl.quantizer.columns import Columns
 from edgedl.quantizer.samples import broadcast, chunks, count, largest_size, select
-from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weights import channel_means, products, with_params
 
-# On confident samples, these hide the error of the logits that they read.
+_WORST_NOISE = 100
+Changes = Mapping[str, Callable[[Array], Array]]  # by value
 
 
 class Sensitivity:
@@ -23,10 +25,19 @@ class Sensitivity:
 
     MOST_MEASURED = 64  # by a step that nobody asked for: each may rerun the whole graph
 
-    def __init__(self, study: Study, batches: Batches) -> None:
-        self._graph, self._batches = study.folded, batches
-        self._narrow = replace(study.folded, types=study.types(Widths()))
-        self._judged = [_logits_or_self(self._graph, port.value) for port in self._graph.outputs]
+    def __init__(self, graph: Graph, narrow: dict[str, TensorType], batches: Batches) -> None:
+        self._graph, self._batches = graph, batches
+        self._narrow = replace(graph, types=narrow)
+        self._known: dict[object, float] = {}
+
+    @cached_property
+    def _judged(self) -> dict[str, Columns]:
+        judged = {}
+        for output in judged_values(self._graph):
+            name = _logits_or_self(self._graph, output)
+            batches = {**self._batches, name: np.concatenate([c[name] for c in self._clean])}
+            judged[name] = Columns.of(self._graph, name, batches, as_one=name != output)
+        return judged
 
     @cached_property
     def _clean(self) -> list[dict[str, Array]]:
@@ -48,36 +59,43 @@ class Sensitivity:
 
         `step` scales the values' grids, and `reach` where on them they saturate.
         """
-        nodes = [self._round_weights(n) if n.name in weights else n for n in self._graph.nodes]
-        powers = np.zeros((2, len(self._judged)))
-        for clean in self._clean:
-            with np.errstate(all="ignore"):
-                noisy = clean | self._rerun(nodes, clean, values, step, reach)
-                for index, name in enumerate(self._judged):
-                    signal = clean[name].astype(np.float64)
-                    powers[:, index] += np.sum((noisy[name] - signal) ** 2), np.sum(signal**2)
-        # Rounding can push a function out of its domain, which is as bad as it gets.
-        errors, signals = powers
-        return float(np.sum(np.fmin(errors / np.maximum(signals, 1e-300), 1)))
 
-    def _rerun(
-        self, nodes: list[Node], clean: Batches, values: Collection[str], step: float, reach: float
-    ) -> dict[str, Array]:
         def rounded(name: str, real: Array) -> Array:
             kind = self._narrow.types[name]
             low, high = (round(end * reach) for end in integer_range(kind.dtype))
             unit = np.float32(step * 2.0**kind.exponent)
-            return np.clip(np.rint(real / unit), low, high) * unit
+            steps = real / unit
+            return np.multiply(np.rint(steps, steps).clip(low, high, steps), unit, steps)
 
-        sources = [*self._graph.constants, *self._batches]
-        changed = {name: rounded(name, clean[name]) for name in sources if name in values}
+        key = frozenset(values), frozenset(weights), step, reach
+        if key not in self._known:
+            nodes = [self._round_weights(n) if n.name in weights else n for n in self._graph.nodes]
+            self._known[key] = self.noise_of({v: partial(rounded, v) for v in values}, nodes)
+        return self._known[key]
+
+    def noise_of(self, changes: Changes, nodes: list[Node] | None = None) -> float:
+        """The same for any change of some values, and with other nodes in place of the graph's."""
+        totals = np.zeros(len(self._judged))
+        with np.errstate(all="ignore"):
+            for clean in self._clean:
+                noisy = clean | self._rerun(nodes or self._graph.nodes, clean, changes)
+                totals += [
+                    columns.noise(noisy[name] - clean[name]).mean() * count(clean)
+                    for name, columns in self._judged.items()
+                ]
+        # Rounding can push a function out of its domain, which is as bad as it gets.
+        return float(np.fmin(totals / count(self._batches), _WORST_NOISE).sum())
+
+    def _rerun(self, nodes: list[Node], clean: Batches, changes: Changes) -> dict[str, Array]:
+        constants = {n: changes[n](a) for n, a in self._graph.constants.items() if n in changes}
+        changed = broadcast(constants, count(clean))
+        changed |= {name: changes[name](clean[name]) for name in self._batches if name in changes}
         for node, original in zip(nodes, self._graph.nodes, strict=True):
             if node is not original or not changed.keys().isdisjoint(node.inputs):
                 inputs = [changed.get(name, clean[name]) for name in node.inputs]
                 changed.update(zip(node.outputs, operator_of(node).real(node, inputs), strict=True))
-            for name in node.outputs:
-                if name in values:
-                    changed[name] = rounded(name, changed.get(name, clean[name]))
+            for name in changes.keys() & node.outputs:
+                changed[name] = changes[name](changed.get(name, clean[name]))
         return changed
 
     def _round_weights(self, node: Node) -> Node:
@@ -90,6 +108,7 @@ class Sensitivity:
 
 
 def _logits_or_self(graph: Graph, value: str) -> str:
+    """On confident samples, a softmax hides the error of the logits that it reads."""
     node = graph.producer(value)
     while node and (operator_of(node).decides or node.op == "reshape"):
         value = node.inputs[0] if operator_of(node).decides else value

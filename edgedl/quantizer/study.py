@@ -10,6 +10,7 @@ from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
 from edgedl.quantizer.exponents import narrow_types, wide_types
 from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales
+from edgedl.quantizer.headroom import reaches
 from edgedl.quantizer.ranges import Range
 
 
@@ -30,14 +31,25 @@ class Widths:
 class Study:
     """A group is the values that share a type. It goes by the first of them, its root.
 
-    `fixed` has the types of the values that are not quantized. `precise` says that the model aims
-    well beyond what 8 bits can give.
+    `fixed` has the types of the values that are not quantized. Their exponents are the source's.
+    `seen` leaves the held-out samples out, so that they meet 8-bit ranges as unseen data will.
+    `reached` has them too, and sets the ranges of inputs and of 16-bit values.
+    `unsigned` names the inputs that cannot be negative.
+    `precise` says that the model aims well beyond what 8 bits can give.
     """
 
     def __init__(
-        self, source: Graph, fixed: dict[str, str], seen: dict[str, Range], precise: bool
+        self,
+        source: Graph,
+        fixed: dict[str, str],
+        seen: dict[str, Range],
+        reached: dict[str, Range],
+        unsigned: set[str],
+        precise: bool,
     ) -> None:
-        self.source, self._fixed, self._seen, self._precise = source, fixed, seen, precise
+        seen = seen | {port.value: reached[port.value] for port in source.inputs}
+        self.source, self._fixed, self._precise = source, fixed, precise
+        self._seen, self._reached = seen, reached
         self.root = {name: name for name in seen}
         for node in source.nodes:
             if operator_of(node).keeps_type:
@@ -48,15 +60,19 @@ class Study:
                 self.groups.setdefault(self.root[name], []).append(name)
         self.regions = find_regions(source)
         self._fold(choose_scales(source, self.regions, seen, precise))
-        self.narrow = narrow_types(self.folded, self.ranges, self.groups)
+        self.covered = reaches(self.folded, self.ranges, wide=False)
+        self.narrow = narrow_types(self.folded, self.ranges, self.groups, unsigned, self.covered)
 
     def _fold(self, scales: dict[str, Array]) -> None:
         self.scales = scales
         self.folded = replace(
             self.source, nodes=[fold_scales(n, scales) for n in self.source.nodes]
         )
-        self.ranges = self._seen | {n: self._seen[n].divided(s) for n, s in scales.items()}
-        self._wide = wide_types(self.folded, self.ranges, self.groups, self._precise)
+        self.ranges, self.reached = (
+            ranges | {name: ranges[name].divided(scale) for name, scale in scales.items()}
+            for ranges in (self._seen, self._reached)
+        )
+        self._wide = wide_types(self.folded, self.reached, self.groups, self._precise)
 
     def rescaled(self, factors: list[float], shifts: dict[str, int]) -> Study:
         """With each region's scales times its factor, and some 8-bit exponents shifted."""
@@ -73,7 +89,7 @@ class Study:
         for name in self._seen:
             shape, root = self.source.types[name].shape, self.root[name]
             if name in self._fixed:
-                types[name] = TensorType(shape, self._fixed[name])
+                types[name] = TensorType(shape, self._fixed[name], self.source.types[root].exponent)
             else:
                 choices = self._wide if root in widths.values else self.narrow
                 types[name] = replace(choices[root], shape=shape)

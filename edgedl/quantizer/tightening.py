@@ -30,7 +30,9 @@ def tune_ranges(
     lone = [
         (root,)
         for root in narrow
-        if root not in study.scales and not padding_of(study.folded, study.groups[root]).any()
+        if root not in study.scales
+        and root not in study.covered
+        and not padding_of(study.folded, study.groups[root]).any()
     ]
     units = [unit for unit in regions + lone if unit][: quick.MOST_MEASURED]
     total = quick.noise(narrow)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgedl.core.graph import Layer, Node
 from edgedl.core.numerics import Array, covering_exponent, dequantize_values, quantize_values
@@ -24,14 +25,12 @@ def fit_layer(
     """The quantized node, and its stored outputs.
 
     `stored` is what the quantized layers before it give, and `wanted` the float model's sums
-    before any clamp. Only the first `fitted` samples steer the result.
+    before any clamp, which get overwritten. Only the first `fitted` samples steer the result.
     """
-    x, *residual = (
-        dequantize_values(batch, kind.exponent)
-        for batch, kind in zip(stored, layer.inputs, strict=True)
-    )
-    if residual:
-        wanted = wanted - residual[0]
+    x, *residual = stored
+    steps = [np.float32(2.0**kind.exponent) for kind in layer.inputs]
+    for batch in residual:
+        wanted -= batch * steps[1]
     layer = replace(layer, node=_with_stored_fill(layer))
     if _is_compensated(layer, dtype):
         weights, exponents = _round_on_data(layer, x[:fitted], wanted[:fitted])
@@ -39,13 +38,15 @@ def fit_layer(
         nearest = round_to_nearest(layer, dtype).params
         weights, exponents = nearest["weights"], nearest["exponents"]
     rounded = with_params(layer.node, weights=dequantize_values(weights.T, exponents).T)
-    sums = products(rounded, x)
+    wanted_means = channel_means(wanted[:fitted])
+    sums = products(rounded, x, steps[0], wanted)
     # The bias restores each channel's mean, whichever errors have moved it.
-    bias = channel_means(wanted[:fitted] - sums[:fitted])
-    node = with_weights(layer, weights, exponents, bias)
+    node = with_weights(layer, weights, exponents, wanted_means - channel_means(sums[:fitted]))
     sums += dequantize_values(node.params["bias"], exponents + layer.input.exponent)
-    steps = sum(residual, sums) * np.float32(2.0**-layer.output.exponent)
-    return node, np.clip(np.rint(steps), *stored_bounds(layer)).astype(layer.output.dtype)
+    for batch in residual:
+        sums += batch * steps[1]
+    sums *= np.float32(2.0**-layer.output.exponent)
+    return node, np.rint(sums, sums).clip(*stored_bounds(layer), sums).astype(layer.output.dtype)
 
 
 def round_blind(layer: Layer, dtype: str) -> Node:
@@ -65,9 +66,14 @@ def round_blind(layer: Layer, dtype: str) -> Node:
     )
 
 
-def products(node: Node, x: Array) -> Array:
-    parts = chunks(len(x), x[0].size)
-    return np.concatenate([_weighted(node).products(node, x[part]) for part in parts])
+def products(node: Node, x: Array, step: ArrayLike = 1, out: Array | None = None) -> Array:
+    """The node's sums for the inputs `x * step`, without its bias."""
+    operator = _weighted(node)
+    if out is None:
+        out = np.empty((len(x), *operator.output_shape(node, x.shape[1:])), np.float32)
+    for part in chunks(len(x), x[0].size):
+        out[part] = operator.products(node, np.multiply(x[part], step, dtype=np.float32))
+    return out
 
 
 def exponents_for_32_bits(weights: Array) -> Array:
@@ -128,27 +134,27 @@ def _round_on_data(layer: Layer, x: Array, wanted: Array) -> tuple[Array, Array]
 def _covariances(layer: Layer, x: Array, wanted: Array) -> tuple[Array, Array, int]:
     """Of the inputs with themselves and with the error, and how many positions went into them.
 
-    They are in squared steps of the input. Means are left out: the bias takes care of those.
+    `x` is stored, and they are in its squared steps. Means are left to the bias.
     """
     node = layer.node
     weights = node.params["weights"].astype(np.float32)
     depth, positions = weights[0].size, wanted[0].size // len(weights)
     stride = max(len(x) * positions // (_ROWS_PER_WEIGHT * depth), 1)
-    rng = np.random.default_rng(0)
+    rng, step = np.random.default_rng(0), np.float32(2.0**layer.input.exponent)
     rows, origin = 0, None
     totals, moments = np.zeros(()), np.zeros(())
     for part in chunks(len(x), x[0].size):
-        patches = _weighted(node).patches(node, x[part])
-        groups, count, _ = patches.shape
+        count = positions * len(x[part])
         picks = np.sort(rng.permutation(count)[: -(-count // stride)])
-        patches = patches[:, picks]
+        patches = _weighted(node).patches(node, x[part] * step, picks)
+        groups = len(patches)
         sums = wanted[part].reshape(count, groups, -1)[picks].transpose(1, 0, 2)
         errors = sums - patches @ weights.reshape(groups, -1, depth).transpose(0, 2, 1)
         table = np.concatenate([patches, errors], axis=2)
         if origin is None:  # near the mean, so that float32 products lose nothing to it
             origin = table.mean(1, keepdims=True)
         table -= origin
-        table *= np.float32(2.0**-layer.input.exponent)
+        table /= step
         rows += len(picks)
         totals = totals + table.sum(1, dtype=np.float64)
         moments = moments + (table[:, :, :depth].transpose(0, 2, 1) @ table).astype(np.float64)

@@ -4,12 +4,12 @@ import difflib
 from fnmatch import fnmatchcase
 
 from edgedl.errors import InputError
-from edgedl.quantizer.budget import Budget
+from edgedl.quantizer.budget import CHEAP, Budget
 from edgedl.quantizer.exponents import is_raw_bytes
 from edgedl.quantizer.options import Options
-from edgedl.quantizer.rewriting import has_weights
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
+from edgedl.quantizer.weighted import has_weights
 from edgedl.support.progress import Progress, track
 
 _WORTHWHILE_SHARE = 0.02  # of the error that rounding all values makes
@@ -64,11 +64,15 @@ def add_cheap_widths(
     progress: Progress | None,
 ) -> Widths:
     """Spends the budget where it buys the most. Without data, that is taken to be the ends."""
-    graph, budget = study.source, Budget(study)
+    graph, budget = study.source, Budget(study, CHEAP, Widths())
     still_narrow = [root for root in study.groups if root not in wide.values]
-    free = [root for root in still_narrow if root not in narrow.values and budget.affords(root)]
+    parts = {root: Widths(frozenset([root])) for root in still_narrow if root not in narrow.values}
+    if budget.affords(everything := Widths(frozenset(parts))):
+        return wide | everything
+    free = [root for root, part in parts.items() if budget.affords(part)]
     outputs = {study.root[port.value] for port in graph.outputs}
-    inner = sorted((root for root in free if root not in outputs), key=budget.instructions)
+    cost = {root: budget.instructions(parts[root]) for root in free if root not in outputs}
+    inner = sorted(cost, key=cost.__getitem__)
     if sensitivity is None:
         inner = [root for root in inner if study.narrow[root].dtype == "int8"]
     elif inner:
@@ -76,10 +80,9 @@ def add_cheap_widths(
         measured = track(inner[: sensitivity.MOST_MEASURED], "choosing widths", progress)
         gains = {root: sensitivity.noise([root]) for root in measured}
         inner = [root for root, gain in gains.items() if gain > threshold]
-        inner.sort(key=lambda root: -gains[root] / budget.instructions(root))
-    chosen = set()
+        inner.sort(key=lambda root: -gains[root] / cost[root])
     for root in [root for root in free if root in outputs] + inner:
-        if budget.affords(root):
-            budget.spend(root)
-            chosen.add(root)
-    return wide | Widths(frozenset(chosen))
+        if budget.affords(parts[root]):
+            budget.spend(parts[root])
+            wide |= parts[root]
+    return wide

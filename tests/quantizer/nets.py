@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edgedl.core.batches import to_chip, to_stored
-from edgedl.core.numerics import dequantize_values, sqnr
+from edgedl.core.batches import to_chip, to_real, to_stored
+from edgedl.core.numerics import sqnr
 from edgedl.host.runner import Runner
 from edgedl.ops.reference import trace_real
 from edgedl.passes.builder import Builder
@@ -67,7 +67,7 @@ def run_float(graph, x):
 
 def run_quantized(graph, x):
     stored = zip(graph.outputs, Runner(graph).run(to_stored(graph, x)), strict=True)
-    return [dequantize_values(batch, graph.types[port.value].exponent) for port, batch in stored]
+    return [to_real(graph, port, batch) for port, batch in stored]
 
 
 def unseen_sqnr(source, graph):

@@ -5,7 +5,8 @@ import pytest
 
 from edgedl import AccuracyWarning, InputError
 from edgedl.core.batches import to_chip
-from edgedl.quantizer import quantize_graph, warn_if_outside_range
+from edgedl.quantizer import check_range, quantize_graph
+from edgedl.quantizer.outliers import find_outliers
 from tests.quantizer.nets import Net, draw, quantized, run_float
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -65,18 +66,55 @@ def test_labels_that_the_float_model_misses_warn(source):
         quantize_graph(source, x, labels=labels[1:])
 
 
-def test_a_poor_result_warns():
+def test_a_model_that_is_not_sound_is_refused_unless_forced():
     net = Net(10)
     source = net.finish(net.add("sub", "sub", [net.x, net.constant("offset", [[1000.0]])]))
-    with pytest.warns(AccuracyWarning, match="under 15 dB"):
-        quantized(source, draw(source, 32, 0) + 1000, io_bits=8)
+    x, options = draw(source, 32, 0) + 1000, {"io_bits": 8, "plain_io": True}
+    with pytest.raises(InputError, match=r"not sound.*lost at input 'x'.*--force"):
+        quantized(source, x, **options)
+    with pytest.warns(AccuracyWarning, match="not sound"):
+        quantized(source, x, force=True, **options)
 
 
 @pytest.mark.parametrize("bits", [8, 16])
-def test_data_on_another_scale_warns(source, bits):
+def test_data_on_another_scale_is_refused_unless_it_may_saturate(source, bits):
     calibration, x = np.random.default_rng(0).random((2, 32, 10))
     graph = quantized(source, calibration, bits=bits)
-    warn_if_outside_range(graph, to_chip(graph, x * 1.3))
+    check_range(graph, to_chip(graph, x * 1.3))
+    with pytest.raises(InputError, match=r"1\.2.*254\.8.* range, 0\.0003.*0\.997.*--saturate"):
+        check_range(graph, to_chip(graph, x * 255))
     for wrong, words in ((x * 255, "outside"), (x * 2 - 1, "outside"), (x / 255, "below")):
         with pytest.warns(AccuracyWarning, match=f"far {words} its calibrated range"):
-            warn_if_outside_range(graph, to_chip(graph, wrong))
+            check_range(graph, to_chip(graph, wrong), saturate=words == "outside")
+
+
+def test_pixels_that_were_divided_once_too_often_are_refused():
+    net = Net(4, 4, 3)
+    pixels = np.random.default_rng(0).integers(0, 256, (32, 4, 4, 3))
+    graph = quantized(net.finish(net.conv(net.x, 4)), pixels, std=255)
+    with pytest.raises(InputError, match=r"far below.*takes raw data"):
+        check_range(graph, to_chip(graph, pixels / 255))
+
+
+@pytest.mark.parametrize(("column", "value"), [(3, -9999), (0, 0), (3, 101325)])
+def test_a_sample_far_from_the_rest_is_named_and_left_out(source, column, value):
+    x = draw(source, 100, 0)
+    x[:, 0] = x[:, 0] * 600 + 101325
+    source.nodes[0].params["weights"][:, 0] = 0
+    clean = quantized(source, x)
+    x[[7, 50], column] = value
+    with pytest.warns(AccuracyWarning, match=f"sample 7, in which 'x' has {value} .*sample 50,"):
+        graph = quantized(source, x)
+    assert graph.statistics["dense"].high == pytest.approx(clean.statistics["dense"].high, rel=0.5)
+
+
+def test_heavy_tails_and_rare_flags_are_no_outliers(source):
+    rng = np.random.default_rng(0)
+    for x in (rng.lognormal(0, 1.5, (500, 10)), rng.random((500, 10)) < 0.004):
+        assert not find_outliers(source, to_chip(source, x))
+
+
+def test_outliers_stay_if_they_are_real(source):
+    x = draw(source, 100, 0)
+    x[7, 3] = 60
+    assert quantized(source, x, keep_outliers=True, plain_io=True).statistics["x"].high == 60

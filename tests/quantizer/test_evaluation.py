@@ -20,7 +20,10 @@ def dataset(x, labels=None, classes=None):
 
 def test_the_figures_are_those_of_running_both_models():
     source = small_cnn()
-    graph, x = quantized(source, io_bits=8), draw(source, 150, 3) * np.linspace(0.1, 1, 16)[:, None]
+    graph, x = (
+        quantized(source, io_bits=8, plain_io=True, force=True),
+        draw(source, 150, 3) * np.linspace(0.1, 1, 16)[:, None],
+    )
     labels = np.arange(150) % 5
     (expected,), (actual,) = run_float(source, x), run_quantized(graph, x)
     wanted, found = expected.argmax(2).ravel(), actual.argmax(2).ravel()
@@ -52,7 +55,7 @@ def test_saturation_is_counted_but_a_clamp_is_none():
     graph, x = quantized(source, bits=16), draw(source, 50, 4)
     x[:10, 0] = 100
     with pytest.warns(AccuracyWarning, match="far outside"):
-        result = evaluate(graph, dataset(x), source)
+        result = evaluate(graph, dataset(x), source, saturate=True)
     assert [layer.saturated for layer in result.layers] == [10 / 500, 0]
     assert "2.0% of its values saturate" in result.worst[0].problem
 

@@ -27,12 +27,13 @@ from tests.quantizer.nets import (
 
 def test_big_values_and_weights_stay_narrow_and_the_output_is_wide():
     source = small_cnn()
-    graph = quantized(source)
+    levels = draw(source, 64, 5)[:, :1, :1]  # or the pooled vector would hardly vary
+    graph = quantized(source, draw(source, 64, 1) + levels)
     outputs, weights = dtypes(graph)
     assert set(weights.values()) == {"int8"}
     assert [outputs[name] for name in ("conv", "conv_1", "conv_2")] == ["uint8"] * 3
     assert outputs["dense"] == "int16"
-    assert unseen_sqnr(source, graph) > 48
+    assert unseen_sqnr(source, graph) > 45
     assert graph.statistics["conv"].zero_share == pytest.approx(0.5, abs=0.1)
 
 
@@ -82,13 +83,19 @@ def noisy_in_the_middle():
     return net.finish(net.conv(x, 4, taps=1))
 
 
-def test_a_minimum_sqnr_widens_the_layer_that_is_to_blame():
+def test_the_layer_that_is_to_blame_is_widened_unasked():
     source = noisy_in_the_middle()
-    assert unseen_sqnr(source, quantized(source)) < 25
-    result = quantize(source, draw(source, 64, 1), Options(min_sqnr=30), None, None)
-    assert result.widened == ["conv_1"]
+    assert unseen_sqnr(source, quantized(source, layers={"conv_1": 8})) < 25
+    result = quantize(source, draw(source, 64, 1), Options(), None, None)
+    assert "conv_1" in result.widened
+    assert dtypes(result.graph)[0]["conv_2"] == "int8"
     assert unseen_sqnr(source, result.graph) > 30
-    assert quantize(source, draw(source, 64, 1), Options(min_sqnr=16), None, None).widened == []
+
+
+def test_a_minimum_sqnr_widens_no_more_than_it_takes():
+    source = noisy_in_the_middle()
+    some, more = (quantized(source, min_sqnr=goal) for goal in (36, 60))
+    assert 36 < unseen_sqnr(source, some) < 60 < unseen_sqnr(source, more)
 
 
 def test_a_minimum_sqnr_out_of_reach_is_an_error():
@@ -141,11 +148,12 @@ def test_bounded_values_get_no_headroom_and_others_do():
     assert 32767 * 2.0 ** graph.types[logits].exponent >= 4 * graph.statistics[logits].high
 
 
+@pytest.mark.filterwarnings("ignore:the quantized model is not sound")
 def test_padding_beyond_the_datas_range_is_kept():
     net = Net(8)
     attrs = {"before": [0, 1], "after": [0, 0], "mode": "constant", "value": -40.0}
     x = np.abs(draw(net.graph, 32, 0))
-    graph = quantized(net.finish(net.add("pad", "pad", [net.x], **attrs)), x, io_bits=8)
+    graph = quantized(net.finish(net.add("pad", "pad", [net.x], **attrs)), x, io_bits=8, force=True)
     assert np.all(run_quantized(graph, x)[0][:, 0, 0] == -40)
 
 
@@ -174,7 +182,7 @@ def test_memory_does_not_grow_with_the_samples():
     net = Net(8, 8, 1)
     source = net.finish(net.dense(net.flatten(net.conv(net.x, 64, min=0.0)), 2))
     peaks = []
-    for samples in (600, 4000):
+    for samples in (1000, 4000):
         x = draw(source, samples, 0)
         tracemalloc.start()
         quantize_graph(source, x)

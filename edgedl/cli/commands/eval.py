@@ -27,6 +27,7 @@ _MOST_CLASSES = 24  # whose confusion matrix fits a terminal
     help="The .onnx or .tflite file to compare with, layer by layer.",
 )
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Write a page with plots.")
+@click.option("--saturate", is_flag=True, help="Run data that is far outside the calibrated range.")
 @options.target
 @options.table_roles
 @options.plugins
@@ -36,6 +37,7 @@ def command(
     data: Path,
     reference: Path | None,
     report: Path | None,
+    saturate: bool,
     target: str | None,
     columns: list[str] | None,
     label: str | None,
@@ -58,7 +60,7 @@ def command(
         graph, custom = graph_of(model), operators_by_name(plugins_of(model))
         source = import_reference(reference, graph, custom) if reference else None
         dataset = read_data(data, model, columns=columns, label=label)
-        result = evaluate(graph, dataset, source, progress)
+        result = evaluate(graph, dataset, source, progress, saturate)
     if result.top1 is None and not reference and not report:
         raise InputError(
             f"there is nothing to measure: {data} has no class labels for this model, "

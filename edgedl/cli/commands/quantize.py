@@ -58,7 +58,10 @@ _PER_CHANNEL: dict[str, Any] = {
 @options.table_roles
 @click.option("--bits", type=click.Choice([8, 16]), default=8, show_default=True)
 @click.option("--io-bits", type=click.Choice([8, 16]), help="Fix the inputs' and outputs' width.")
-@click.option("--min-sqnr", type=float, metavar="DB", help="Widen the fewest layers that reach DB.")
+@click.option("--min-sqnr", type=float, metavar="DB", help="Widen layers until the SQNR is DB.")
+@click.option("--plain-io", is_flag=True, help="Give no input or output a scale and an offset.")
+@click.option("--keep-outliers", is_flag=True, help="Calibrate on samples far from the rest too.")
+@click.option("--force", is_flag=True, help="Write the model even if it is not sound.")
 @click.option(
     "--layer",
     "layers",

@@ -22,6 +22,7 @@ from edgedl.errors import InputError
     help="An .npy file, or an .npz file with an array for each output.",
 )
 @click.option("--device", metavar="D", help="native, emu, a serial port or a pyserial URL.")
+@click.option("--saturate", is_flag=True, help="Run data that is far outside the calibrated range.")
 @options.target
 @options.table_roles
 @options.plugins
@@ -31,6 +32,7 @@ def command(
     data: Path,
     output: Path,
     device: str | None,
+    saturate: bool,
     target: str | None,
     columns: list[str] | None,
     label: str | None,
@@ -43,7 +45,7 @@ def command(
     from edgedl.devices.device_run import run_on_device
     from edgedl.files.disk import check_output, write_bytes
     from edgedl.model import graph_of
-    from edgedl.quantizer import warn_if_outside_range
+    from edgedl.quantizer import check_range
     from edgedl.workflow import load, read_data
 
     check_output(output, [model_path, data, *plugins], [".npy", ".npz"])
@@ -53,7 +55,7 @@ def command(
     if suffix != ".npz" and len(names) > 1:
         raise InputError(f"the model has the outputs {names}, so {output} must end in .npz")
     dataset = read_data(data, model, columns=columns, label=label)
-    warn_if_outside_range(graph, to_chip(graph, dataset.inputs))
+    check_range(graph, to_chip(graph, dataset.inputs), saturate)
     if device is None:
         found = model.run(dataset.inputs)
         results, where = found if len(names) > 1 else {names[0]: found}, "this machine"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgedl.core.batches import in_real_units, without_units
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import QUANTIZED_DTYPES, Array, decibels, dequantize_values, integer_range
 from edgedl.ops import operator_of
@@ -40,6 +41,7 @@ class LayerComparison:
 
     def __init__(self, graph: Graph, reference: Graph) -> None:
         self._graph, self._reference = graph, reference
+        self._ports = {port.value: port for port in graph.inputs + graph.outputs}
         shared = {
             name
             for name, kind in graph.types.items()
@@ -67,7 +69,7 @@ class LayerComparison:
             tally.overall.add(expected[name], actual[name])
             tally.own.add(ideal, actual[name])
             kind = self._graph.types[name]
-            steps = dequantize_values(ideal / self._graph.scales.get(name, 1), -kind.exponent)
+            steps = self._in_steps(name, ideal)
             low, high = integer_range(kind.dtype)
             tally.saturated += int(np.count_nonzero((steps < low - 1) | (steps > high + 1)))
             tally.elements += steps.size
@@ -76,7 +78,13 @@ class LayerComparison:
 
     def _in_source_units(self, name: str, stored: Array) -> Array:
         real = dequantize_values(stored, self._graph.types[name].exponent)
+        real = in_real_units(self._ports[name], real) if name in self._ports else real
         return real * self._graph.scales[name] if name in self._graph.scales else real
+
+    def _in_steps(self, name: str, real: Array) -> Array:
+        real = without_units(self._ports[name], real) if name in self._ports else real
+        exponent = self._graph.types[name].exponent
+        return dequantize_values(real / self._graph.scales.get(name, 1), -exponent)
 
     def results(self) -> list[LayerResult]:
         ports = {port.value: port.name for port in self._graph.inputs}

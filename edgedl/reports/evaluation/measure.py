@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.core.batches import from_chip, to_chip, to_stored
+from edgedl.core.batches import from_chip, to_chip, to_real, to_stored
 from edgedl.core.graph import Graph, Port
-from edgedl.core.numerics import Array, dequantize_values
+from edgedl.core.numerics import Array
 from edgedl.files.data import Dataset
 from edgedl.host.runner import Runner
 from edgedl.quantizer import samples
 from edgedl.quantizer.classes import class_count, predicted_classes
-from edgedl.quantizer.plausibility import warn, warn_if_outside_range
+from edgedl.quantizer.plausibility import check_range, warn
 from edgedl.quantizer.ranges import trace_finite
 from edgedl.reports.evaluation.advice import advise
 from edgedl.reports.evaluation.layers import LayerComparison, Powers
@@ -22,12 +22,16 @@ _MOST_CLASSES = 1000  # in a confusion matrix
 
 
 def evaluate(
-    graph: Graph, data: Dataset, reference: Graph | None = None, progress: Progress | None = None
+    graph: Graph,
+    data: Dataset,
+    reference: Graph | None = None,
+    progress: Progress | None = None,
+    saturate: bool = False,
 ) -> Evaluation:
     """`reference` comes from `import_reference`."""
     batches = to_chip(graph, data.inputs)
     samples.check_finite(graph, batches, "evaluation")
-    warn_if_outside_range(graph, batches)
+    check_range(graph, batches, saturate)
     comparison = _Comparison(graph, reference, data) if reference else None
     outputs = [port.value for port in graph.outputs]
     watched = list(dict.fromkeys(outputs + (comparison.layers.values if comparison else [])))
@@ -36,7 +40,7 @@ def evaluate(
     for chunk in track(samples.chunks(len(data), samples.largest_size(graph)), "running", progress):
         stored = to_stored(graph, {name: batch[chunk] for name, batch in data.inputs.items()})
         stored.update(zip(watched, runner.run(stored), strict=True))
-        first = dequantize_values(stored[outputs[0]], graph.types[outputs[0]].exponent)
+        first = to_real(graph, graph.outputs[0], stored[outputs[0]])
         predictions.append(predicted_classes(graph, first))
         if comparison:
             comparison.add(chunk, stored)
@@ -65,10 +69,10 @@ class _Comparison:
     def add(self, chunk: slice, stored: dict[str, Array]) -> None:
         graph, reference = self._graph, self._reference
         expected = samples.broadcast(reference.constants, samples.count(stored))
-        expected.update(trace_finite(reference, self._batches, chunk))
+        expected.update(trace_finite(reference, self._batches, np.arange(chunk.start, chunk.stop)))
         self.layers.add(stored, expected)
         for ours, theirs in zip(graph.outputs, reference.outputs, strict=True):
-            actual = dequantize_values(stored[ours.value], graph.types[ours.value].exponent)
+            actual = to_real(graph, ours, stored[ours.value])
             wanted = from_chip(theirs, expected[theirs.value])
             self._outputs[ours.name].add(wanted.ravel(), from_chip(ours, actual).ravel())
         self._predictions.append(predicted_classes(reference, expected[reference.outputs[0].value]))

@@ -1,0 +1,85 @@
+"""The figures that say how close a quantized model is to its source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import Array, decibels
+from edgedl.ops.reference import Batches
+from edgedl.quantizer.classes import decides, predicted_classes
+from edgedl.quantizer.columns import Columns
+
+_SOUND_AGREEMENT = 0.85  # on the clearer half of the samples: one miss in seven may be chance
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """On samples that were held out."""
+
+    samples: int
+    sqnr: float  # in dB, of the worst output and column
+    worst: str  # which that is
+    agreement: float | None  # with the float model's top class, if it may be a classifier
+    decides_alike: bool  # false only for what is surely a classifier
+
+    def reaches(self, sqnr: float) -> bool:
+        return self.sqnr >= sqnr and self.decides_alike
+
+    def __str__(self) -> str:
+        figure = "exact" if self.sqnr == np.inf else f"{self.sqnr:.1f} dB"
+        agreement = "" if self.agreement is None else f", top-1 agreement {self.agreement:.1%}"
+        return f"{figure} at {self.worst}{agreement}"
+
+
+def judged_values(graph: Graph) -> dict[str, str]:
+    """By value, its output's name. Indices have no SQNR, so what they are made from stands in."""
+
+    def real_sources(value: str) -> list[str]:
+        node = graph.producer(value)
+        if graph.types[value].dtype == "float32" or node is None:
+            return [] if value in graph.constants else [value]
+        return [source for name in node.inputs for source in real_sources(name)]
+
+    judged = {v: port.name for port in graph.outputs for v in real_sources(port.value)}
+    return judged or {port.value: port.name for port in graph.outputs}
+
+
+def measure(graph: Graph, expected: Batches, actual: Batches, held_out: int) -> Accuracy:
+    """Takes the float graph, and its ports and judged values beside the quantized model's.
+
+    Errors count on the last `held_out` samples. The signal is the float model's, on all.
+    """
+    noises = {}
+    for value, name in judged_values(graph).items():
+        columns = Columns.of(graph, value, expected)
+        noise = columns.noise(expected[value][-held_out:] - actual[value][-held_out:])
+        noises[", ".join(filter(None, [f"'{name}'", columns.names[noise.argmax()]]))] = noise.max()
+    worst = max(noises, key=noises.__getitem__)
+    first = graph.outputs[0].value
+    wanted, found = (
+        predicted_classes(graph, side[first][-held_out:]) for side in (expected, actual)
+    )
+    agreement, decides_alike = None, True
+    if wanted is not None and found is not None and _may_classify(graph):
+        agreement = float(np.mean(wanted == found))
+        if decides(graph):
+            leads = _leads(expected[next(iter(judged_values(graph)))][-held_out:])
+            clear = leads >= np.median(leads)
+            decides_alike = bool(np.mean(wanted[clear] == found[clear]) >= _SOUND_AGREEMENT)
+    return Accuracy(held_out, decibels(1, noises[worst]), worst, agreement, decides_alike)
+
+
+def _may_classify(graph: Graph) -> bool:
+    """Logits look like any other row of numbers in one unit."""
+    port = graph.outputs[0]
+    is_row = graph.types[port.value].size > 1 and not port.scale
+    return decides(graph) or (is_row and port.shape != graph.inputs[0].shape)
+
+
+def _leads(scores: Array) -> Array:
+    """How far each sample's top score is ahead. A lone score is a probability."""
+    rows = np.sort(scores.reshape(len(scores), -1), axis=1)
+    return np.abs(rows[:, 0] - 0.5) if rows.shape[1] == 1 else rows[:, -1] - rows[:, -2]

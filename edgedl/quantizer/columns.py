@@ -1,0 +1,100 @@
+"""Divides a model's results into the parts that are judged apart, and finds each one's signal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import Array
+from edgedl.ops import operator_of
+from edgedl.ops.conversion import Concat
+from edgedl.ops.reference import Batches
+
+_MANY_COLUMNS = 32  # the worst of more is bad luck, so those of like size are judged together
+_LIKE_VARIANCES = 16  # as a ratio
+_LEAST_PROBABILITY_SIGNAL = 0.01**2  # nobody acts on smaller changes
+_CLOSE_RECONSTRUCTION = 0.5  # of the variance within a sample
+_FLOAT32_NOISE = 1e-12  # of an element's square
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The signal is how elements vary from sample to sample: a constant carries none."""
+
+    part: Array  # for each element, the number of its part
+    signal: Array  # for each part, its elements' mean variance
+    names: list[str]  # for each part; empty if it is the whole
+
+    @classmethod
+    def of(cls, graph: Graph, value: str, batches: Batches, as_one: bool = False) -> Columns:
+        """From batches of the float graph's value and of its inputs."""
+        batch = batches[value]
+        variance = batch.var(0, dtype=np.float64)
+        variance[variance <= _FLOAT32_NOISE * np.square(batch[0], dtype=np.float64)] = 0
+        for port in graph.inputs:
+            variance = np.maximum(variance, _reconstruction_error(batches[port.value], batch))
+        is_probability = probabilities(graph, value)
+        column, by_column = _along_most_unlike_axis(variance)
+        # Columns that never moved have no signal of their own, and join the weakest that did.
+        moved = np.flatnonzero(by_column)
+        group = np.arange(len(by_column))
+        if len(moved):
+            group[by_column == 0] = moved[by_column[moved].argmin()]
+        if len(moved) > _MANY_COLUMNS:
+            sizes = np.log(by_column[group] / np.median(by_column[moved])) / np.log(_LIKE_VARIANCES)
+            group = np.round(sizes - np.round(sizes.min())).astype(int)
+        group *= not as_one
+        groups, part = np.unique(np.where(is_probability, -1, group[column]), return_inverse=True)
+        part = part.reshape(variance.shape)
+        signal = _means(part, variance)
+        signal[signal == 0] = np.mean(np.square(batch, dtype=np.float64)) or 1
+        signal[groups < 0] = signal[groups < 0].clip(min=_LEAST_PROBABILITY_SIGNAL)
+        names = [_name(np.unique(column[part == index])) for index in range(len(groups))]
+        return cls(part, signal, names if len(names) > 1 else [""])
+
+    def noise(self, errors: Array) -> Array:
+        """Each part's error power over its signal, for a batch of errors."""
+        return _means(self.part, np.mean(np.square(errors, dtype=np.float64), 0)) / self.signal
+
+
+def probabilities(graph: Graph, value: str) -> Array:
+    """Which elements come straight from an operator such as Sigmoid or Softmax."""
+    node, shape = graph.producer(value), graph.types[value].shape
+    if node is None:
+        return np.zeros(shape, bool)
+    operator = operator_of(node)
+    if isinstance(operator, Concat) or (operator.picks and len(node.inputs) == 1):
+        masks = [probabilities(graph, name)[None].astype(np.float32) for name in node.inputs]
+        return operator.real(node, masks)[0][0] > 0
+    is_unsigned = operator.never_negative(node, [False] * len(node.inputs))
+    return np.full(shape, is_unsigned and not operator.clamps and operator.bound(node, np.inf) == 1)
+
+
+def _reconstruction_error(given: Array, result: Array) -> float:
+    """An autoencoder's result is read for how it differs from its input. For others, this is 0."""
+    if given.shape != result.shape:
+        return 0
+    error = np.mean(np.square(given - result, dtype=np.float64))
+    is_close = error < _CLOSE_RECONSTRUCTION * given.reshape(len(given), -1).var(1).mean()
+    is_in_one_unit = error < _LIKE_VARIANCES * np.median(np.mean(np.square(given - result), 0))
+    return float(error) if is_close and is_in_one_unit else 0
+
+
+def _along_most_unlike_axis(variance: Array) -> tuple[Array, Array]:
+    """Each element's column, and each column's mean variance."""
+    indices: Array = np.indices(variance.shape)
+    means = [_means(index, variance) for index in indices]
+    axis = int(np.argmin([row[row > 0].min(initial=np.inf) for row in means]))
+    return indices[axis], means[axis]
+
+
+def _means(groups: Array, values: Array) -> Array:
+    return np.bincount(groups.ravel(), values.ravel()) / np.bincount(groups.ravel())
+
+
+def _name(columns: Array) -> str:
+    if len(columns) == 1:
+        return f"column {columns[0]}"
+    return f"{len(columns)} columns from {columns[0]} to {columns[-1]}"
