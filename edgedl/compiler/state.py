@@ -6,17 +6,14 @@ through a longer buffer, and its history is copied back only when it reaches the
 
 from dataclasses import dataclass
 
-from edgedl.compiler.planner import ALIGNMENT
 from edgedl.core.graph import Graph, Layer, Node, State, TensorType
 from edgedl.ops import operator_of
 from edgedl.ops.base import Call
-from edgedl.support.sources import ANY, kernel_table
 
 Lowered = list[tuple[Layer, Call | None]]
 
 _LONGEST_STRIDE, _LONGEST_PERIOD = 0xFFFF, 256  # what a TensorRecord holds
 _FREE_SLACK = 512  # bytes. Beyond them, a window's buffer is at most half as long again.
-_NEED_NO_ALIGNMENT = (ANY, "avx2")  # the features whose kernels take inputs at any element
 
 
 @dataclass(frozen=True)
@@ -81,10 +78,7 @@ class StatePlan:
         return True
 
     def _slide(self, old: str, new: str, stride: int, size: int) -> None:
-        calls = [self.lowered[i][1] for name in (old, new) for i in self._readers.get(name, [])]
-        features = {kernel_table()[call.kernel].feature for call in calls if call}
-        misaligned = stride % ALIGNMENT and not features <= {*_NEED_NO_ALIGNMENT}
-        if misaligned or stride > _LONGEST_STRIDE or stride == size:
+        if stride > _LONGEST_STRIDE or stride == size:
             return
         steps = max(size // 2, min(size, _FREE_SLACK)) // stride + 1
         period = min(1 << steps.bit_length() - 1, _LONGEST_PERIOD)

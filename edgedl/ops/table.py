@@ -40,7 +40,7 @@ _MAX_BYTES = 8192
 _TOLERANCE = {1: 0.6, 2: 1.0}
 
 
-def _fraction_bits(output: TensorType) -> int:
+def fraction_bits(output: TensorType) -> int:
     """Interpolated entries are int16, which leaves an 8-bit output this many bits to spare."""
     return 7 if output.itemsize == 1 else 0
 
@@ -49,13 +49,13 @@ def _errors(wanted: Array, entries: Array, shift: int, layer: Layer) -> Array:
     """The worst error in each of 256 runs of inputs, if entries lie 2^shift apart."""
     step = 1 << shift
     line = np.interp(np.arange(_INPUTS), np.arange(0, _INPUTS + 1, step), entries[::step])
-    results = round_real(np.ldexp(line, -_fraction_bits(layer.output)), layer.rounding)
+    results = round_real(np.ldexp(line, -fraction_bits(layer.output)), layer.rounding)
     return np.abs(results - wanted[:-1]).reshape(256, -1).max(1)
 
 
 def _fit(wanted: Array, layer: Layer) -> dict[str, Array]:
     """The smallest table that keeps to the tolerance, for results wanted at 65,537 inputs."""
-    entries = round_real(np.ldexp(wanted, _fraction_bits(layer.output)), "half_up")
+    entries = round_real(np.ldexp(wanted, fraction_bits(layer.output)), "half_up")
     errors = np.array([_errors(wanted, entries, shift, layer) for shift in range(_MAX_SHIFT + 1)])
     tolerance = _TOLERANCE[layer.output.itemsize]
 
@@ -65,25 +65,25 @@ def _fit(wanted: Array, layer: Layer) -> dict[str, Array]:
         return len(worst) - 1 - np.argmax(worst[::-1] <= tolerance, axis=0)
 
     def table_bytes(shifts: Array) -> int:
-        return int(2 * _starts(shifts)[-1] + 4 * len(shifts))
+        return int(2 * segment_starts(shifts)[-1] + 4 * len(shifts))
 
     shifts = min(map(widest_shifts, range(9)), key=table_bytes)
     while table_bytes(shifts) > _MAX_BYTES:
         tolerance *= 1.5
         shifts = min(map(widest_shifts, range(9)), key=table_bytes)
-    steps = np.repeat(1 << shifts, np.diff(_starts(shifts)))
+    steps = np.repeat(1 << shifts, np.diff(segment_starts(shifts)))
     return {
         "table": entries[np.cumsum([0, *steps])].astype(np.int16),
         "shifts": shifts.astype(np.uint8),
     }
 
 
-def _starts(shifts: Array) -> Array:
+def segment_starts(shifts: Array) -> Array:
     """The index of each segment's first entry, and then that of the table's last."""
     return np.cumsum([0, *(_INPUTS // len(shifts) >> shifts)])
 
 
-def _interpolated_table(node: Node) -> tuple[Array, Array]:
+def interpolated_table(node: Node) -> tuple[Array, Array]:
     """The entries and the shifts."""
     table = parameter(node, "table", "int16")
     even = np.array([17 - (table.size - 1).bit_length()])
@@ -93,13 +93,13 @@ def _interpolated_table(node: Node) -> tuple[Array, Array]:
     require(
         shifts.shape in [(1 << bits,) for bits in range(9)]
         and 0 <= shifts.min() <= shifts.max() <= min(_MAX_SHIFT, 17 - len(shifts).bit_length())
-        and table.shape == (_starts(shifts)[-1] + 1,),
+        and table.shape == (segment_starts(shifts)[-1] + 1,),
         "the table's entries must divide the inputs into steps of 1 to 2^15, each a power of two",
     )
     return table, shifts
 
 
-def _direct_table(layer: Layer) -> Array:
+def direct_table(layer: Layer) -> Array:
     return parameter(layer.node, "table", layer.output.dtype, (256,))
 
 
@@ -146,16 +146,16 @@ class Table(Operator):
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         position = inputs[0].astype(np.int64) - integer_range(layer.input.dtype)[0]
         if layer.input.itemsize == 1:
-            return [_direct_table(layer)[position]]
+            return [direct_table(layer)[position]]
         if position.size > _INPUTS:  # then it is quicker to interpolate each input once
             return [self.exact(layer, [np.arange(_INPUTS) - _INPUTS // 2])[0][position]]
-        table, shifts = _interpolated_table(layer.node)
+        table, shifts = interpolated_table(layer.node)
         segment, offset = np.divmod(position, _INPUTS // len(shifts))
         shift = shifts[segment]
         step, part = np.divmod(offset, 1 << shift)
-        left = _starts(shifts)[segment] + step
+        left = segment_starts(shifts)[segment] + step
         line = table[left] * ((1 << shift) - part) + table[left + 1] * part
-        shift = shift + _fraction_bits(layer.output)
+        shift = shift + fraction_bits(layer.output)
         return [clamp_stored(layer, shift_round(line, shift, layer.rounding))]
 
     def bound(self, node: Node, first: float) -> float:
@@ -168,9 +168,9 @@ class Table(Operator):
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         if layer.input.itemsize == 1:
-            return Call("lookup", constants=[_direct_table(layer)], overlaps=in_place(layer))
-        table, shifts = _interpolated_table(layer.node)
-        segments = (_starts(shifts)[:-1] << 4 | shifts).astype(np.int32)
+            return Call("lookup", constants=[direct_table(layer)], overlaps=in_place(layer))
+        table, shifts = interpolated_table(layer.node)
+        segments = (segment_starts(shifts)[:-1] << 4 | shifts).astype(np.int32)
         segment_bits = 17 - len(shifts).bit_length()
         return Call("interpolate", [segment_bits], [table, segments], overlaps=in_place(layer))
 

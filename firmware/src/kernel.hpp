@@ -11,8 +11,8 @@ namespace detail {
 
 // Before a kernel's check, the loader has seen to it that each operand is aligned, lies within the
 // image or the arena, has dimensions of 1 or more, and is clear of the scratch. Outputs are in the
-// arena and constants in the image. The scratch is aligned to 16 bytes. Only portable kernels
-// are given a sliding window that starts at any element, so they count on no more than that.
+// arena and constants in the image. The scratch is aligned to 16 bytes. An input may be a
+// sliding window that starts at any element, so kernels count on no more than that.
 struct Layer {
   const ImageHeader& image;
   const LayerRecord& record;

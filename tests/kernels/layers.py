@@ -110,7 +110,7 @@ def forge(rng, call):
             params[one], params[other] = params[other], params[one]
         case 1:
             params[one] = int(rng.choice([0, -1, 1 << 16, (1 << 26) - 1, 2**31 - 1, -(2**31)]))
-        case 2:
+        case 2 if constants:
             which = rng.integers(len(constants))
             array = constants[which]
             constants[which] = draw_values(rng, str(array.dtype), array.shape)

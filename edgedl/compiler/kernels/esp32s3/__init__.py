@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from edgedl.compiler.kernels.esp32s3.maps import map_offers
+from edgedl.compiler.kernels.esp32s3.means import mean_offers
 from edgedl.compiler.kernels.esp32s3.windows import window_offers
 from edgedl.compiler.kernels.offer import Hints, Offer
 from edgedl.core.graph import Layer
 
 
 def offers(layer: Layer, hints: Hints) -> Iterator[Offer]:
-    yield from window_offers(layer)
+    for family in (window_offers, map_offers, mean_offers):
+        yield from family(layer)

@@ -8,6 +8,7 @@ import numpy as np
 from edgedl.compiler.kernels.esp32s3.bands import Bands
 from edgedl.compiler.kernels.esp32s3.bodies import Body, crosswise, depthwise, lanewise
 from edgedl.compiler.kernels.esp32s3.loops import LOOPS, Loop
+from edgedl.compiler.kernels.esp32s3.means import reduced_sizes
 from edgedl.compiler.kernels.esp32s3.staging import Rows, Window
 from edgedl.compiler.kernels.esp32s3.sums import Products, Sums
 from edgedl.core.graph import Layer
@@ -15,6 +16,7 @@ from edgedl.core.numerics import integer_range
 from edgedl.ops import operator_of
 from edgedl.ops.conv import convolution_of
 from edgedl.ops.pooling import AveragePool, MaxPool, slides_of
+from edgedl.ops.reduction import ReduceMax
 from edgedl.ops.scaling import divide_shift_round, output_shift
 
 _MOST_GATHERED_CHANNELS = 40  # beyond it, filling pixels up to whole vectors costs less
@@ -34,11 +36,21 @@ def _all_offers(layer: Layer) -> Iterator[Bands]:
     elif isinstance(operator, AveragePool) and (products := _averaging(layer)):
         yield from _summing_offers(_pool_window(layer, 0), products)
     elif isinstance(operator, MaxPool):
-        window = _pool_window(layer, integer_range(layer.input.dtype)[0]).upright()
-        for loop in _loops("pie_max_pool", layer):
-            rows = Rows(window, loop.lane_bytes)
-            if body := lanewise(loop, rows):
-                yield Bands("pie_max_pool", layer, rows, body)
+        yield from _highest_offers(layer, _pool_window(layer, integer_range(layer.input.dtype)[0]))
+    elif isinstance(operator, ReduceMax) and (sizes := reduced_sizes(layer)):
+        images, pixels, channels = sizes
+        shapes = (1, images, pixels, channels), (1, images, 1, channels)
+        fill = np.zeros(channels, layer.input.dtype)
+        yield from _highest_offers(
+            layer, Window(*shapes, (1, pixels), (1, 1), (1, 1), (0, 0), fill)
+        )
+
+
+def _highest_offers(layer: Layer, window: Window) -> Iterator[Bands]:
+    for loop in _loops("pie_max_pool", layer):
+        rows = Rows(window.upright(), loop.lane_bytes)
+        if body := lanewise(loop, rows):
+            yield Bands("pie_max_pool", layer, rows, body)
 
 
 def _loops(kernel: str, layer: Layer) -> list[Loop]:

@@ -67,3 +67,21 @@
 #define VECTORS_FLIP 96
 #define VECTORS_LOWEST 112
 #define VECTORS_KEPT_BITS 128
+
+// Division, in pie_mean.cpp.
+#define DIVISION_FACTOR 0
+#define DIVISION_BIAS 4
+#define DIVISION_DIVISOR 8
+#define DIVISION_OFFSET 12
+#define DIVISION_LOW 16
+#define DIVISION_HIGH 20
+
+// Constants, in pie_map.cpp.
+#define MAP_LOW 0
+#define MAP_HIGH 16
+#define MAP_HALF 32
+#define MAP_FACTORS 48
+#define MAP_SIGN 64
+#define MAP_TO_SEGMENT 80
+#define MAP_WITHIN_SEGMENT 96
+#define MAP_TABLE 112

@@ -39,7 +39,32 @@ void compact_by(uint8_t* target, const uint8_t* source, int pixels, int bytes, i
   }
 }
 
+bool try_copies() {
+  alignas(vector_bytes) uint8_t source[6 * vector_bytes], targets[2][6 * vector_bytes];
+  fill_with_noise(source, sizeof source, 0);
+  for (int variant = 0; variant < 8; ++variant) {
+    const int flip = variant & 1 ? 128 : 0, widens = variant >> 1 & 1, skew = variant & 4 ? 5 : 0;
+    const Copy copy = {flip, vector_bytes, 2 * vector_bytes + skew, 3 * vector_bytes, 3, widens};
+    copy(Engine::vectors, targets[0], source + skew, 2, source + sizeof source - 1);
+    copy(Engine::twins, targets[1], source + skew, 2, source + sizeof source - 1);
+    if (std::memcmp(targets[0], targets[1], sizeof targets[0]) != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+bool copies_are_sound() {
+  static bool are_sound = false;
+  return are_sound = are_sound || try_copies();
+}
+
+void fill_with_noise(uint8_t* target, size_t bytes, uint32_t seed) {
+  for (size_t index = 0; index < bytes; ++index) {
+    seed = seed * 1664525 + 1013904223;
+    target[index] = uint8_t(seed >> 20 & (seed >> 29 ? 0x3f >> 2 * (index & 1) : 0xff));
+  }
+}
 
 bool Copy::fits(int64_t runs, int64_t source_bytes, int64_t target_bytes) const {
   const bool repeats = advance == 0 && !widens && source_step == 0 && source_bytes == vector_bytes;

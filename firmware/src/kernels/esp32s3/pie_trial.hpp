@@ -13,15 +13,6 @@ inline Engine engine_for(const Trust& trust) {
   return EDGEDL_PIE && !trust.is_lost() ? Engine::vectors : Engine::twins;
 }
 
-// Mostly small values, so that few outputs saturate, in bytes and in int16 alike.
-inline void fill_with_noise(const View& view, size_t bytes, uint32_t state) {
-  uint32_t* words = static_cast<uint32_t*>(view.data);
-  for (size_t index = 0; index < (bytes + 3) / 4; ++index) {
-    state = state * 1664525 + 1013904223;
-    words[index] = (state ^ state >> 15) & (state >> 29 ? 0x0f3f0f3f : 0xffffffff);
-  }
-}
-
 // The part of a layer that is tried: how many bytes it reads of each input, and how many it writes.
 struct Corner {
   size_t inputs[2], output;
@@ -34,16 +25,17 @@ void try_against_twin(const Layer& layer, Trust& trust, int variant, const Corne
                       Compute compute) {
   if (engine_for(trust) == Engine::twins || trust.has_tried(variant)) return;
   const auto digest = [&](Engine engine) -> uint32_t {
-    fill_with_noise(layer.output(), corner.output, 0);
+    fill_with_noise(bytes_of(layer.output()), corner.output, 0);
     for (int index = 0; index < layer.input_count(); ++index) {
       const bool is_constant = layer.image.tensor(layer.record.operands, index).constant;
-      if (!is_constant) fill_with_noise(layer.input(index), corner.inputs[index], index + 1);
+      if (!is_constant)
+        fill_with_noise(bytes_of(layer.input(index)), corner.inputs[index], index + 1);
     }
     compute(engine);
     return crc32(layer.output().data, corner.output);
   };
   const uint32_t got = digest(Engine::vectors);
-  trust.record(variant, got == digest(Engine::twins));
+  trust.record(variant, got == digest(Engine::twins) && copies_are_sound());
 }
 
 }  // namespace pie

@@ -1,0 +1,94 @@
+"""Sums and means over neighbouring axes, such as a global average pool (pie_mean.cpp)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from edgedl.compiler.kernels.esp32s3.loops import VECTOR_BYTES
+from edgedl.compiler.kernels.offer import Offer
+from edgedl.core.graph import Layer, Shape
+from edgedl.core.numerics import integer_range
+from edgedl.ops import operator_of
+from edgedl.ops.base import Call, stored_bounds
+from edgedl.ops.pooling import AveragePool, slides_of
+from edgedl.ops.reduction import ReduceMean, ReduceSum
+from edgedl.ops.scaling import output_shift
+
+_LANES = VECTOR_BYTES // 2
+_LEAST_CHANNELS = 3  # with fewer, the portable kernel is as quick
+_BAND_BYTES, _LEAST_BAND = 2048, 4
+# Instructions.
+_IMAGE_COST, _BAND_COST, _BLOCK_COST, _VECTOR_COST, _DIVISION_COST = 150, 100, 10, 8, 10
+
+
+@dataclass
+class Mean(Offer):
+    layer: Layer
+    sizes: Shape  # images, pixels, channels
+    division: list[int]  # all of `Division` but the bounds
+
+    kernel = "pie_mean"
+
+    def __post_init__(self) -> None:
+        self.variant = self.layer.output.itemsize
+        self._blocks = -(-self.sizes[2] // _LANES)
+        band = max(_BAND_BYTES // (self._blocks * VECTOR_BYTES), _LEAST_BAND)
+        self._band = min(band, self.sizes[1])
+
+    def cost(self) -> float:
+        images, pixels, channels = self.sizes
+        bands = -(-pixels // self._band) * (_BAND_COST + _BLOCK_COST * self._blocks)
+        vectors = pixels * self._blocks * _VECTOR_COST
+        return images * (_IMAGE_COST + bands + vectors + channels * _DIVISION_COST)
+
+    def call(self) -> Call:
+        division = np.array(self.division).astype(np.int32).tolist()
+        params = [*self.sizes, self._band, *division, *stored_bounds(self.layer)]
+        scratch_bytes = (self._band + 3) * self._blocks * VECTOR_BYTES
+        return Call(self.kernel, params, scratch_bytes=scratch_bytes)
+
+
+def mean_offers(layer: Layer) -> Iterator[Mean]:
+    operator = operator_of(layer.node)
+    if not (isinstance(operator, ReduceMean | ReduceSum) or _is_global_average(layer)):
+        return
+    sizes = reduced_sizes(layer)
+    if not sizes or layer.rounding != "half_up":
+        return
+    if division := _division(layer, sizes[1], sizes[1] if operator.averages else 1):
+        yield Mean(layer, sizes, division)
+
+
+def reduced_sizes(layer: Layer) -> Shape | None:
+    """The input as [images, pixels, channels], if just the pixels become one, and lanes pay."""
+    shape, kept = layer.input.shape, layer.output.shape
+    axes = [axis for axis, size in enumerate(shape) if size != kept[axis]]
+    if not axes or prod(kept[axes[0] : axes[-1] + 1]) > 1:
+        return None
+    start, end = axes[0], axes[-1] + 1
+    sizes = prod(shape[:start]), prod(shape[start:end]), prod(shape[end:])
+    return sizes if sizes[2] >= _LEAST_CHANNELS else None
+
+
+def _is_global_average(layer: Layer) -> bool:
+    return isinstance(operator_of(layer.node), AveragePool) and all(
+        slide.taps == slide.size
+        and slide.before == slide.after == 0
+        and slide.windows == 1
+        and slide.dilation == 1
+        for slide in slides_of(layer.node, layer.input.shape)
+    )
+
+
+def _division(layer: Layer, pixels: int, count: int) -> list[int] | None:
+    """None unless every total is an int32, and every dividend an unsigned word."""
+    shift = output_shift(layer)
+    factor, divisor = 1 << max(-shift, 0), count << max(shift, 0)
+    low, high = (end * pixels * factor for end in integer_range(layer.input.dtype))
+    offset = low // divisor  # so many divisors are added, to keep the dividend from going below 0
+    bias = divisor // 2 - offset * divisor
+    if max(high + bias, divisor) >= 1 << 32 or max(-low, high) >= 1 << 31:
+        return None
+    return [factor, bias, divisor, offset]

@@ -1,0 +1,128 @@
+"""The ESP32-S3's kernels. The host runs their twins, and `emu` their assembly."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from edgedl._runtime import LayerError
+from edgedl.compiler import compile_graph
+from edgedl.compiler.kernels import esp32s3
+from edgedl.compiler.kernels.esp32s3.loops import LOOPS
+from edgedl.compiler.kernels.esp32s3.maps import OPERATIONS
+from edgedl.compiler.kernels.offer import Hints
+from edgedl.core.graph import Graph
+from edgedl.core.numerics import integer_range
+from edgedl.core.targets import CHIPS
+from edgedl.devices.emu import EmuDevice
+from edgedl.ops import operator_of
+from tests.kernels.guarded import assert_exact_and_contained, run_contained
+from tests.kernels.layers import draw_inputs, forge
+from tests.kernels.test_convolution import dense_layer
+from tests.kernels.vector_layers import OTHER_FAMILIES, VECTOR_FAMILIES, draw_vector_layer
+
+S3 = CHIPS["esp32s3"]
+VARIANTS = {
+    *((kernel, loop) for kernel, loops in LOOPS.items() for loop in loops),
+    *(("pie_map", variant) for variant in product(OPERATIONS, (1, 2))),
+    *(("pie_mean", output_bytes) for output_bytes in (1, 2)),
+}
+
+
+def vector_offers(layer):
+    return list(esp32s3.offers(layer, Hints(S3)))
+
+
+def drawn(family, seeds):
+    """Each offer for each layer, with the layer and its random numbers."""
+    for rng in map(np.random.default_rng, seeds):
+        layer = draw_vector_layer(rng, family)
+        yield from ((offer, layer, rng) for offer in vector_offers(layer))
+
+
+@pytest.fixture(scope="module")
+def s3():
+    with EmuDevice(target="esp32s3") as device:
+        yield device
+
+
+def assert_exact_on(device, layer, call, samples):
+    """The simulator faults if a sum saturates, or an access is misaligned or out of bounds."""
+    device.load(compile_graph(Graph.of_layer(layer), S3, {layer.node.name: call}))
+    assert not device.replaced_kernels
+    for inputs in samples:
+        device.infer([array[0] for array in inputs])
+        (expected,) = operator_of(layer.node).exact(layer, inputs)
+        assert np.array_equal(device.outputs()[0], expected[0]), (call.kernel, call.params)
+
+
+@pytest.mark.parametrize("family", OTHER_FAMILIES)
+def test_a_twin_equals_the_reference(family):
+    calls = [(layer, offer.call(), rng) for offer, layer, rng in drawn(family, range(80))]
+    assert len(calls) >= 40
+    for layer, call, rng in calls:
+        assert_exact_and_contained(layer, call, draw_inputs(rng, layer))
+
+
+@pytest.mark.parametrize("family", OTHER_FAMILIES)
+def test_a_forged_layer_is_refused_or_stays_in_its_buffers(family):
+    outcomes = set()
+    for offer, layer, rng in drawn(family, range(16)):
+        for _ in range(6):
+            try:
+                run_contained(layer, forge(rng, offer.call()), draw_inputs(rng, layer))
+                outcomes.add("ran")
+            except LayerError:
+                outcomes.add("refused")
+    assert outcomes == {"ran", "refused"}
+
+
+@pytest.mark.slow
+def test_every_loop_of_the_assembly_equals_the_reference(s3):
+    reached = set()
+    for family in VECTOR_FAMILIES:
+        for offer, layer, rng in drawn(family, range(80 if family in OTHER_FAMILIES else 30)):
+            assert_exact_on(s3, layer, offer.call(), [draw_inputs(rng, layer) for _ in range(2)])
+            reached.add((offer.kernel, offer.variant))
+    assert reached == VARIANTS
+
+
+def worst_inputs(layer):
+    """For some channels, those that drive the sum up all the way, and down all the way."""
+    ends = integer_range(layer.input.dtype)
+    for weights, (low, high) in product(layer.node.params["weights"][:3], (ends, ends[::-1])):
+        yield [np.where(weights > 0, high, low).astype(layer.input.dtype)[None, None]]
+
+
+# Of 20 bits, 31 of the largest products fit. Of 40 bits, 511 do.
+LIMITS = [
+    *product(["int8", "uint8"], ["int8"], [16, 31, 32, 33, 64, 400]),
+    *product(["int16"], ["int16"], [511, 512, 513]),
+]
+
+
+def layer_at_the_limit(x_type, weight_type, depth):
+    low, high = integer_range(weight_type)
+    weights = np.random.default_rng(depth).choice([low, high], (16, depth)).astype(weight_type)
+    weights[0], weights[1] = low, high
+    shift = (depth * low * low).bit_length() - 7
+    return dense_layer(weights, x_type, shift, "int8")
+
+
+def test_sums_that_could_saturate_take_a_wider_form():
+    def loops(*limit):
+        offers = vector_offers(layer_at_the_limit(*limit))
+        return {(offer.variant.kind, offer.variant.lane_bytes) for offer in offers}
+
+    assert ("run", 1) in loops("int8", "int8", 31)
+    assert loops("int8", "int8", 64) == {("carried", 1), ("runs", 2), ("packed", 2)}
+    assert loops("int16", "int16", 400) == {("runs", 2)}
+    assert loops("int16", "int16", 600) == set()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", LIMITS, ids=str)
+def test_no_lane_saturates_on_the_worst_inputs(s3, limit):
+    layer = layer_at_the_limit(*limit)
+    for offer in vector_offers(layer):
+        assert_exact_on(s3, layer, offer.call(), worst_inputs(layer))
