@@ -14,7 +14,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
-MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
+MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise", "/utf-8", "/bigobj"]
+MSVC_FLAGS += ["/permissive-", "/Zc:lambda", "/Zc:preprocessor", "/Zc:__cplusplus"]  # standard C++
 # Hidden symbols give each extension its own failure handler and tracker.
 GCC_FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fvisibility=hidden"]
 INCLUDE_FOLDERS = ["firmware/include", "firmware/src", "firmware/app", "cython"]

@@ -1,5 +1,6 @@
 """What commands print. Names from models are shown as text, never obeyed as markup."""
 
+import errno
 import io
 import json
 import math
@@ -31,8 +32,8 @@ def _write(text: str, err: bool = False) -> None:
     except OSError as error:
         with Path(os.devnull).open("w") as nowhere:  # or Python would fail again as it exits
             os.dup2(nowhere.fileno(), stream.fileno())
-        # If `head` has seen enough, the files and the exit code still count.
-        if not isinstance(error, BrokenPipeError):
+        # If `head` has seen enough, the files and the exit code still count. Windows says EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
             raise InputError(f"cannot write the report: {error.strerror}") from error
 
 

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import runpy
-import shlex
 import shutil
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from edgedl.core.graph import Graph
 from edgedl.errors import DeviceError, InputError
 from edgedl.files.disk import PathLike, read_bytes
 from edgedl.ops.custom import CustomOperator
+from edgedl.support import shell
 from edgedl.support.cache import cached, fingerprint
 from edgedl.support.extras import has_extra
 from edgedl.support.sources import FIRMWARE
@@ -88,7 +88,8 @@ def linked_sources(plugins: Sequence[Plugin], list_symbol: str = LIST_SYMBOL) ->
 def host_compiler(suffix: str) -> list[str]:
     """The command for ".c" or ".cpp" files: the system's compiler, or else the emulator's."""
     variable, program, _ = _COMPILERS[suffix]
-    command = shlex.split(os.environ.get(variable, "")) or [program]
+    given = os.environ.get(variable, "").strip() or program
+    command = [given] if shutil.which(given) else shell.split(given)  # a path may have spaces
     if shutil.which(command[0]):
         return command
     if has_extra("emu"):

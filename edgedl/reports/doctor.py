@@ -1,7 +1,6 @@
 """Looks at what is installed and plugged in."""
 
 import platform
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -11,6 +10,7 @@ from edgedl.devices.serial_ports import candidates, check_access
 from edgedl.errors import DeviceError, Error
 from edgedl.host.plugins import host_compiler
 from edgedl.host.runner import HOST
+from edgedl.support import shell
 from edgedl.support.cache import cache_folder
 from edgedl.support.extras import require_extra
 
@@ -25,9 +25,9 @@ class Finding:
 def examine() -> Iterator[Finding]:
     machine = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
     yield Finding("edgedl", True, f"{__version__}, {machine}, {HOST.name} kernels")
-    yield _attempt("cache", _cache)
-    yield _attempt("C compiler", lambda: shlex.join(host_compiler(".c")))
-    yield _attempt("C++ compiler", lambda: shlex.join(host_compiler(".cpp")))
+    yield _attempt("cache", lambda: str(cache_folder()))
+    yield _attempt("C compiler", lambda: shell.join(host_compiler(".c")))
+    yield _attempt("C++ compiler", lambda: shell.join(host_compiler(".cpp")))
     for extra, purpose in (("emu", "the emulator"), ("plot", "plotting in the notebooks")):
         yield _attempt(f"{extra} extra", require_extra, extra, purpose)
     yield _attempt("PlatformIO", _platformio)
@@ -43,13 +43,6 @@ def _attempt(subject: str, look: Callable[..., str | None], *arguments: str) -> 
         return Finding(subject, True, look(*arguments) or "ready")
     except Error as error:
         return Finding(subject, False, str(error))
-
-
-def _cache() -> str:
-    folder = str(cache_folder())
-    if " " in folder:
-        raise DeviceError(f"ESP-IDF cannot build in {folder}: set EDGEDL_CACHE, without spaces")
-    return folder
 
 
 def _platformio() -> str:

@@ -1,9 +1,10 @@
 """What a verification found."""
 
-import shlex
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from edgedl.support import shell
 
 _FAILURES_SHOWN = 10
 
@@ -53,7 +54,7 @@ class Verification:
     def rerun(self, failure: Failure) -> str:
         options = {"--device": self.device, **self.options, **failure.rerun}
         words = (str(word) for pair in options.items() if pair[1] is not None for word in pair)
-        return shlex.join(["edgedl", "verify", *self.arguments, *words])
+        return shell.join(["edgedl", "verify", *self.arguments, *words])
 
     def verdict(self) -> str:
         if self.passed:

@@ -1,5 +1,4 @@
 import contextlib
-import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from edgedl import demo
 from edgedl.cli import options
 from edgedl.cli.output import say
 from edgedl.files.disk import trying_to
+from edgedl.support import shell
 from edgedl.support.extras import has_extra
 
 
@@ -40,7 +40,7 @@ def command(
             shutil.copyfile(file, folder / file.name)
         with contextlib.chdir(folder):
             for step in steps:
-                say(f"\n$ edgedl {shlex.join(step)}", bold=True)
+                say(f"\n$ edgedl {shell.join(step)}", bold=True)
                 if code := context.find_root().command.main(step, standalone_mode=False):
                     context.exit(code)
 

@@ -1,6 +1,3 @@
-import os
-import shlex
-import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +7,7 @@ import click
 from edgedl.cli import options
 from edgedl.cli.output import say
 from edgedl.core.targets import CHIPS
+from edgedl.support import shell
 from edgedl.support.text import printable
 
 
@@ -66,8 +64,7 @@ def command(
         verify += ["--target", target]
     verify += [word for plugin in plugins for word in ("--plugin", str(plugin))]
     holding = f", and holds the model {image.crc:08x}" if image else ""
-    quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    say(f"The new firmware answers{holding}. Now run:\n  {quoted(verify)}")
+    say(f"The new firmware answers{holding}. Now run:\n  {shell.join(verify)}")
 
 
 @contextmanager

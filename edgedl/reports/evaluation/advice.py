@@ -1,9 +1,9 @@
 """Names the layers that add the most error, and what to try on each."""
 
 import math
-import shlex
 
 from edgedl.reports.evaluation.results import Advice, LayerResult, show_db
+from edgedl.support import shell
 
 _WORST = 3
 _NOTABLE_SATURATION = 0.001
@@ -26,5 +26,5 @@ def _remedy(layer: LayerResult) -> str:
     if layer.saturated > _NOTABLE_SATURATION:
         return "calibrate with more samples like these, and check that they are scaled alike"
     if layer.dtype != "int16" or layer.weights == "int8":
-        return f"quantize with --layer {shlex.quote(f'{layer.name}=16')}"
+        return f"quantize with --layer {shell.join([f'{layer.name}=16'])}"
     return "it has 16 bits already: look for outliers in the calibration data"
