@@ -13,21 +13,6 @@ from edgedl.support.sources import FIRMWARE
 
 RUN_ON_THIS_PC = "[env]\ntest_testing_command = ${platformio.build_dir}/esp32c3/program\n"
 BOARD = "[env:board]\nplatform = espressif32@6.13.0\nboard = esp32-c3-devkitm-1\n"
-# Enough of Arduino to run a sketch's setup() and one loop().
-ARDUINO = """
-#pragma once
-#include <cstdio>
-#include <cstdlib>
-struct {
-  void begin(int) {}
-  void println(const char* text) { std::puts(text); }
-  void println(int number) { std::printf("%d\\n", number); }
-} static Serial;
-inline void delay(int) { std::exit(0); }
-void setup();
-void loop();
-int main() { setup(), loop(); }
-"""
 
 
 def pio(folder, *arguments):
@@ -72,7 +57,7 @@ def test_an_export_and_its_sketch_build_as_a_library(platformio, export_to, tmp_
     export_to(tmp_path / "lib" / "shapes")
     (tmp_path / "src").mkdir()
     shutil.copy(tmp_path / "lib/shapes/examples/Basic/Basic.ino", tmp_path / "src/Basic.cpp")
-    (tmp_path / "src" / "Arduino.h").write_text(ARDUINO)
+    shutil.copy(FIRMWARE.parent / "tests/support/arduino/Arduino.h", tmp_path / "src")
     (tmp_path / "platformio.ini").write_text(BOARD)
     verdict, best = build_and_run(tmp_path).splitlines()
     assert verdict == "self-test passed"

@@ -5,10 +5,12 @@ import subprocess
 import pytest
 
 from edgedl.core.targets import CHIPS
+from edgedl.deploy.export import export
 from edgedl.deploy.vendoring import vendor
-from edgedl.support.sources import kernels_for
+from edgedl.support.sources import FIRMWARE, kernels_for
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-fno-exceptions", "-fno-rtti"]
+ARDUINO = FIRMWARE.parent / "tests" / "support" / "arduino"
 PROGRAM = b"""
 #include "edgedl/model.hpp"
 int main() { return edgedl::Model().run().ok(); }
@@ -49,3 +51,13 @@ def test_a_build_for_size_still_optimises_kernels_for_speed(tmp_path):
     assert aligns_loops()
     next(tmp_path.rglob("optimize.hpp")).write_text("")
     assert not aligns_loops()
+
+
+@pytest.mark.parametrize("standard", ["gnu++11", "gnu++2b"])
+def test_a_sketch_and_every_header_compile_after_arduinos_macros(demo_model, tmp_path, standard):
+    export(demo_model, CHIPS["esp32s3"], tmp_path, "shapes_model", None)
+    headers = [*tmp_path.glob("src/*.h"), *sorted(FIRMWARE.glob("include/**/*.h*"))]
+    first = [f"-include{header}" for header in (ARDUINO / "Arduino.h", *headers)]
+    folders = [f"-I{folder}" for folder in (ARDUINO, tmp_path / "src", FIRMWARE / "include")]
+    command = ["g++", f"-std={standard}", "-fsyntax-only", *STRICT, *folders, *first]
+    subprocess.run([*command, "-xc++", tmp_path / "examples/Basic/Basic.ino"], check=True)
