@@ -16,12 +16,16 @@ from edgedl.ops.sampling import between, edge_values, pick
 
 OPERATORS = all_operators()
 # In the output's last bits, for operators that approximate. The others only round.
-TOLERANCES = {"table": 1.0, "resize": 0.65, "layer_norm": 0.55}
+TOLERANCES = {"table": 1.0, "resize": 0.65, "layer_norm": 0.55, "recurrent": 4}
 
 
 def float_node(layer):
     """The node whose real parameters are just what the stored ones stand for."""
     params, x = dict(layer.node.params), layer.input
+    if "scales" in params:
+        weights = params["weights"] * params["scales"][:, None].astype(np.int64)
+        weights = dequantize_values(weights, params["exponent"])
+        return replace(layer.node, params={"weights": weights, "bias": params["bias"] / 2**16})
     if "weights" in params:
         exponents = params.pop("exponents")
         params["weights"] = dequantize_values(params["weights"].T, exponents).T
@@ -36,11 +40,15 @@ def float_node(layer):
 
 def error_of(layer, stored):
     """How far the exact results are from the float ones, in last bits, where those are numbers."""
-    chosen, y = OPERATORS[layer.node.op], layer.output
+    chosen = OPERATORS[layer.node.op]
     real = [dequantize_values(x, k.exponent) for x, k in zip(stored, layer.inputs, strict=True)]
-    (wanted,), (exact,) = chosen.real(float_node(layer), real), chosen.exact(layer, stored)
+    wanted, exact = chosen.real(float_node(layer), real), chosen.exact(layer, stored)
+    assert wanted[0].dtype == (chosen.output_dtype(layer.node, 0) or "float32")
+    return max(distance(*output) for output in zip(wanted, exact, layer.outputs, strict=True))
+
+
+def distance(wanted, exact, y):
     assert wanted.shape == exact.shape == (len(exact), *y.shape)
-    assert wanted.dtype == (chosen.output_dtype(layer.node, 0) or "float32")
     wanted = np.ldexp(wanted.astype(np.float64), -y.exponent)
     if y.dtype != "float32":
         wanted = wanted.clip(*integer_range(y.dtype))
