@@ -1,9 +1,13 @@
-"""Fixes the free axes of a model's input."""
+"""Fixes the free axes of a model's input, or its very value."""
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
 from edgedl.core.graph import Shape
-from edgedl.errors import require
+from edgedl.core.numerics import Array
+from edgedl.errors import InputError, require
 
 
 def settle_shape(name: str, declared: Sequence[int | str], given: Shape | None) -> Shape:
@@ -21,3 +25,19 @@ def settle_shape(name: str, declared: Sequence[int | str], given: Shape | None) 
     )
     require(fits, f"{stated}, but --input-shape gives {tuple(given)}")
     return shape
+
+
+def settle_value(name: str, shape: Shape, dtype: DTypeLike, given: ArrayLike) -> Array:
+    """An input that never changes. One number fills it."""
+    try:
+        numbers = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"--constant {name} must be numbers, not {given!r}") from error
+    fits = numbers.size in (1, np.prod(shape))
+    require(fits, f"the input '{name}' has the shape {shape}, but --constant gives {numbers.shape}")
+    with np.errstate(all="ignore"):
+        value = np.resize(numbers, shape).astype(dtype)
+    exact = value.dtype.kind == "f" or (value == np.resize(numbers, shape)).all()
+    holds = exact and np.isfinite(value).all()
+    require(holds, f"the input '{name}' is {value.dtype}, which cannot hold its --constant")
+    return value

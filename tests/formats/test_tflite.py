@@ -102,7 +102,7 @@ def test_free_axes_need_a_shape(tmp_path):
 
 def test_all_that_cannot_run_is_listed_at_once(tmp_path):
     m = Tflite()
-    x = m.op("UNIDIRECTIONAL_SEQUENCE_LSTM", [m.input(1, 4, 3)], results=[m.tensor((1, 4, 3))])
+    x = m.op("BIDIRECTIONAL_SEQUENCE_LSTM", [m.input(1, 4, 3)], results=[m.tensor((1, 4, 3))])
     x = m.op("POW", [m.op("TANH", [x]), x])
     m.op("CUSTOM", [x])
     m.model.operatorCodes[-1].customCode = "Detect"
@@ -110,7 +110,7 @@ def test_all_that_cannot_run_is_listed_at_once(tmp_path):
         import_float(m.save(tmp_path))
     heading, lstm, power, custom = str(refusal.value).splitlines()
     assert "3 of its nodes" in heading
-    assert "'t1' (UNIDIRECTIONAL_SEQUENCE_LSTM): recurrent" in lstm
+    assert "'t1' (BIDIRECTIONAL_SEQUENCE_LSTM): of the recurrent" in lstm
     assert "(POW): its exponent must be constant" in power
     assert "Detect" in custom
 

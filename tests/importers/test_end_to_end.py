@@ -166,7 +166,7 @@ def test_typical_models(net, tmp_path, build, bits):
 def test_the_exported_graphs_on_emu(shared, tmp_path, bits):
     pytest.importorskip("unicorn")
     pytest.importorskip("ziglang")
-    paths = [path for path in sorted(shared.glob("graphs/*.onnx")) if path.stem != "lstm"]
+    paths = sorted(shared.glob("graphs/*.onnx"))
     assert paths
     with edgedl.connect("emu") as device:
         for path in paths:

@@ -108,7 +108,7 @@ def test_every_offending_node_is_listed(net):
     x = net.Resize(net.Sin(x), None, [1.0, 1, 2, 2], mode="cubic")
     x = net.Conv(net.Relu(x), np.full((2, 2, 1, 1), np.nan, np.float32))
     x = net.Mystery(net.Conv(x, net.input(2, 2, 1, 1)), domain="local")
-    x = net.Loop(net.GRU(net.Relu(x), hidden_size=2))
+    x = net.Loop(net.Det(net.Relu(x)))
     head, *lines = refusal(net.save(x)).splitlines()
     assert head == f"{net.path}: 7 of its nodes cannot run:"
     expected = [
@@ -117,16 +117,11 @@ def test_every_offending_node_is_listed(net):
         ("'conv3' (Conv)", "NaN"),
         ("'conv4' (Conv)", "weights must be constant"),
         ("'mystery5' (Mystery)", "--plugin"),
-        ("'gru7' (GRU)", "recurrent"),
+        ("'det7' (Det)", "not supported"),
         ("'loop8' (Loop)", "control flow"),
     ]
     for line, (node, reason) in zip(lines, expected, strict=True):
         assert node in line and reason in line
-
-
-def test_an_exported_lstm_is_refused_by_name(shared):
-    _, line = refusal(shared / "graphs" / "lstm.onnx").splitlines()
-    assert "'/p.0/LSTM' (LSTM): recurrent" in line
 
 
 @pytest.mark.parametrize(

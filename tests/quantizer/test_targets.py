@@ -57,7 +57,7 @@ def test_photos_that_were_not_divided_by_255_are_noticed(shared):
 @SLOW
 @pytest.mark.parametrize(("bits", "target"), [(8, 25), (16, 50)])
 def test_the_exported_graphs(shared, bits, target):
-    paths = [path for path in sorted(shared.glob("graphs/*.onnx")) if path.stem != "lstm"]
+    paths = sorted(shared.glob("graphs/*.onnx"))
     assert paths
     for path in paths:
         session = onnxruntime.InferenceSession(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator
 
-from onnx import FunctionProto, ModelProto, NodeProto, helper
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, helper
 
 from edgedl.core.limits import MAX_MODEL_BYTES, MAX_NODES
 from edgedl.errors import require
@@ -47,7 +47,14 @@ def _body(function: FunctionProto, call: NodeProto, scope: str) -> Iterator[Node
     def renamed(values: Iterable[str]) -> list[str]:
         return [names.get(value, f"{scope}/{value}") for value in values]
 
-    for inner in function.node:
+    def rename_branch(graph: GraphProto) -> None:
+        for value in (*graph.input, *graph.output, *graph.initializer):
+            (value.name,) = renamed([value.name])
+        nodes = [called(inner) for inner in graph.node]
+        del graph.node[:]
+        graph.node.extend(nodes)
+
+    def called(inner: NodeProto) -> NodeProto:
         name = f"{call.name or scope}/{inner.name or inner.op_type}"
         node = NodeProto(op_type=inner.op_type, domain=inner.domain, overload=inner.overload)
         node.MergeFrom(
@@ -61,7 +68,11 @@ def _body(function: FunctionProto, call: NodeProto, scope: str) -> Iterator[Node
             ):
                 node.attribute.append(source)
                 node.attribute[-1].name = attribute.name
-        yield node
+                if source.HasField("g"):
+                    rename_branch(node.attribute[-1].g)
+        return node
+
+    yield from map(called, function.node)
     for result, output in zip(renamed(function.output), call.output, strict=False):
         if output:
             yield helper.make_node("Identity", [result], [output])

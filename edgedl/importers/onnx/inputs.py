@@ -2,31 +2,58 @@
 
 from collections.abc import Mapping
 
-from onnx import GraphProto, NodeProto, ValueInfoProto
+from numpy.typing import ArrayLike
+from onnx import GraphProto, NodeProto, ValueInfoProto, helper
 
 from edgedl.core.graph import Shape
 from edgedl.errors import InputError, require
-from edgedl.importers.input_shapes import settle_shape
-from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Value
+from edgedl.importers.input_shapes import settle_shape, settle_value
+from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Operand, Value
+from edgedl.importers.state_ports import Declared
 from edgedl.passes.builder import Builder
 
 
-def add_inputs(builder: Builder, graph: GraphProto, given: Mapping[str, Shape]) -> dict[str, Value]:
+def true_inputs(graph: GraphProto) -> list[ValueInfoProto]:
     weights = {tensor.name for tensor in graph.initializer}
-    inputs = [info for info in graph.input if info.name not in weights]
+    return [info for info in graph.input if info.name not in weights]
+
+
+def declared(info: ValueInfoProto) -> Declared:
+    tensor = info.type.tensor_type
+    sizes = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
+    shape = sizes if tensor.HasField("shape") else None
+    return Declared(str(info.name), shape, tensor.elem_type in FLOAT_TYPES)
+
+
+def add_inputs(
+    builder: Builder,
+    graph: GraphProto,
+    given: Mapping[str, Shape],
+    constants: Mapping[str, ArrayLike],
+) -> dict[str, Operand]:
+    inputs = true_inputs(graph)
     names = [info.name for info in inputs]
     require(names, "the model has no inputs")
     damaged = len(set(names)) < len(names) or not all(isinstance(n, str) and n for n in names)
     require(not damaged, f"the model's inputs have repeated or damaged names: {names}")
     for name in given:
         require(name in names, f"--input-shape names '{name}', but the inputs are {names}")
+    for name in constants:
+        require(name in names, f"--constant names '{name}', but the inputs are {names}")
+    require(len(constants) < len(names), "every input is constant: one has to take the data")
     # An integer input that is cast at once, as images often are, is taken as real numbers.
     uncast = {name for node in graph.node if not _casts_to_float(node) for name in node.input}
-    values, problems = {}, []
+    values: dict[str, Operand] = {}
+    problems: list[str] = []
+    batch_sizes: dict[str, int] = {}
     for info in inputs:
         try:
-            dtype, shape = _dtype(info, info.name in uncast), _shape(info, given.get(info.name))
-            value = builder.input(info.name, shape or (1,), dtype)
+            shape = _shape(info, given.get(info.name), batch_sizes)
+            if info.name in constants:
+                element = helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
+                values[info.name] = settle_value(info.name, shape, element, constants[info.name])
+                continue
+            value = builder.input(info.name, shape or (1,), _dtype(info, info.name in uncast))
             values[info.name] = Value(value, shape)
         except InputError as error:
             problems.append(str(error))
@@ -48,13 +75,19 @@ def _dtype(info: ValueInfoProto, read_uncast: bool) -> str:
     return "int32"
 
 
-def _shape(info: ValueInfoProto, given: Shape | None) -> Shape:
+def _shape(info: ValueInfoProto, given: Shape | None, batch_sizes: dict[str, int]) -> Shape:
+    """`batch_sizes` has the earlier inputs' first axes by name: a state has that axis elsewhere."""
     name, tensor = info.name, info.type.tensor_type
     if not tensor.HasField("shape"):
         require(given, f"the input '{name}' has no shape: give --input-shape {name}=SIZES")
         return tuple(given or ())
-    declared = [
+    sizes = [
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or "?"
         for dim in tensor.shape.dim
     ]
-    return settle_shape(name, declared, given)
+    if given is None:
+        sizes[1:] = [batch_sizes.get(size, size) for size in sizes[1:]]
+    shape = settle_shape(name, sizes, given)
+    if sizes and tensor.shape.dim[0].dim_param:
+        batch_sizes.setdefault(sizes[0], shape[0])
+    return shape

@@ -16,7 +16,7 @@ def in_running_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
         producers.update(dict.fromkeys(filter(None, node.output), index))
     sorter = TopologicalSorter(
         {
-            index: {producers[name] for name in _reads(node) if name in producers}
+            index: {producers[name] for name in reads(node) if name in producers}
             for index, node in enumerate(nodes)
         }
     )
@@ -36,10 +36,10 @@ def in_running_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     return ordered
 
 
-def _reads(node: NodeProto) -> Iterator[str]:
+def reads(node: NodeProto) -> Iterator[str]:
     """A branch may read the values around it."""
     yield from node.input
     for branch in (attribute.g for attribute in node.attribute):
         own = {name for inner in branch.node for name in inner.output}
         own.update(value.name for value in (*branch.input, *branch.initializer))
-        yield from (name for inner in branch.node for name in _reads(inner) if name not in own)
+        yield from (name for inner in branch.node for name in reads(inner) if name not in own)

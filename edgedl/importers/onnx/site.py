@@ -1,6 +1,6 @@
 """What a converter sees of one ONNX node."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,7 @@ class Site(FloatSite[Value]):
     opset: int
     attrs: dict[str, Any]
     outputs: int
+    read: Container[int] = ()  # the outputs that anything reads
 
     def shape(self, index: int = 0) -> Shape:
         return self.operand(index).shape

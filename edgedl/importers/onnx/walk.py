@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 from onnx import AttributeProto, NodeProto
 
 from edgedl.core.graph import Graph, Shape
@@ -18,7 +19,7 @@ from edgedl.importers.onnx.converters.custom import convert_custom
 from edgedl.importers.onnx.file import STANDARD_DOMAINS, ModelFile
 from edgedl.importers.onnx.functions import plain_nodes
 from edgedl.importers.onnx.inputs import add_inputs
-from edgedl.importers.onnx.order import in_running_order
+from edgedl.importers.onnx.order import in_running_order, reads
 from edgedl.importers.onnx.site import Operand, Result, Site, Value
 from edgedl.importers.refusals import Refusals
 from edgedl.ops.custom import CustomOperator
@@ -32,11 +33,14 @@ _MALFORMED = (
 
 
 def convert(
-    file: ModelFile, input_shapes: Mapping[str, Shape], custom: Mapping[str, CustomOperator]
+    file: ModelFile,
+    input_shapes: Mapping[str, Shape],
+    custom: Mapping[str, CustomOperator],
+    constants: Mapping[str, ArrayLike],
 ) -> Graph:
     try:
         with np.errstate(all="ignore"):  # what is not finite is refused where it is used
-            return _Walk(file, custom).run(input_shapes)
+            return _Walk(file, custom).run(input_shapes, constants)
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from error
     except _MALFORMED as error:
@@ -52,25 +56,46 @@ class _Walk:
         self.refusals = Refusals()
         self.bytes_held = self.constants_seen = self.nodes_seen = 0
 
-    def run(self, input_shapes: Mapping[str, Shape]) -> Graph:
+    def run(self, input_shapes: Mapping[str, Shape], constants: Mapping[str, ArrayLike]) -> Graph:
         graph = self.file.model.graph
         outputs = list(dict.fromkeys(info.name for info in graph.output))
         require(all(isinstance(name, str) for name in outputs), "an output's name is damaged")
-        self.operands.update(add_inputs(self.builder, graph, input_shapes))
+        self.operands.update(add_inputs(self.builder, graph, input_shapes, constants))
         self.operands.update((t.name, self.file.array(t)) for t in graph.initializer)
-        nodes, read = _needed(in_running_order(plain_nodes(self.file.model, self.custom)), outputs)
-        for node in nodes:
-            try:
-                self.visit(node, read)
-            except _MALFORMED as error:
-                self.refuse(node, error)
-            self.weigh()
+        self.visit_all(plain_nodes(self.file.model, self.custom), outputs)
         self.refusals.raise_any()
         for name in outputs:
             require(name in self.operands, f"nothing computes the output '{name}'")
             site = Site(self.builder, name, [self.operands[name]], self.file.opset, {}, 1)
             self.builder.output(name, site.moved())
         return self.builder.graph
+
+    def visit_all(self, nodes: Sequence[NodeProto], outputs: list[str]) -> None:
+        needed, read = _needed(in_running_order(nodes), outputs)
+        for node in needed:
+            try:
+                self.visit(node, read)
+            except _MALFORMED as error:
+                self.refuse(node, error)
+            self.weigh()
+
+    def branch(self, node: NodeProto) -> None:
+        """An `If` is the branch that it takes."""
+        (condition,) = self.inputs(node)
+        if not isinstance(condition, np.ndarray):
+            raise InputError(
+                "its condition depends on the model's input, and only constants and shapes may "
+                "decide it: give an input that never changes with --constant"
+            )
+        taken = "then_branch" if condition.item() else "else_branch"
+        (body,) = (attribute.g for attribute in node.attribute if attribute.name == taken)
+        self.operands.update((t.name, self.file.array(t)) for t in body.initializer)
+        self.visit_all(body.node, [info.name for info in body.output])
+        for name, info in zip(node.output, body.output, strict=True):
+            if info.name in self.operands:
+                self.operands[name] = self.operands[info.name]
+            else:
+                self.lost.add(name)
 
     def weigh(self) -> None:
         """Any number of nodes may read one large constant, and each makes a copy of its own."""
@@ -90,11 +115,13 @@ class _Walk:
         op = node.op_type
         if op not in self.custom:
             known = op in CONVERTERS or op in folding.ALWAYS_CONSTANT or op in folding.FOLDED
-            require(known and node.domain in STANDARD_DOMAINS, why_unsupported(op))
+            require((known or op == "If") and node.domain in STANDARD_DOMAINS, why_unsupported(op))
         if self.lost.intersection(node.input):
             self.lost.update(filter(None, node.output))
             return
-        results = self.results(node, self.inputs(node))
+        if op == "If":
+            return self.branch(node)
+        results = self.results(node, self.inputs(node), read)
         for index, name in enumerate(node.output[len(results) :], len(results)):
             require(name not in read, f"its output {index} ('{name}') is not supported")
         for name, result in zip(node.output, results, strict=False):
@@ -107,11 +134,14 @@ class _Walk:
             require(name in self.operands, f"nothing computes its input '{name}'")
         return [self.operands[name] if name else None for name in node.input]
 
-    def results(self, node: NodeProto, inputs: list[Operand | None]) -> Sequence[Result | Operand]:
+    def results(
+        self, node: NodeProto, inputs: list[Operand | None], read: set[str]
+    ) -> Sequence[Result | Operand]:
         op = node.op_type
         attrs = {attribute.name: self.attribute(attribute) for attribute in node.attribute}
         name = str(node.output[0] or op)
-        site = Site(self.builder, name, inputs, self.file.opset, attrs, len(node.output))
+        used = [index for index, output in enumerate(node.output) if output in read]
+        site = Site(self.builder, name, inputs, self.file.opset, attrs, len(node.output), used)
         if op in self.custom:
             return convert_custom(site, self.custom[op])
         self.check(node)
@@ -171,6 +201,6 @@ def _needed(nodes: list[NodeProto], outputs: list[str]) -> tuple[list[NodeProto]
     read, needed = set(outputs), []
     for node in reversed(nodes):
         if read.intersection(node.output):
-            read.update(filter(None, node.input))
+            read.update(filter(None, reads(node)))
             needed.append(node)
     return needed[::-1], read

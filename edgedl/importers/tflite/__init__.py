@@ -3,19 +3,40 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgedl.core.graph import Graph, Shape
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.files.container import reading
 from edgedl.files.disk import PathLike, read_bytes
+from edgedl.importers.state_ports import Declared
 from edgedl.importers.tflite.parser import TfliteFile
 from edgedl.importers.tflite.walk import convert
 
-__all__ = ["read"]
+__all__ = ["declared_ports", "read"]
 
 
-def read(path: PathLike, input_shapes: Mapping[str, Shape] | None = None) -> Graph:
+def read(
+    path: PathLike,
+    input_shapes: Mapping[str, Shape] | None = None,
+    custom: object = None,  # plugins are for ONNX
+    constants: Mapping[str, ArrayLike] | None = None,
+) -> Graph:
     """The float graph, not yet simplified. A quantized file's ranges are its statistics."""
     content = read_bytes(path, MAX_MODEL_BYTES)
     with reading(path), np.errstate(all="ignore"):  # what is not finite is refused on use
-        return convert(TfliteFile(content), input_shapes or {})
+        return convert(TfliteFile(content), input_shapes or {}, constants or {})
+
+
+def declared_ports(path: PathLike) -> tuple[list[Declared], list[Declared]]:
+    content = read_bytes(path, MAX_MODEL_BYTES)
+    with reading(path):
+        file = TfliteFile(content)
+        inputs, outputs = (
+            [
+                Declared(tensor.name, tensor.shape, tensor.is_real)
+                for tensor in map(file.tensor, side)
+            ]
+            for side in (file.inputs, file.outputs)
+        )
+    return inputs, outputs

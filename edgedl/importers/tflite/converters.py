@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from edgedl.importers import emit
-from edgedl.importers.tflite import layers, movement, ranges
+from edgedl.importers.tflite import layers, movement, ranges, recurrent
 from edgedl.importers.tflite.site import Operand, Site
 
 _FUNCTIONS = ("ABS", "EXP", "HARD_SWISH", "LOG", "NEG", "RSQRT", "SQRT", "SQUARE", "TANH")
@@ -17,6 +17,7 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "TRANSPOSE_CONV": layers.transpose_conv,
     "FULLY_CONNECTED": layers.fully_connected,
     "BATCH_MATMUL": layers.batch_matmul,
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": recurrent.sequence_lstm,
     "MAX_POOL_2D": partial(layers.pool, "max_pool"),
     "AVERAGE_POOL_2D": partial(layers.pool, "average_pool"),
     "MEAN": partial(layers.reduction, "reduce_mean"),
@@ -80,7 +81,7 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
 
 def why_unsupported(kind: str) -> str:
     if any(part in kind for part in ("LSTM", "RNN", "SVDF")):
-        return "recurrent layers are not supported"
-    if kind in ("WHILE", "IF", "CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"):
-        return "control flow and state, as in recurrent layers, are not supported"
+        return "of the recurrent operators, only UNIDIRECTIONAL_SEQUENCE_LSTM is supported"
+    if kind in ("WHILE", "IF"):
+        return "control flow is not supported: give a Keras recurrent layer unroll=True"
     return "this operator is not supported"

@@ -1,4 +1,4 @@
-"""Reads the first subgraph of a .tflite file into plain records, with constants dequantized."""
+"""Reads a subgraph of a .tflite file into plain records, with constants dequantized."""
 
 import math
 from dataclasses import dataclass
@@ -54,16 +54,23 @@ class Operation:
 
 
 class TfliteFile:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, subgraph: int = 0) -> None:
         require(content[4:8] == b"TFL3", "it is not a TensorFlow Lite model, which is marked TFL3")
         self._content = content
         self._model = tflite.Model.GetRootAs(content)
-        require(self._model.SubgraphsLength(), "it holds no graph")
-        self._graph = graph = self._model.Subgraphs(0)
+        require(0 <= subgraph < self._model.SubgraphsLength(), "it holds no graph")
+        self._graph = graph = self._model.Subgraphs(subgraph)
         count = graph.OperatorsLength()
         require(count <= MAX_NODES, f"the model has over {MAX_NODES:,} nodes")
         self.inputs, self.outputs = self._operands(graph)
         self.operations = [self._operation(graph.Operators(index)) for index in range(count)]
+
+    def subgraph(self, index: int) -> "TfliteFile":
+        return TfliteFile(self._content, index)
+
+    def is_variable(self, index: int) -> bool:
+        """Whether it is an operation's own memory."""
+        return bool(self._graph.Tensors(index).IsVariable())
 
     def tensor(self, index: int) -> Tensor:
         table = self._graph.Tensors(index)

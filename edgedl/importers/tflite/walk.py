@@ -5,30 +5,30 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgedl.core.graph import Graph, Shape
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.core.numerics import Array
 from edgedl.errors import InputError, require
-from edgedl.importers.input_shapes import settle_shape
+from edgedl.importers.input_shapes import settle_shape, settle_value
 from edgedl.importers.refusals import Refusals
 from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.converters import CONVERTERS, why_unsupported
 from edgedl.importers.tflite.parser import OMITTED, Operation, Tensor, TfliteFile
 from edgedl.importers.tflite.site import Operand, Site
+from edgedl.importers.tflite.variables import VARIABLE_KINDS, Variables
 from edgedl.ops.reference import trace_real
 from edgedl.passes.builder import Builder
 
 
-def convert(file: TfliteFile, input_shapes: Mapping[str, Shape]) -> Graph:
-    walk, refusals = _Walk(file), Refusals()
-    walk.add_inputs(input_shapes)
-    for number, operation in enumerate(file.operations):
-        name = file.tensor(operation.outputs[0]).name if operation.outputs else str(number)
-        with refusals.noting(name, operation.kind):
-            walk.visit(operation, f"{operation.kind.lower()}_{number}")
-        walk.stand_in_for_missing(operation)
-    refusals.raise_any()
+def convert(
+    file: TfliteFile, input_shapes: Mapping[str, Shape], constants: Mapping[str, ArrayLike]
+) -> Graph:
+    walk = _Walk(file)
+    walk.add_inputs(input_shapes, constants)
+    walk.visit_all()
+    walk.variables.add_states()
     walk.add_outputs()
     ranges.spread_ranges_back(walk.builder.graph)
     return walk.builder.graph
@@ -40,14 +40,27 @@ class _Walk:
         self.operands: dict[int, Operand] = {}  # by tensor index
         self.lost: set[int] = set()  # results of refused operations, of unknown shape
         self.constant_bytes = 0
+        self.variables = Variables(self.builder)
 
-    def add_inputs(self, given: Mapping[str, Shape]) -> None:
+    def visit_all(self) -> None:
+        refusals = Refusals()
+        for number, operation in enumerate(self.file.operations):
+            name = self.file.tensor(operation.outputs[0]).name if operation.outputs else str(number)
+            with refusals.noting(name, operation.kind):
+                self.visit(operation, f"{operation.kind.lower()}_{number}")
+            self.stand_in_for_missing(operation)
+        refusals.raise_any()
+
+    def add_inputs(self, given: Mapping[str, Shape], constants: Mapping[str, ArrayLike]) -> None:
         require(self.file.inputs and OMITTED not in self.file.inputs, "the model has no inputs")
         tensors = {index: self.file.tensor(index) for index in self.file.inputs}
         names = [tensor.name for tensor in tensors.values()]
         require(len(set(names)) == len(names), f"the model's inputs have repeated names: {names}")
         for name in given:
             require(name in names, f"--input-shape names '{name}', but the inputs are {names}")
+        for name in constants:
+            require(name in names, f"--constant names '{name}', but the inputs are {names}")
+        require(len(constants) < len(names), "every input is constant: one has to take the data")
         uncast = {i for op in self.file.operations if op.kind != "CAST" for i in op.inputs}
         for index, tensor in tensors.items():
             # An integer input that is cast at once, as images often are, is taken as it is.
@@ -57,7 +70,12 @@ class _Walk:
             free = tensor.free_axes
             sizes: list[int | str] = ["?" if at in free else n for at, n in enumerate(tensor.shape)]
             shape = settle_shape(tensor.name, sizes, given.get(tensor.name))
-            self.define(index, self.builder.input(tensor.name, shape or (1,), dtype), tensor)
+            if tensor.name in constants:
+                self.operands[index] = settle_value(
+                    tensor.name, shape, dtype, constants[tensor.name]
+                )
+            else:
+                self.define(index, self.builder.input(tensor.name, shape or (1,), dtype), tensor)
 
     def add_outputs(self) -> None:
         require(self.file.outputs, "the model has no outputs")
@@ -67,11 +85,16 @@ class _Walk:
             self.builder.output(name, value)
 
     def visit(self, operation: Operation, name: str) -> None:
+        if operation.kind in VARIABLE_KINDS:
+            return self.visit_variable(operation)
         require(operation.kind in CONVERTERS, why_unsupported(operation.kind))
         if self.lost.intersection(operation.inputs):
             self.lost.update(operation.outputs)
             return
-        inputs = [None if index == OMITTED else self.operand(index) for index in operation.inputs]
+        inputs = [
+            None if index == OMITTED or self.file.is_variable(index) else self.operand(index)
+            for index in operation.inputs
+        ]
         self.count([operand for operand in inputs if isinstance(operand, np.ndarray)])
         tensors = [self.file.tensor(index) for index in operation.outputs]
         is_constant = not any(isinstance(operand, str) for operand in inputs)
@@ -86,6 +109,26 @@ class _Walk:
             ranges.note_ranges(builder.graph, builder.graph.nodes[first:], tensors[0].range)
         for index, result, tensor in zip(operation.outputs, results, tensors, strict=True):
             self.define(index, result, tensor)
+
+    def visit_variable(self, operation: Operation) -> None:
+        if operation.kind == "CALL_ONCE":
+            start = _Walk(
+                self.file.subgraph(operation.options("CallOnceOptions").InitSubgraphIndex())
+            )
+            calls_on = any(inner.kind == "CALL_ONCE" for inner in start.file.operations)
+            require(not calls_on, "the subgraph that it calls has a CALL_ONCE of its own")
+            start.visit_all()
+            known = all(isinstance(value, np.ndarray) for value in start.variables.values.values())
+            require(known, "it sets a variable to what is not constant")
+            self.variables.initial |= start.variables.values
+        elif operation.kind == "VAR_HANDLE":
+            self.variables.declare(operation)
+            self.operands[operation.outputs[0]] = np.empty(0)
+        elif operation.kind == "READ_VARIABLE":
+            result = self.file.tensor(operation.outputs[0])
+            self.define(operation.outputs[0], self.variables.read(operation, result), result)
+        elif operation.inputs[1] not in self.lost:
+            self.variables.assign(operation, self.operand(operation.inputs[1]))
 
     def define(self, index: int, operand: Operand, tensor: Tensor) -> None:
         self.operands[index] = operand

@@ -5,6 +5,7 @@ from edgedl.importers.onnx.converters import (
     elementwise,
     layers,
     movement,
+    recurrent,
     reductions,
     resize,
 )
@@ -15,15 +16,14 @@ CONVERTERS: dict[str, Converter] = {
     **elementwise.CONVERTERS,
     **layers.CONVERTERS,
     **movement.CONVERTERS,
+    **recurrent.CONVERTERS,
     **reductions.CONVERTERS,
     **resize.CONVERTERS,
 }
 
 
 def why_unsupported(op_type: str) -> str:
-    if op_type in ("LSTM", "GRU", "RNN"):
-        return "recurrent layers are not supported"
-    if op_type in ("If", "Loop", "Scan", "SequenceMap"):
+    if op_type in ("Loop", "Scan", "SequenceMap"):
         return "control flow is not supported"
     if any(part in str(op_type) for part in ("uantizeLinear", "QLinear", "Integer")):
         return "the model is quantized already: give the float model that it was made from"

@@ -1,0 +1,68 @@
+"""Small streaming models, and their closed loops in onnxruntime and in the float reference."""
+
+import numpy as np
+import onnxruntime
+
+from edgedl.core.batches import from_chip, to_chip
+from edgedl.ops.reference import trace_real
+from edgedl.ops.steps import with_state
+
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+
+
+def recurrent(net, op, x, inputs, units, first=(), peepholes=False, **attrs):
+    """Its outputs: every h, the last h, and for an LSTM the last c."""
+    ways, rows = 1 + (attrs.get("direction") == "bidirectional"), GATES[op] * units
+    weights = [net.random(ways, rows, n) / np.float32(n) ** 0.5 for n in (inputs, units)]
+    operands = [x, *weights, net.random(ways, 2 * rows) / 2, None, *first]
+    if peepholes:
+        operands += [*[None] * (7 - len(operands)), net.random(ways, 3 * units)]
+    return getattr(net, op)(*operands, outputs=2 + (op == "LSTM"), hidden_size=units, **attrs)
+
+
+def packed_lstm(net, units=12):
+    """h and c come interleaved in one tensor. Returns the path, and the pairs."""
+    x, state = net.input(1, 1, 6), net.input(1, 1, units, 2)
+    first = [net.Gather(state, index, axis=3) for index in (0, 1)]
+    _, h, c = recurrent(net, "LSTM", x, 6, units, first)
+    packed = net.Concat(net.Unsqueeze(h, [3]), net.Unsqueeze(c, [3]), axis=3)
+    return net.save(net.MatMul(h, net.random(units, 3)), packed), {state: packed}
+
+
+def causal_convolutions(net, length=9):
+    """Two layers, whose histories share one tensor."""
+    y, cache = net.input(1, 4, 2), net.input(2, 4, length)
+    kept = []
+    for layer, dilation in enumerate((1, 3)):
+        window = net.Concat(net.Slice(cache, [layer], [layer + 1], [0]), y, axis=2)
+        kept.append(net.Slice(window, [2], [99_999], [2]))
+        weights = net.random(4, 4, length // dilation + 1) / np.float32(length) ** 0.5
+        y = net.Tanh(net.Conv(window, weights / 2, dilations=[dilation]))
+    new = net.Concat(*kept, axis=0)
+    return net.save(y, new), {cache: new}
+
+
+def run_onnxruntime(path, pairs, x, constants=None):
+    """The first output at every step of the first input."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(path, options)
+    first, *others = session.get_inputs()
+    state = {
+        port.name: np.zeros([n if isinstance(n, int) else 1 for n in port.shape], np.float32)
+        for port in others
+        if port.name in pairs
+    }
+    fixed = {name: np.array(value) for name, value in (constants or {}).items()}
+    names, results = [port.name for port in session.get_outputs()], []
+    for step in x:
+        feeds = {first.name: step[None], **state, **fixed}
+        outputs = dict(zip(names, session.run(None, feeds), strict=True))
+        state = {old: outputs[new] for old, new in pairs.items()}
+        results.append(outputs[names[0]])
+    return np.concatenate(results)
+
+
+def run_float(graph, x):
+    values = dict(trace_real(graph, with_state(graph, to_chip(graph, x), trace_real)))
+    return from_chip(graph.outputs[0], values[graph.outputs[0].value])

@@ -1,0 +1,214 @@
+"""Recurrent layers, branches and state, against onnxruntime and LiteRT."""
+
+import copy
+
+import numpy as np
+import pytest
+from onnx import ValueInfoProto, helper
+
+from edgedl import InputError
+from edgedl.importers import advise_on_inputs, import_float
+from tests.formats.tflite_writer import Tflite, run_litert
+from tests.importers.onnx_nets import Net, kinds
+from tests.streams.streaming import (
+    causal_convolutions,
+    packed_lstm,
+    recurrent,
+    run_float,
+    run_onnxruntime,
+)
+
+
+@pytest.fixture
+def net(tmp_path):
+    return Net(tmp_path)
+
+
+LAYERS = [
+    ("LSTM", {}),
+    ("GRU", {}),
+    ("GRU", {"linear_before_reset": 1}),
+    ("RNN", {}),
+    ("RNN", {"activations": ["Relu"]}),
+    ("LSTM", {"activations": ["Sigmoid", "Relu", "Relu"]}),
+    ("LSTM", {"peepholes": True}),
+    ("LSTM", {"clip": 0.6}),
+    (
+        "GRU",
+        {
+            "activations": ["HardSigmoid", "Tanh"],
+            "activation_alpha": [0.3],
+            "activation_beta": [0.4],
+        },
+    ),
+]
+
+
+@pytest.mark.parametrize(("op", "attrs"), LAYERS, ids=str)
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+def test_recurrent_layers(tmp_path, op, attrs, direction):
+    ways = 1 + (direction == "bidirectional")
+    attrs = {key: v * ways if isinstance(v, list) else v for key, v in attrs.items()}
+    for time, batch, has_first in ((1, 2, True), (1, 1, False), (4, 1, False), (3, 2, True)):
+        net = Net(tmp_path)
+        x = net.input(time, batch, 5)
+        first = [net.input(ways, batch, 3) for _ in range(has_first * (1 + (op == "LSTM")))]
+        net.check(*recurrent(net, op, x, 5, 3, first, direction=direction, **attrs))
+
+
+def test_a_stack_over_a_window_has_two_layers_for_each_direction(net):
+    x = net.Transpose(net.input(1, 50, 5), perm=[1, 0, 2])
+    y, _, _ = recurrent(net, "LSTM", x, 5, 4, direction="bidirectional")
+    y = net.Reshape(net.Transpose(y, perm=[0, 2, 1, 3]), [0, 0, -1])
+    graph = net.check(recurrent(net, "GRU", y, 8, 3)[1])
+    assert kinds(graph) == "dense recurrent dense recurrent concat dense recurrent slice"
+    assert not graph.states
+
+
+def branch(*nodes):
+    return helper.make_graph(list(nodes), "branch", [], [ValueInfoProto(name=nodes[-1].output[0])])
+
+
+def choice(net, condition, x):
+    """Its first branch has a branch of its own, which a shape decides."""
+    is_wide = net.Greater(net.Size(x), 3)
+    relu, tanh = (branch(helper.make_node(op, [x], [op])) for op in ("Relu", "Tanh"))
+    inner = helper.make_node("If", [is_wide], ["inner"], then_branch=relu, else_branch=tanh)
+    other = branch(helper.make_node("Neg", [x], ["negated"]))
+    return net.If(condition, then_branch=branch(inner), else_branch=other)
+
+
+@pytest.mark.parametrize(
+    ("rate", "size", "layer"), [(16, 4, "relu"), (16, 3, "tanh"), (8, 4, "neg")]
+)
+def test_constants_and_shapes_decide_a_branch(net, rate, size, layer):
+    x, given = net.input(1, size), net.input(dtype=np.int64)
+    net.feeds[given] = np.array(rate)
+    y = choice(net, net.Equal(given, 16), x)
+    assert net.layers(y, constants={given: rate}) == layer
+    assert f"--constant {given}=VALUE" in advise_on_inputs(net.path, ())
+    with pytest.raises(InputError, match="cannot hold its --constant"):
+        import_float(net.path, constants={given: 1.5})
+    with pytest.raises(InputError, match="--constant names 'rate'"):
+        import_float(net.path, constants={"rate": 16})
+
+
+def check_loop(net, path, pairs):
+    x = net.random(30, *net.feeds["x0"].shape[1:])
+    graph = import_float(path, state=pairs)
+    np.testing.assert_allclose(run_float(graph, x), run_onnxruntime(path, pairs, x), atol=1e-4)
+    assert [port.name for port in graph.inputs] == ["x0"]
+    return graph
+
+
+def test_h_and_c_become_states_of_their_own(net):
+    graph = check_loop(net, *packed_lstm(net))
+    assert [state.initial.size for state in graph.states] == [12, 12]
+    assert {node.op for node in graph.nodes} == {"dense", "table", "mul", "add", "reshape"}
+
+
+def test_histories_become_windows(net):
+    graph = check_loop(net, *causal_convolutions(net))
+    assert kinds(graph) == "slide conv tanh slide conv tanh"
+
+
+def test_taps_of_one_delay_line_share_a_window(net):
+    x, line = net.input(1, 3), net.input(6, 3)
+    new = net.Concat(net.Slice(line, [1], [6], [0]), net.Tanh(x), axis=0)
+    taps = [net.Sigmoid(net.Slice(line, [at], [at + 1], [0])) for at in (0, 2, 3)]
+    graph = check_loop(net, net.save(net.Sum(x, *taps), new), {line: new})
+    assert [state.initial.size for state in graph.states] == [18]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_shuffle_of_state_keeps_its_meaning(tmp_path, seed):
+    net = Net(tmp_path, seed=seed)
+    x, old = net.input(1, 4), net.input(1, 8)
+
+    def some_of(count, *values):
+        joined, size = net.Concat(*values, axis=1), 8 + 4 * (len(values) - 1)
+        start = net.ints(0, size - count, 1)[0]
+        picks = net.pick(range(start, start + count), net.ints(0, size - 1, count))
+        return net.Gather(joined, list(picks), axis=1)
+
+    y = net.Tanh(net.MatMul(some_of(6, old, x), net.random(6, 4)))
+    new = some_of(8, old, *net.pick([x], [y], [x, y]))
+    check_loop(net, net.save(net.Add(y, some_of(4, old)), new), {old: new})
+
+
+def test_likely_pairs_are_proposed(net):
+    net.input(1, 4), net.input(1, 8), net.input(1, 8)
+    for info, name in zip(net.inputs, ("audio", "h0", "c0"), strict=True):
+        info.name = name
+    model = net.model()
+    for name, size in (("mask", 4), ("cn", 8), ("hn", 8)):
+        model.graph.output.append(helper.make_tensor_value_info(name, 1, (1, size)))
+    net.path.write_bytes(model.SerializeToString())
+    assert "--state h0=hn --state c0=cn, or" in advise_on_inputs(net.path, ())
+    assert "give --state c0=cn, or" in advise_on_inputs(net.path, ("h0", "hn"))
+
+
+def test_faulty_pairs_are_refused(net):
+    path, pairs = packed_lstm(net)
+    ((old, new),), y = pairs.items(), net.nodes[-1].output[0]
+    for state, message in (
+        ({new: old}, "takes the input first"),
+        ({"h": new}, "names the input 'h'"),
+        ({old: "h"}, "names the output 'h'"),
+        ({old: y}, "cannot feed"),
+    ):
+        with pytest.raises(InputError, match=message):
+            import_float(path, state=state)
+
+
+@pytest.mark.parametrize(("time_major", "coupled", "clip"), [(0, 0, 0), (1, 0, 0.4), (0, 1, 0)])
+def test_a_tflite_lstm_starts_each_window_afresh(tmp_path, time_major, coupled, clip):
+    m = Tflite()
+    x = m.input(*((6, 1) if time_major else (1, 6)), 5)
+
+    def gates(*shape):
+        return [-1 if coupled else m.weights(*shape), *(m.weights(*shape) for _ in range(3))]
+
+    memory = [m.tensor((1, 3)) for _ in range(2)]
+    for index in memory:
+        m.graph.tensors[index].isVariable = True
+    inputs = [x, *gates(3, 5), *gates(3, 3), -1, -1, -1, *gates(3), -1, -1, *memory, *[-1] * 4]
+    options = {"fusedActivationFunction": 4, "timeMajor": time_major, "cellClip": clip}
+    m.op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, "UnidirectionalSequenceLSTM", **options)
+    graph = import_float(path := m.save(tmp_path))
+    data = m.rng.normal(size=(2, *graph.inputs[0].shape)).astype(np.float32)
+    expected = [run_litert(path, {"t0": sample[None]}).popitem()[1] for sample in data]
+    np.testing.assert_allclose(run_float(graph, data), np.concatenate(expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("start", [0, 0.5])
+def test_tflite_variables_are_state(tmp_path, start):
+    m = Tflite()
+
+    def handle():
+        result = [m.tensor((), "resource")]
+        return m.op("VAR_HANDLE", [], "VarHandle", result, container="", sharedName="history")
+
+    def assign(variable, value):
+        m.op("ASSIGN_VARIABLE", [variable, value])
+        m.graph.operators[-1].outputs = m.graph.outputs = []
+
+    assign(handle(), m.constant(np.full((1, 6), start, np.float32)))
+    m.model.subgraphs.append(copy.copy(m.graph))
+    m.graph.tensors, m.graph.operators, m.graph.inputs = [], [], []
+    x = m.input(1, 2)
+    m.op("CALL_ONCE", [], "CallOnce", initSubgraphIndex=1)
+    m.graph.operators[-1].outputs = []
+    variable = handle()
+    old = m.op("READ_VARIABLE", [variable], results=[m.tensor((1, 6))])
+    window = m.op("CONCATENATION", [old, x], "Concatenation", [m.tensor((1, 8))], axis=1)
+    assign(
+        variable,
+        m.op("SLICE", [window, m.ints([0, 2]), m.ints([1, 6])], results=[m.tensor((1, 6))]),
+    )
+    m.op("FULLY_CONNECTED", [window, m.weights(3, 8), -1], "FullyConnected")
+    graph = import_float(path := m.save(tmp_path))
+    data = m.rng.normal(size=(9, 2)).astype(np.float32)
+    (expected,) = run_litert(path, {"t0": data}).values()
+    np.testing.assert_allclose(run_float(graph, data), expected, atol=1e-5)
+    assert ("slide" in kinds(graph)) == (start == 0)
