@@ -30,6 +30,8 @@ def quantize_model(
     plugins: Iterable[PathLike] = (),
     *,
     input_shapes: Mapping[str, Shape] | None = None,
+    state: Mapping[str, str] | None = None,
+    constants: Mapping[str, Any] | None = None,
     columns: Sequence[str] | None = None,
     label: str | None = None,
     labels: Any = None,
@@ -48,9 +50,10 @@ def quantize_model(
     if unknown := sorted(options.keys() - known):
         raise InputError(f"unknown options {unknown}: there are {sorted(known)}")
     settings, stated = Options(bits=bits, **options), Stated(columns, label)
-    return quantize_file(
-        path, calibration, settings, plugins, input_shapes, labels, progress, stated
-    )[0]
+    reading = {"input_shapes": input_shapes, "state": state, "constants": constants}
+    return quantize_file(path, calibration, settings, plugins, labels, progress, stated, **reading)[
+        0
+    ]
 
 
 def quantize_file(
@@ -58,25 +61,26 @@ def quantize_file(
     calibration: Data | PathLike | None,
     options: "Options",
     plugins: Iterable[PathLike] = (),
-    input_shapes: Mapping[str, Shape] | None = None,
     labels: Any = None,
     progress: Any = None,
     stated: "Stated | None" = None,
+    **reading: Any,
 ) -> tuple[Model, "Quantized"]:
-    """The model, and what the quantizer has to report of it."""
+    """The model, and what the quantizer has to report of it. `reading` is for `import_float`."""
     from edgedl.files import data
-    from edgedl.importers import import_float
+    from edgedl.importers import advising_on_inputs, import_float
     from edgedl.quantizer.recipe import quantize
 
     loaded = load_plugins(plugins)
-    graph = import_float(path, dict(input_shapes or {}), operators_by_name(loaded))
-    if isinstance(calibration, str | os.PathLike):
-        dataset = data.read_data(calibration, graph.inputs, stated)
-        graph.inputs = dataset.naming(graph.inputs)
-        calibration, labels = dataset.inputs, dataset.labels if labels is None else labels
-    else:
-        require(not stated, "the columns and the label can only be chosen from a CSV file")
-        graph.inputs = named_by_frames(graph.inputs, calibration)
+    with advising_on_inputs(path, reading.get("state"), reading.get("constants")):
+        graph = import_float(path, custom=operators_by_name(loaded), **reading)
+        if isinstance(calibration, str | os.PathLike):
+            dataset = data.read_data(calibration, graph.inputs, stated)
+            graph.inputs = dataset.naming(graph.inputs)
+            calibration, labels = dataset.inputs, dataset.labels if labels is None else labels
+        else:
+            require(not stated, "the columns and the label can only be chosen from a CSV file")
+            graph.inputs = named_by_frames(graph.inputs, calibration)
     result = quantize(graph, calibration, options, labels, progress)
     return Model(result.graph, loaded), result
 

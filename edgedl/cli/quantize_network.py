@@ -33,6 +33,8 @@ def quantize_network(
     mean: _Numbers,
     std: _Numbers,
     input_shapes: Sequence[tuple[str, Shape]],
+    state: Sequence[tuple[str, str]],
+    constants: Sequence[tuple[str, list[float]]],
     plugins: Sequence[Path],
     as_json: bool,
     **settings: Any,
@@ -46,9 +48,11 @@ def quantize_network(
             calib,
             options,
             plugins,
-            dict(input_shapes),
             progress=progress,
             stated=Stated(columns, label),
+            input_shapes=dict(input_shapes),
+            state=dict(state),
+            constants=dict(constants),
         )
     report = {"output": str(output), "samples": result.samples, **_describe(result)}
     model.save(output)

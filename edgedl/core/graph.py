@@ -124,6 +124,8 @@ class Graph:
     # Test values that came with the model: stored values by name, with a batch axis of 1.
     examples: dict[str, Array] = field(default_factory=dict)
     states: list[State] = field(default_factory=list)  # users see none of them among the ports
+    # The `input_shapes`, `state` and `constants` with which the source file was read, as JSON.
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_layer(cls, layer: Layer) -> Graph:
@@ -136,6 +138,16 @@ class Graph:
         )
         return cls(inputs, outputs, [node], types, rounding=layer.rounding)
 
+    @property
+    def sources(self) -> list[str]:
+        """The values that a step starts from: the inputs, and then the state."""
+        return [*(port.value for port in self.inputs), *(state.input for state in self.states)]
+
+    @property
+    def results(self) -> list[str]:
+        """The values that a step leaves: the outputs, and then the next state."""
+        return [*(port.value for port in self.outputs), *(state.output for state in self.states)]
+
     def layer(self, node: Node) -> Layer:
         inputs, outputs = ([self.types[n] for n in names] for names in (node.inputs, node.outputs))
         return Layer(node, inputs, outputs, self.rounding)
@@ -147,4 +159,4 @@ class Graph:
         return [node for node in self.nodes if value in node.inputs]
 
     def is_output(self, value: str) -> bool:
-        return any(port.value == value for port in self.outputs)
+        return value in self.results

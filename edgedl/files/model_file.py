@@ -14,7 +14,7 @@ Record = dict[str, Any]
 # The keys are the format: a change here needs a new FORMAT_VERSION, and an upgrade below.
 _ARRAY_GROUPS = ("constants", "scales", "examples")
 _LISTS = ("inputs", "outputs", "states", "nodes")
-_GRAPH = ("rounding", "values", "statistics", *_LISTS, *_ARRAY_GROUPS)
+_GRAPH = ("rounding", "reading", "values", "statistics", *_LISTS, *_ARRAY_GROUPS)
 _SCALING = ("scale", "offset", "feature_axis")
 _PORT = ("name", "value", "shape", "perm", "mean", "std", "columns", *_SCALING)
 _TYPE = ("shape", "dtype", "exponent")
@@ -26,7 +26,7 @@ _STATISTICS = ("low", "high", "mean_magnitude", "zero_share")
 def _upgrade_1(record: Record) -> Record:
     added = dict.fromkeys(("columns", *_SCALING))
     ports = {side: [added | port for port in record[side]] for side in ("inputs", "outputs")}
-    return record | ports | {"states": []}
+    return record | ports | {"states": [], "reading": {}}
 
 
 # By a format's version: what turns its record into one of the next.
@@ -48,6 +48,7 @@ def encode(graph: Graph, prefix: str = "") -> tuple[Record, dict[str, Array]]:
 
     record = {
         "rounding": graph.rounding,
+        "reading": graph.reading,
         "inputs": [_record(port, _PORT) for port in graph.inputs],
         "outputs": [_record(port, _PORT) for port in graph.outputs],
         "states": [
@@ -91,6 +92,7 @@ def decode(record: Record, arrays: Mapping[str, Array], version: int) -> Graph:
         nodes=[node_of(node) for node in record["nodes"]],
         types={name: TensorType(**_frozen(kind, _TYPE)) for name, kind in record["values"].items()},
         rounding=record["rounding"],
+        reading=dict(record["reading"]),
         statistics={
             name: Statistics(**{key: float(x) for key, x in _fields(seen, _STATISTICS).items()})
             for name, seen in record["statistics"].items()

@@ -1,10 +1,12 @@
 """Reads trained networks into graphs."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from edgedl.core.graph import Graph, Shape
@@ -29,18 +31,36 @@ def import_float(
     `custom` holds operators by ONNX op_type, `state` the output that feeds each of some inputs, and
     `constants` the values of inputs that never change.
     """
+    given = {"input_shapes": input_shapes, "state": state, "constants": constants}
+    for key, by_name in given.items():
+        require(isinstance(by_name, Mapping | None), f"{key} must be a dict, by the inputs' names")
     graph = _reader(path).read(path, input_shapes, custom, constants)
     graph = regroup_states(pair_states(graph, state) if state else graph)
-    return closed(simplify(opened(graph)), graph.states)
+    graph = closed(simplify(opened(graph)), graph.states)
+    graph.reading = {
+        key: {name: np.asarray(value).tolist() for name, value in by_name.items()}
+        for key, by_name in given.items()
+        if by_name
+    }
+    return graph
 
 
-def advise_on_inputs(path: PathLike, named: Container[str]) -> str:
-    """What a file's inputs may be if they are not data, apart from the ports already `named`."""
+@contextmanager
+def advising_on_inputs(
+    path: PathLike, state: Mapping[str, str] | None, constants: Mapping[str, ArrayLike] | None
+) -> Iterator[None]:
+    """Adds to a refusal what the file's other inputs may be, if they are not data."""
     try:
-        sides = _reader(path).declared_ports(path)
-    except InputError:
-        return ""
-    return proposal(*([port for port in side if port.name not in named] for side in sides))
+        yield
+    except InputError as error:
+        advice = ""
+        with suppress(InputError, TypeError, AttributeError):  # which the refusal is about
+            named = {*(state or {}), *(state or {}).values(), *(constants or {})}
+            sides = _reader(path).declared_ports(path)
+            advice = proposal(*([p for p in side if p.name not in named] for side in sides))
+        if advice:
+            raise InputError(f"{error}\n{advice}") from error
+        raise
 
 
 def _reader(path: PathLike) -> Any:

@@ -221,7 +221,10 @@ class Recurrent(Operator):
             attrs: dict[str, Any] = {"cell": cell, "activation": activation, "reverse": index % 2}
             attrs |= {"clip": 0.7} if index == 5 else {}
             weights = rng.uniform(-0.5, 0.5, (rows, units)).astype(np.float32) / units
-            params = {"weights": weights, "bias": rng.normal(size=rows).astype(np.float32)}
+            params: dict[str, Array] = {
+                "weights": weights,
+                "bias": rng.normal(size=rows).astype(np.float32),
+            }
             names = [f"x{number}" for number in range(len(inputs))]
             node = Node(self.name, self.name, names, ["y", "c"][: max(starts, 1)], attrs, params)
             power = 9 if activation == "relu" else 5

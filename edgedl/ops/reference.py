@@ -9,6 +9,7 @@ from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
 
 Batches = Mapping[str, Array]  # by value name, shaped (samples, *the value's shape)
+Compute = Callable[[Node, list[Array]], list[Array]]
 
 
 def trace_real(graph: Graph, inputs: Batches) -> Iterator[tuple[str, Array]]:
@@ -23,9 +24,7 @@ def trace_exact(graph: Graph, inputs: Batches) -> Iterator[tuple[str, Array]]:
     )
 
 
-def trace(
-    graph: Graph, inputs: Batches, compute: Callable[[Node, list[Array]], list[Array]]
-) -> Iterator[tuple[str, Array]]:
+def trace(graph: Graph, inputs: Batches, compute: Compute) -> Iterator[tuple[str, Array]]:
     """Holds on to a value only until its last reader has run."""
     samples = len(next(iter(inputs.values())))
     last_reader = {name: node for node in graph.nodes for name in node.inputs}

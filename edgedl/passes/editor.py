@@ -26,7 +26,7 @@ class Editor:
         self._builder = Builder(graph)
         self._producers: dict[str, Node] = {}
         self._positions: dict[str, int] = {}
-        self._readers = Counter(port.value for port in graph.outputs)
+        self._readers = Counter(graph.results)
         for node in reversed(graph.nodes):
             if self._is_read(node):
                 self._readers.update(node.inputs)
@@ -145,6 +145,7 @@ def editable_copy(graph: Graph) -> Graph:
         graph,
         inputs=list(graph.inputs),
         outputs=list(graph.outputs),
+        states=list(graph.states),
         nodes=nodes,
         types=dict(graph.types),
         constants=dict(graph.constants),
@@ -155,7 +156,6 @@ def editable_copy(graph: Graph) -> Graph:
 def drop_unused(graph: Graph) -> None:
     """Forgets the constants and types of values that rules have left behind."""
     used = {name for node in graph.nodes for name in node.inputs + node.outputs}
-    used.update(port.value for port in graph.inputs + graph.outputs)
-    used.update(name for state in graph.states for name in (state.input, state.output))
+    used.update(graph.sources, graph.results)
     graph.constants = {name: array for name, array in graph.constants.items() if name in used}
     graph.types = {name: kind for name, kind in graph.types.items() if name in used}

@@ -126,6 +126,8 @@ def _lifetimes(graph: Graph) -> dict[str, slice]:
     """The steps at which each buffer holds a value. A reshape has no buffer of its own."""
     buffer = {port.value: port.value for port in graph.inputs}
     lifetimes = {name: slice(0, 1) for name in buffer}
+    lifetimes |= {state.input: slice(0, len(graph.nodes) + 1) for state in graph.states}
+    carried = {state.output for state in graph.states}  # they take their states' buffers
 
     def keep(value: str, step: int) -> None:
         if value in buffer:
@@ -137,7 +139,7 @@ def _lifetimes(graph: Graph) -> dict[str, slice]:
         for name in node.outputs:
             if node.op == "reshape" and node.inputs[0] in buffer:
                 buffer[name] = buffer[node.inputs[0]]
-            else:
+            elif name not in carried:
                 buffer[name], lifetimes[name] = name, slice(step, step + 1)
     for port in graph.outputs:
         keep(port.value, len(graph.nodes))

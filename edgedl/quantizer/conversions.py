@@ -1,5 +1,7 @@
 """Puts `convert` nodes where an operator demands a type that its operand does not have."""
 
+from dataclasses import replace
+
 from edgedl.core.graph import Graph, Node
 from edgedl.ops import operator_of
 from edgedl.passes.editor import Editor, apply_rules, editable_copy
@@ -34,13 +36,18 @@ def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
         return False
 
     apply_rules(graph, [convert_operands])
+    for index, state in enumerate(graph.states):
+        if (wanted := fixed.get(state.input)) != fixed.get(state.output):
+            graph.states[index] = replace(
+                state, output=as_type(Editor(graph), state.output, wanted)
+            )
     return graph, fixed
 
 
 def _fixed_at_source(graph: Graph) -> dict[str, str]:
     """Inputs and constants come in the type that their readers demand, so nothing is lost."""
     origin = {name: name for name in graph.types}
-    sources = {*graph.constants, *(port.value for port in graph.inputs)}
+    sources = {*graph.constants, *graph.sources}
     kinds = {name: graph.types[name].dtype for name in sources}
     fixed = {name: dtype for name, dtype in kinds.items() if dtype != "float32"}
     for node in graph.nodes:

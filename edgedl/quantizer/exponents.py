@@ -102,20 +102,26 @@ def _error(seen: Range, dtype: str, exponent: int, growth: float, bound: float) 
 
 
 def padding_of(graph: Graph, values: list[str]) -> Array:
-    """What the values' readers pad them with, which their type has to hold as well."""
+    """What the values are padded with, or start from, which their type has to hold as well."""
     readers = [node for name in values for node in graph.consumers(name) if node.inputs[0] == name]
     fills = [node.params["fill"] for node in readers if "fill" in node.params]
     constants = [node.attrs.get("value", 0) for node in readers if node.op == "pad"]
-    return np.concatenate([[0.0], constants, *fills])
+    starts = [state.initial.ravel() for state in graph.states if state.input in values]
+    return np.concatenate([[0.0], constants, *fills, *starts])
 
 
 def _never_negative(graph: Graph, unsigned_inputs: set[str]) -> set[str]:
     """That calibration saw nothing negative is no proof: the operators have to give one."""
-    unsigned = unsigned_inputs | {name for name, a in graph.constants.items() if a.min() >= 0}
-    for node in graph.nodes:
-        if operator_of(node).never_negative(node, [name in unsigned for name in node.inputs]):
-            unsigned.update(node.outputs)
-    return unsigned
+    given = unsigned_inputs | {name for name, a in graph.constants.items() if a.min() >= 0}
+    states = [state for state in graph.states if state.initial.min() >= 0]
+    while True:  # a state counts until a step is found that could make it negative
+        unsigned = given | {state.input for state in states}
+        for node in graph.nodes:
+            if operator_of(node).never_negative(node, [name in unsigned for name in node.inputs]):
+                unsigned.update(node.outputs)
+        if all(state.output in unsigned for state in states):
+            return unsigned
+        states = [state for state in states if state.output in unsigned]
 
 
 def _bounds(graph: Graph) -> dict[str, float]:

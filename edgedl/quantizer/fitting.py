@@ -21,6 +21,7 @@ from edgedl.ops.reference import Batches
 from edgedl.quantizer.accuracy import Accuracy, judged_values, measure
 from edgedl.quantizer.ranges import float_values
 from edgedl.quantizer.samples import Split, broadcast, in_chunks, select
+from edgedl.quantizer.streams import in_closed_loop
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weighted import has_weights
 from edgedl.quantizer.weights import fit_layer, products, round_blind
@@ -65,7 +66,8 @@ def fit(study: Study, widths: Widths, split: Split, progress: Progress | None) -
     # What an input's type cuts off is gone, and weights that try to restore it spoil the rest.
     cut = _saturated_inputs(graph, batches)
     real = {**broadcast(source.constants, len(samples)), **batches, **cut}
-    stored = broadcast(graph.constants, len(samples)) | _stored(graph, batches)
+    folded_batches = {name: study.to_folded(name, batch) for name, batch in batches.items()}
+    stored = broadcast(graph.constants, len(samples)) | _stored(graph, folded_batches)
     kept = {*judged_values(source), *(port.value for port in source.inputs + source.outputs)}
 
     def noise_of(name: str, wanted: Array) -> float:
@@ -109,6 +111,9 @@ def fit(study: Study, widths: Widths, split: Split, progress: Progress | None) -
         * study.scales.get(name, 1)
         for name in kept
     }
+    if split.recording and len(held_out):
+        found = in_closed_loop(graph, split.recording, samples, kept - {*source.constants})
+        actual |= {name: batch * study.scales.get(name, 1) for name, batch in found.items()}
     accuracy = measure(source, expected, actual, len(held_out)) if len(held_out) else None
     return Fit(graph, samples, expected, accuracy, noise)
 
@@ -116,7 +121,7 @@ def fit(study: Study, widths: Widths, split: Split, progress: Progress | None) -
 def _saturated_inputs(graph: Graph, batches: Batches) -> dict[str, Array]:
     """The inputs that pass their type's range by over a step, as that range leaves them."""
     cut = {}
-    for name, batch in batches.items():
+    for name, batch in ((port.value, batches[port.value]) for port in graph.inputs):
         kind, step = graph.types[name], 2.0 ** graph.types[name].exponent
         if kind.dtype in QUANTIZED_DTYPES:
             low, high = (end * step for end in integer_range(kind.dtype))
@@ -135,6 +140,8 @@ def _typed_graph(study: Study, widths: Widths) -> Graph:
     }
     graph = replace(source, nodes=[], types=types, statistics=statistics, scales=study.scales)
     graph.constants = _stored(graph, source.constants)
+    initial = _stored(graph, {state.input: state.initial for state in study.folded.states})
+    graph.states = [replace(state, initial=initial[state.input]) for state in source.states]
     return graph
 
 

@@ -65,19 +65,23 @@ def fold_scales(node: Node, scales: dict[str, Array]) -> Node:
 def find_regions(graph: Graph) -> list[list[str]]:
     """Sets of values that have to share their scales, and may have any."""
     ends = [*graph.constants, *(port.value for port in graph.inputs + graph.outputs)]
-    region = {name: [name] for name in [*ends, *(n for node in graph.nodes for n in node.outputs)]}
-    pinned = set(ends)
+    computed = [name for node in graph.nodes for name in node.outputs]
+    region = {name: [name] for name in [*ends, *graph.sources, *computed]}
+    pinned, links = set(ends), [[state.input, state.output] for state in graph.states]
     for node in graph.nodes:
         linked = node.outputs + (node.inputs[1:] if has_weights(node) else node.inputs)
-        if not operator_of(node).passes_scales(node):
+        if operator_of(node).passes_scales(node):
+            links.append(linked)
+        else:
             pinned.update(linked)
-            continue
+    for linked in links:
         for name in linked[1:]:
             if region[name] is not region[linked[0]]:
                 joined = region[name] + region[linked[0]]
                 region.update(dict.fromkeys(joined, joined))
     regions = [values for name, values in region.items() if name == values[0]]
-    return [values for values in regions if pinned.isdisjoint(values)]
+    weighted = {node.outputs[0] for node in graph.nodes if has_weights(node)}
+    return [values for values in regions if pinned.isdisjoint(values) and weighted & {*values}]
 
 
 def _moves_channels(graph: Graph, node: Node) -> bool:

@@ -69,7 +69,7 @@ def _tail(graph: Graph, output: str) -> set[str]:
         value = pending.pop()
         node = graph.producer(value)
         readers = sum(n.inputs.count(value) for n in graph.nodes)
-        readers += sum(port.value == value for port in graph.outputs)
+        readers += graph.results.count(value)
         if node is None or readers > 1 or probabilities(graph, value).all():
             continue
         if _only_passes_on(editor, node):

@@ -11,6 +11,7 @@ from edgedl.core.graph import Graph, Statistics
 from edgedl.core.numerics import Array
 from edgedl.errors import InputError
 from edgedl.ops.reference import Batches, trace_real
+from edgedl.ops.steps import ClosedLoop
 from edgedl.quantizer import samples
 from edgedl.support.progress import Progress, track
 
@@ -153,8 +154,11 @@ def recorded(graph: Graph) -> dict[str, Range]:
         )
     rng = np.random.default_rng(0)
     shapes = {port.value: (8, *graph.types[port.value].shape) for port in graph.inputs}
-    noise = {v: rng.uniform(known[v].low, known[v].high, shape) for v, shape in shapes.items()}
-    ranges = observe(graph, noise, np.arange(8), None)
+    noise = {
+        v: rng.uniform(known[v].low, known[v].high, s).astype(graph.types[v].dtype)
+        for v, s in shapes.items()
+    }
+    ranges = observe(graph, ClosedLoop(graph, exact=False).with_state(noise), np.arange(8), None)
     for name in known.keys() & ranges.keys():
         ranges[name] = Range.spanning(known[name], graph.types[name].shape[-1])
     return ranges

@@ -9,7 +9,7 @@ from edgedl.core.batches import Data, to_chip
 from edgedl.core.graph import Graph
 from edgedl.errors import InputError, require
 from edgedl.ops.reference import Batches
-from edgedl.quantizer import plausibility, ranges, samples
+from edgedl.quantizer import plausibility, ranges, samples, streams
 from edgedl.quantizer.accuracy import Accuracy
 from edgedl.quantizer.conversions import insert_conversions
 from edgedl.quantizer.fitting import Fit, fit, round_without_data
@@ -61,13 +61,18 @@ def quantize(
 
     batches = _checked(graph, calibration, labels)
     outliers = {} if options.keep_outliers else find_outliers(graph, batches)
+    if graph.states:
+        outliers = streams.accidents(outliers)
+        split = streams.split_steps(graph, batches, outliers, progress)
+    else:
+        split = samples.Split.of(batches, outliers)
     plausibility.warn_of_outliers(outliers)
-    split = samples.Split.of(batches, outliers)
     result, fitted = _from_samples(graph, split, options, progress)
     result.samples, result.left_out = samples.count(batches), list(outliers)
     if labels is not None:
         scores = fitted.expected[result.graph.outputs[0].value]
-        plausibility.warn_if_near_chance(graph, scores, np.ravel(labels)[fitted.samples])
+        known = np.ravel(labels)[split.numbers(fitted.samples)]
+        plausibility.warn_if_near_chance(graph, scores, known)
     _require_sound(fitted, options)
     return result
 

@@ -17,6 +17,16 @@ _LARGEST_MAGNITUDE = 1e18  # its square is still a float32
 _SHORTEST_SIDE = 8  # of a picture
 _HELD_OUT_EVERY = 5
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 2, 128
+RUN = 16  # consecutive steps of a model with state, which are held out or tried together
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The steps that the samples of a model with state were drawn from."""
+
+    inputs: Batches  # in real units
+    steps: Array  # for each sample, its place in `inputs`
+    numbers: Array  # for each sample, its number in the user's data
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Split:
     batches: Batches
     fitted: Array
     held_out: Array
+    recording: Recording | None = None
 
     @classmethod
     def of(cls, batches: Batches, left_out: Collection[int] = ()) -> Split:
@@ -38,6 +49,20 @@ class Split:
         held_out = min(len(order) // _HELD_OUT_EVERY, _MOST_HELD_OUT)
         fitted = len(order) - (held_out if held_out >= _FEWEST_HELD_OUT else 0)
         return cls(batches, order[:fitted], order[fitted:])
+
+    @classmethod
+    def of_runs(cls, batches: Batches, recording: Recording) -> Split:
+        """Neighbouring steps are alike, so whole runs are held out."""
+        order = np.random.default_rng(0).permutation(count(batches))
+        runs = _in_order_of_appearance(order // RUN)
+        held_out = np.isin(
+            order // RUN, runs[::-1][: min(len(runs) // _HELD_OUT_EVERY, _MOST_HELD_OUT)]
+        )
+        return cls(batches, order[~held_out], order[held_out], recording)
+
+    def numbers(self, samples: Array) -> Array:
+        """In the user's data."""
+        return self.recording.numbers[samples] if self.recording else samples
 
     def extremes(self, value: str) -> tuple[Array, Array]:
         """Of each element of an input."""
@@ -67,14 +92,19 @@ class Split:
 
     def for_quick_trials(self, graph: Graph) -> dict[str, Array]:
         """Few, for what is tried once for each layer."""
-        return select(
-            graph, self.batches, self.fitted[: np.clip(2**22 // total_size(graph), 2, 32)]
-        )
+        return self._for_trials(graph, np.clip(2**22 // total_size(graph), 2, 32))
 
     def for_thorough_trials(self, graph: Graph) -> dict[str, Array]:
         """Enough to meet rare peaks."""
-        most = np.clip(2**24 // total_size(graph), 4, 128)
-        return select(graph, self.batches, self.fitted[:most])
+        return self._for_trials(graph, np.clip(2**24 // total_size(graph), 4, 128))
+
+    def _for_trials(self, graph: Graph, most: int) -> dict[str, Array]:
+        """With state they are whole runs, in order, and more of them since they are alike."""
+        which = self.fitted[:most]
+        if self.recording:
+            runs = _in_order_of_appearance(self.fitted // RUN)[: most // 4 + 1]
+            which = np.flatnonzero(np.isin(np.arange(count(self.batches)) // RUN, runs))
+        return select(graph, self.batches, which)
 
     def for_fitting(self, graph: Graph) -> tuple[Array, Array]:
         """The numbers of the samples that weights are fitted to, and of those that ride along."""
@@ -85,6 +115,10 @@ class Split:
 
 def count(batches: Batches) -> int:
     return len(next(iter(batches.values())))
+
+
+def _in_order_of_appearance(numbers: Array) -> Array:
+    return numbers[np.sort(np.unique(numbers, return_index=True)[1])]
 
 
 def largest_size(graph: Graph) -> int:

@@ -13,7 +13,7 @@ from edgedl.ops.conv_weights import round_to_nearest
 from edgedl.ops.reference import Batches, trace_real
 from edgedl.quantizer.accuracy import judged_values
 from edgedl.quantizer.columns import Columns
-from edgedl.quantizer.samples import broadcast, chunks, count, largest_size, select
+from edgedl.quantizer.samples import RUN, broadcast, chunks, count, largest_size, select
 from edgedl.quantizer.weights import channel_means, products, with_params
 
 _WORST_NOISE = 100
@@ -32,18 +32,20 @@ class Sensitivity:
 
     @cached_property
     def _judged(self) -> dict[str, Columns]:
-        judged = {}
+        judged, inputs = {}, [port.value for port in self._graph.inputs]
         for output in judged_values(self._graph):
             name = _logits_or_self(self._graph, output)
-            batches = {**self._batches, name: np.concatenate([c[name] for c in self._clean])}
+            batches = {n: np.concatenate([c[n] for c in self._clean]) for n in (*inputs, name)}
             judged[name] = Columns.of(self._graph, name, batches, as_one=name != output)
         return judged
 
     @cached_property
     def _clean(self) -> list[dict[str, Array]]:
-        """Every float value, for each chunk of the samples."""
+        """Every float value, for each chunk of the samples: with state, one step of all runs."""
         graph = self._graph
         parts = chunks(count(self._batches), largest_size(graph))
+        if graph.states:
+            parts = [slice(step, None, RUN) for step in range(min(RUN, count(self._batches)))]
         batches = [select(graph, self._batches, part) for part in parts]
         return [broadcast(graph.constants, count(b)) | dict(trace_real(graph, b)) for b in batches]
 
@@ -75,10 +77,15 @@ class Sensitivity:
 
     def noise_of(self, changes: Changes, nodes: list[Node] | None = None) -> float:
         """The same for any change of some values, and with other nodes in place of the graph's."""
-        totals = np.zeros(len(self._judged))
+        totals, carried = np.zeros(len(self._judged)), dict[str, Array]()
         with np.errstate(all="ignore"):
             for clean in self._clean:
-                noisy = clean | self._rerun(nodes or self._graph.nodes, clean, changes)
+                noisy = clean | self._rerun(nodes or self._graph.nodes, clean, carried, changes)
+                carried = {
+                    state.input: noisy[state.output].reshape(-1, *state.initial.shape)
+                    for state in self._graph.states
+                    if noisy[state.output] is not clean[state.output]
+                }
                 totals += [
                     columns.noise(noisy[name] - clean[name]).mean() * count(clean)
                     for name, columns in self._judged.items()
@@ -86,10 +93,14 @@ class Sensitivity:
         # Rounding can push a function out of its domain, which is as bad as it gets.
         return float(np.fmin(totals / count(self._batches), _WORST_NOISE).sum())
 
-    def _rerun(self, nodes: list[Node], clean: Batches, changes: Changes) -> dict[str, Array]:
+    def _rerun(
+        self, nodes: list[Node], clean: Batches, carried: Batches, changes: Changes
+    ) -> dict[str, Array]:
         constants = {n: changes[n](a) for n, a in self._graph.constants.items() if n in changes}
         changed = broadcast(constants, count(clean))
-        changed |= {name: changes[name](clean[name]) for name in self._batches if name in changes}
+        changed |= {name: batch[: count(clean)] for name, batch in carried.items()}
+        for name in changes.keys() & self._batches.keys():
+            changed[name] = changes[name](changed.get(name, clean[name]))
         for node, original in zip(nodes, self._graph.nodes, strict=True):
             if node is not original or not changed.keys().isdisjoint(node.inputs):
                 inputs = [changed.get(name, clean[name]) for name in node.inputs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from edgedl.quantizer.exponents import narrow_types, wide_types
 from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales
 from edgedl.quantizer.headroom import reaches
 from edgedl.quantizer.ranges import Range
+from edgedl.quantizer.streams import filler
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,22 @@ class Widths:
 
     def __sub__(self, other: Widths) -> Widths:
         return Widths(self.values - other.values, self.weights - other.weights)
+
+
+def _roots(graph: Graph, values: Iterable[str]) -> dict[str, str]:
+    """For each value, the one from which it has its type."""
+    parent = {v: n.inputs[0] for n in graph.nodes if operator_of(n).keeps_type for v in n.outputs}
+
+    def root(value: str) -> str:
+        while value in parent:
+            value = parent[value]
+        return value
+
+    for state in graph.states:
+        for other in (state.output, filler(graph, state)):
+            if root(state.input) != root(other):
+                parent[root(state.input)] = root(other)
+    return {value: root(value) for value in values}
 
 
 class Study:
@@ -50,10 +68,7 @@ class Study:
         seen = seen | {port.value: reached[port.value] for port in source.inputs}
         self.source, self._fixed, self._precise = source, fixed, precise
         self._seen, self._reached = seen, reached
-        self.root = {name: name for name in seen}
-        for node in source.nodes:
-            if operator_of(node).keeps_type:
-                self.root.update(dict.fromkeys(node.outputs, self.root[node.inputs[0]]))
+        self.root = _roots(source, seen)
         self.groups: dict[str, list[str]] = {}
         for name in seen:
             if name not in fixed:
@@ -65,9 +80,11 @@ class Study:
 
     def _fold(self, scales: dict[str, Array]) -> None:
         self.scales = scales
-        self.folded = replace(
-            self.source, nodes=[fold_scales(n, scales) for n in self.source.nodes]
-        )
+        nodes = [fold_scales(node, scales) for node in self.source.nodes]
+        states = [
+            replace(s, initial=self.to_folded(s.input, s.initial)) for s in self.source.states
+        ]
+        self.folded = replace(self.source, nodes=nodes, states=states)
         self.ranges, self.reached = (
             ranges | {name: ranges[name].divided(scale) for name, scale in scales.items()}
             for ranges in (self._seen, self._reached)

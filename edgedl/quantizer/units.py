@@ -76,6 +76,10 @@ def change_input_units(graph: Graph, inputs: Mapping[str, Units]) -> None:
         if port.value in inputs:
             copy = Builder(graph).add("convert", f"{port.name}/copy", [port.value])
             graph.outputs[index] = replace(port, value=copy)
+    for index, state in enumerate(graph.states):
+        if state.output in inputs:
+            copy = Builder(graph).add("convert", f"{state.name}/copy", [state.output])
+            graph.states[index] = replace(state, output=copy)
     if inputs:
         apply_rules(graph, [carry])
         rename_changed(graph, carried.keys() - inputs.keys())

@@ -19,12 +19,15 @@ RUNNABLE = [*CHIPS.values(), PORTABLE, HOST]
 def assert_runs_exactly(layer, rng, samples=4):
     operator, graph = all_operators()[layer.node.op], Graph.of_layer(layer)
     inputs = [edge_values(rng, kind, samples) for kind in layer.inputs]
-    (expected,) = operator.exact(layer, inputs)
-    assert (expected.shape[1:], expected.dtype) == (layer.output.shape, layer.output.dtype)
+    expected = operator.exact(layer, inputs)
+    assert [(a.shape[1:], a.dtype) for a in expected] == [(k.shape, k.dtype) for k in layer.outputs]
     images = {image.data: image for image in (compile_graph(graph, t) for t in RUNNABLE)}
     for image in images.values():
-        (actual,) = Runner(graph, image).run(dict(zip(layer.node.inputs, inputs, strict=True)))
-        assert actual.tobytes() == expected.tobytes(), (image.target.name, layer)
+        actual = Runner(graph, image).run(dict(zip(layer.node.inputs, inputs, strict=True)))
+        assert [a.tobytes() for a in actual] == [a.tobytes() for a in expected], (
+            image.target.name,
+            layer,
+        )
 
 
 @pytest.mark.parametrize(

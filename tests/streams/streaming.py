@@ -1,11 +1,9 @@
-"""Small streaming models, and their closed loops in onnxruntime and in the float reference."""
+"""Small streaming models, and their closed loop in the float reference."""
 
 import numpy as np
-import onnxruntime
 
 from edgedl.core.batches import from_chip, to_chip
-from edgedl.ops.reference import trace_real
-from edgedl.ops.steps import with_state
+from edgedl.ops.steps import ClosedLoop
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -42,27 +40,6 @@ def causal_convolutions(net, length=9):
     return net.save(y, new), {cache: new}
 
 
-def run_onnxruntime(path, pairs, x, constants=None):
-    """The first output at every step of the first input."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(path, options)
-    first, *others = session.get_inputs()
-    state = {
-        port.name: np.zeros([n if isinstance(n, int) else 1 for n in port.shape], np.float32)
-        for port in others
-        if port.name in pairs
-    }
-    fixed = {name: np.array(value) for name, value in (constants or {}).items()}
-    names, results = [port.name for port in session.get_outputs()], []
-    for step in x:
-        feeds = {first.name: step[None], **state, **fixed}
-        outputs = dict(zip(names, session.run(None, feeds), strict=True))
-        state = {old: outputs[new] for old, new in pairs.items()}
-        results.append(outputs[names[0]])
-    return np.concatenate(results)
-
-
 def run_float(graph, x):
-    values = dict(trace_real(graph, with_state(graph, to_chip(graph, x), trace_real)))
+    values = ClosedLoop(graph, exact=False).run(to_chip(graph, x))
     return from_chip(graph.outputs[0], values[graph.outputs[0].value])

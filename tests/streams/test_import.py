@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from onnx import ValueInfoProto, helper
 
+from benchmarks.streams import float_outputs
 from edgedl import InputError
-from edgedl.importers import advise_on_inputs, import_float
+from edgedl.importers import advising_on_inputs, import_float
 from tests.formats.tflite_writer import Tflite, run_litert
 from tests.importers.onnx_nets import Net, kinds
 from tests.streams.streaming import (
@@ -15,7 +16,6 @@ from tests.streams.streaming import (
     packed_lstm,
     recurrent,
     run_float,
-    run_onnxruntime,
 )
 
 
@@ -65,6 +65,12 @@ def test_a_stack_over_a_window_has_two_layers_for_each_direction(net):
     assert not graph.states
 
 
+def advice(path, state=None):
+    with pytest.raises(InputError) as refusal, advising_on_inputs(path, state, None):
+        raise InputError("refused")
+    return str(refusal.value)
+
+
 def branch(*nodes):
     return helper.make_graph(list(nodes), "branch", [], [ValueInfoProto(name=nodes[-1].output[0])])
 
@@ -86,7 +92,7 @@ def test_constants_and_shapes_decide_a_branch(net, rate, size, layer):
     net.feeds[given] = np.array(rate)
     y = choice(net, net.Equal(given, 16), x)
     assert net.layers(y, constants={given: rate}) == layer
-    assert f"--constant {given}=VALUE" in advise_on_inputs(net.path, ())
+    assert f"--constant {given}=VALUE" in advice(net.path)
     with pytest.raises(InputError, match="cannot hold its --constant"):
         import_float(net.path, constants={given: 1.5})
     with pytest.raises(InputError, match="--constant names 'rate'"):
@@ -96,7 +102,7 @@ def test_constants_and_shapes_decide_a_branch(net, rate, size, layer):
 def check_loop(net, path, pairs):
     x = net.random(30, *net.feeds["x0"].shape[1:])
     graph = import_float(path, state=pairs)
-    np.testing.assert_allclose(run_float(graph, x), run_onnxruntime(path, pairs, x), atol=1e-4)
+    np.testing.assert_allclose(run_float(graph, x), float_outputs(path, x, pairs), atol=1e-4)
     assert [port.name for port in graph.inputs] == ["x0"]
     return graph
 
@@ -144,8 +150,8 @@ def test_likely_pairs_are_proposed(net):
     for name, size in (("mask", 4), ("cn", 8), ("hn", 8)):
         model.graph.output.append(helper.make_tensor_value_info(name, 1, (1, size)))
     net.path.write_bytes(model.SerializeToString())
-    assert "--state h0=hn --state c0=cn, or" in advise_on_inputs(net.path, ())
-    assert "give --state c0=cn, or" in advise_on_inputs(net.path, ("h0", "hn"))
+    assert "--state h0=hn --state c0=cn, or" in advice(net.path)
+    assert "give --state c0=cn, or" in advice(net.path, {"h0": "hn"})
 
 
 def test_faulty_pairs_are_refused(net):

@@ -10,8 +10,7 @@ import edgedl
 from edgedl.compiler import compile_graph
 from edgedl.core.graph import State
 from edgedl.core.targets import PORTABLE
-from edgedl.ops.reference import trace_exact
-from edgedl.ops.steps import with_state
+from edgedl.ops.steps import ClosedLoop
 from edgedl.passes.builder import Builder
 from edgedl.passes.validation import check_graph
 
@@ -71,7 +70,7 @@ def named(results):
 @pytest.mark.parametrize("graph", GRAPHS.values(), ids=GRAPHS)
 def test_a_batch_is_consecutive_steps_from_the_initial_state(graph):
     x, model = steps_for(graph, 300), edgedl.Model(graph)
-    expected = dict(trace_exact(graph, with_state(graph, {"x": x}, trace_exact)))
+    expected = ClosedLoop(graph, exact=True).run({"x": x})
     for threads in (1, 2):
         results = named(model.run(x, threads))
         for port in graph.outputs:

@@ -81,6 +81,21 @@ _PER_CHANNEL: dict[str, Any] = {
     help="Sizes for an input's free axes. May be repeated.",
 )
 @click.option(
+    "--state",
+    type=Named(str, "h=h_out", needs_name=True),
+    multiple=True,
+    metavar="INPUT=OUTPUT",
+    help="The input takes what the output was one step before. May be repeated.",
+)
+@click.option(
+    "--constant",
+    "constants",
+    type=Named(_numbers, "sr=16000", needs_name=True),
+    multiple=True,
+    metavar="INPUT=VALUE",
+    help="An input that never changes. May be repeated.",
+)
+@click.option(
     "--rounding",
     type=click.Choice(["half_up", "half_even"]),
     default="half_up",

@@ -1,0 +1,137 @@
+"""Output SQNR of streaming models in closed loop, on unseen sound, against onnxruntime's float."""
+
+import sys
+import time
+import wave
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.lib.stride_tricks import sliding_window_view
+
+import edgedl
+from benchmarks.models import DATA
+from edgedl.cli.output import print_table
+from edgedl.core.numerics import Array, sqnr
+from edgedl.core.targets import DEFAULT_CHIP
+from edgedl.model import graph_of
+from edgedl.reports.inspection import describe_model
+
+AUDIO = DATA / "audio"
+RATE = 16_000
+# Each set of clips calibrates a model that is then judged on the other.
+SOUNDS = {
+    "speech": ["noisy_speech", "hey_jarvis_1", "okay_nabu_1", "noise"],
+    "words": ["okay_nabu_2", "yes", "silence", "okay_nabu_3", "hey_jarvis_2", "no", "hey_jarvis_3"],
+}
+
+
+def frames(sound: Array, length: int, hop: int) -> Array:
+    return sliding_window_view(np.pad(sound, (length - hop, 0)), length)[::hop]
+
+
+def _magnitudes(sound: Array) -> Array:
+    return np.abs(np.fft.rfft(frames(sound, 512, 128)))[:, None]
+
+
+def _spectra(sound: Array) -> Array:
+    spectra = np.fft.rfft(frames(sound, 512, 256) * np.sqrt(np.hanning(513)[:-1]))
+    return np.stack([spectra.real, spectra.imag], -1)[:, :, None]
+
+
+@dataclass(frozen=True)
+class Streaming:
+    path: Path
+    inputs_of: Callable[[Array], Array]  # of sound from -1 to 1
+    hop: int
+    state: Mapping[str, str]
+    constants: Mapping[str, int] = field(default_factory=dict)
+    input_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+
+    def steps(self, sound: str) -> Array:
+        clips = []
+        for name in SOUNDS[sound]:
+            with wave.open(str(AUDIO / f"{name}.wav")) as clip:
+                assert clip.getparams()[:3] == (1, 2, RATE)
+                clips.append(np.frombuffer(clip.readframes(clip.getnframes()), "<i2"))
+        return self.inputs_of(np.concatenate(clips) / 32768).astype(np.float32)
+
+    def quantize(self, steps: Array, bits: int = 8) -> edgedl.Model:
+        return edgedl.quantize_model(
+            self.path,
+            steps,
+            bits,
+            state=self.state,
+            constants=self.constants,
+            input_shapes=self.input_shapes,
+        )
+
+    def float_outputs(self, steps: Array) -> Array:
+        return float_outputs(self.path, steps, self.state, self.constants)
+
+
+MODELS = {
+    "silero": Streaming(
+        AUDIO / "silero_vad.onnx",
+        lambda sound: frames(sound, 576, 512),
+        512,
+        {"state": "stateN"},
+        {"sr": RATE},
+        {"input": (1, 576)},
+    ),
+    "dtln": Streaming(AUDIO / "dtln_1.onnx", _magnitudes, 128, {"input_3": "tf_op_layer_stack_2"}),
+    "gtcrn": Streaming(
+        AUDIO / "gtcrn.onnx",
+        _spectra,
+        256,
+        {name: f"{name}_out" for name in ("conv_cache", "tra_cache", "inter_cache")},
+    ),
+}
+
+
+def float_outputs(
+    path: Path, steps: Array, pairs: Mapping[str, str], constants: Mapping[str, int] | None = None
+) -> Array:
+    """The first output at every step of the first input, with the state fed back."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(path, options)
+    first, *others = session.get_inputs()
+    feeds = {name: np.array(value) for name, value in (constants or {}).items()}
+    for port in (port for port in others if port.name in pairs):
+        feeds[port.name] = np.zeros([n if isinstance(n, int) else 1 for n in port.shape], "f4")
+    names, results = [port.name for port in session.get_outputs()], []
+    for step in steps:
+        outputs = dict(zip(names, session.run(None, feeds | {first.name: step[None]}), strict=True))
+        feeds |= {old: outputs[new] for old, new in pairs.items()}
+        results.append(outputs[names[0]])
+    return np.concatenate(results)
+
+
+def window_sqnr() -> float:
+    """Of an LSTM with random weights over a whole window, on normal noise."""
+    path = DATA / "graphs" / "lstm.onnx"
+    shape = onnxruntime.InferenceSession(path).get_inputs()[0].shape[1:]
+    calibration, unseen = np.random.default_rng(0).normal(size=(2, 128, *shape)).astype(np.float32)
+    actual = edgedl.quantize_model(path, calibration).run(unseen)
+    return sqnr(float_outputs(path, unseen, {}), actual)
+
+
+def main(names: tuple[str, ...] = tuple(MODELS)) -> None:
+    rows: list[tuple[object, ...]] = []
+    for name, source in ((name, MODELS[name]) for name in names):
+        for seen, unseen in (list(SOUNDS), list(SOUNDS)[::-1]):
+            start = time.process_time()
+            model = source.quantize(source.steps(seen))
+            seconds, steps = time.process_time() - start, source.steps(unseen)
+            figure = sqnr(source.float_outputs(steps), model.run(steps))
+            sizes = describe_model(graph_of(model), DEFAULT_CHIP)
+            rows.append((name, seen, figure, sizes["image_bytes"], sizes["arena_bytes"], seconds))
+    rows.append(("LSTM over a window", "noise", window_sqnr(), None, None, None))
+    print_table(("model", "calibrated on", "SQNR dB", "flash", "RAM", "CPU s"), rows)
+
+
+if __name__ == "__main__":
+    main(tuple(sys.argv[1:] or MODELS))

@@ -1,0 +1,81 @@
+"""What calibration does otherwise for a model with state, whose samples are consecutive steps."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from edgedl.core.graph import Graph, Port, State
+from edgedl.core.numerics import Array
+from edgedl.host.runner import Runner
+from edgedl.ops import operator_of
+from edgedl.ops.reference import Batches
+from edgedl.ops.slide import Slide
+from edgedl.ops.steps import ClosedLoop, stages
+from edgedl.quantizer.samples import RUN, Recording, Split, chunks, count, select
+from edgedl.support.progress import Progress, track
+
+_MOST_ELEMENTS = 1 << 25  # of state that is kept as samples, but for the runs that set records
+_NEW_RECORD = 1.25  # times the largest magnitude so far
+
+
+def accidents(outliers: dict[int, str]) -> dict[int, str]:
+    """Steps in a row that stand out are an event, such as a word in silence."""
+    return {n: why for n, why in outliers.items() if not outliers.keys() & {n - 1, n + 1}}
+
+
+def split_steps(
+    graph: Graph, batches: Batches, left_out: Collection[int], progress: Progress | None
+) -> Split:
+    """Runs the float model in closed loop, and makes a sample of each step with its state.
+
+    Of a long recording it keeps a fair draw, and the runs in which any value sets a record.
+    """
+    numbers = np.setdiff1d(np.arange(count(batches)), list(left_out))
+    inputs = {name: batch[numbers] if left_out else batch for name, batch in batches.items()}
+    size = sum(graph.types[name].size for name in graph.sources)
+    rng, share = np.random.default_rng(0), _MOST_ELEMENTS / (size * len(numbers))
+    loop, records = ClosedLoop(graph, exact=False), np.zeros(())
+    kept, steps = [], []
+    for start in track(range(0, len(numbers), RUN), "following the state", progress):
+        with np.errstate(all="ignore"):
+            values = loop.run(select(graph, inputs, slice(start, start + RUN)))
+        peaks = np.array([np.abs(a).max() for n, a in values.items() if n not in graph.constants])
+        if rng.random() < share or not np.all(peaks <= _NEW_RECORD * records):
+            kept.append({name: values[name] for name in graph.sources})
+            steps.append(start + np.arange(count(values)))
+            records = np.fmax(records, peaks)
+    samples = {name: np.concatenate([run.pop(name) for run in kept]) for name in graph.sources}
+    chosen = np.concatenate(steps)
+    return Split.of_runs(samples, Recording(inputs, chosen, numbers[chosen]))
+
+
+def in_closed_loop(
+    graph: Graph, recording: Recording, samples: Array, names: Collection[str]
+) -> dict[str, Array]:
+    """Some of a quantized graph's values at those samples' steps, with all the error before them.
+
+    The runtime is fast enough to go through the whole recording for each try.
+    """
+    runner = Runner(replace(graph, outputs=[Port(v, v, graph.types[v].shape) for v in names]))
+    arena, steps = runner.new_arena(), recording.steps[samples]
+    found = {name: np.empty((len(steps), *graph.types[name].shape), "f4") for name in names}
+    for part in chunks(steps.max() + 1, sum(graph.types[name].size for name in names)):
+        given = {name: batch[part] for name, batch in recording.inputs.items()}
+        here = (part.start <= steps) & (steps < part.stop)
+        for name, batch in zip(names, runner.run(given, real=True, arena=arena), strict=True):
+            found[name][here] = batch[steps[here] - part.start]
+    return found
+
+
+def fed_back(graph: Graph) -> list[str]:
+    """The values that are computed from their own past, so that their errors add up."""
+    loops = [stage.loop for stage in stages(graph)]
+    computing = [loop for loop in loops if not all(operator_of(n).keeps_type for n in loop)]
+    return [value for loop in computing for node in loop for value in node.outputs]
+
+
+def filler(graph: Graph, state: State) -> str:
+    """The value that the state's elements come from. A window shares its type, to round once."""
+    node = graph.producer(state.output)
+    return node.inputs[1] if node and isinstance(operator_of(node), Slide) else state.output
