@@ -61,6 +61,9 @@ const Op& Cpu::decode(uint32_t address) {
       (op.code == Code::src_q_qup && op.z == op.m)) {
     hazard((instruction->mnemonic + " writes one register twice").c_str());
   }
+  if (op.code != Code::transfer && op.realigns && op.u == op.n) {
+    hazard("the manual and Espressif's QEMU differ on a .qup that loads into its own pair");
+  }
   return ops_[offset] = op;
 }
 

@@ -21,6 +21,7 @@ std::vector<Form> scalar_forms() {
       {"extw", 0x20d0, C::nop}, {"isync", 0x2000, C::nop}, {"rsync", 0x2010, C::nop},
       {"esync", 0x2020, C::nop}, {"dsync", 0x2030, C::nop}, {"ill", 0x0, C::ill},
       {"ill.n", 0xf06d, C::ill}, {"ret", 0x80, C::ret}, {"ret.n", 0xf00d, C::ret}}},
+    {lx106, "ui@11-8 uk@7-4", {{"break", 0x4000, C::ill}}},
     {lx106, "=ar@15-12 as@11-8 at@7-4", {
       {"add", 0x800000, C::add}, {"add.n", 0xa, C::add}, {"addx2", 0x900000, C::addx2},
       {"addx4", 0xa00000, C::addx4}, {"addx8", 0xb00000, C::addx8}, {"sub", 0xc00000, C::sub},
