@@ -22,15 +22,11 @@ def saturate(values: ArrayLike, dtype: str) -> Array:
     return np.clip(values, *integer_range(dtype)).astype(dtype)
 
 
-def _rounds_up(floor: Array, excess: Array, half: ArrayLike, rounding: Rounding) -> Array:
-    tie_goes_up = True if rounding == "half_up" else floor % 2 == 1
-    return (excess > half) | ((excess == half) & tie_goes_up)
-
-
 def divide_round(numerator: ArrayLike, denominator: ArrayLike, rounding: Rounding) -> Array:
     """The integer nearest to `numerator / denominator`, for a positive denominator."""
     floor, remainder = np.divmod(np.asarray(numerator, np.int64), denominator)
-    return floor + _rounds_up(floor, 2 * remainder, denominator, rounding)
+    tie_goes_up = 1 if rounding == "half_up" else floor & 1
+    return floor + (2 * remainder + tie_goes_up > denominator)
 
 
 def shift_round(values: ArrayLike, shift: ArrayLike, rounding: Rounding) -> Array:
@@ -47,8 +43,10 @@ def shift_round(values: ArrayLike, shift: ArrayLike, rounding: Rounding) -> Arra
 def round_real(values: ArrayLike, rounding: Rounding) -> Array:
     """The nearest whole numbers, still as floats."""
     values = np.asarray(values, np.float64)
+    if rounding == "half_even":
+        return np.rint(values) + 0.0  # never a negative zero
     floor = np.floor(values)
-    return floor + _rounds_up(floor, values - floor, 0.5, rounding)
+    return floor + (values - floor >= 0.5)
 
 
 def quantize_values(

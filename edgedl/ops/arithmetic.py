@@ -5,21 +5,26 @@ once and saturated, whatever the three exponents are.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
 
 from edgedl.core.graph import Layer, Node, Shape
-from edgedl.core.numerics import Array, shift_round
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, shift_round
+from edgedl.ops import exactly
 from edgedl.ops.attributes import clamps_keep_sign, expect
 from edgedl.ops.base import Call, Operator, clamp_real, clamp_stored, stored_bounds
 from edgedl.ops.layout import broadcast, in_place, strides_of, walk
 from edgedl.ops.sampling import (
+    LONG_ROW,
     between,
+    covering,
+    pick,
     random_clamps,
-    random_output,
     random_shape,
     random_type,
     reach,
@@ -30,12 +35,19 @@ from edgedl.ops.scaling import divide_shift_round, magnitude, output_shift, requ
 _OPERATIONS = ("add", "sub", "min", "max", "mul", "div", "prelu")
 # The 32-bit kernels keep a value and its rounding offset each within this many bits.
 _NARROW_BITS = 30
+_WIDEST_GAP = 44  # between two exponents, at which the reference's results still fit int64
+
+
+def _exponents(layer: Layer) -> list[int]:
+    """For the references: those of a, b and the output."""
+    return [kind.exponent for kind in layer.inputs + layer.outputs]
 
 
 class Binary(Operator):
     clamps = True
     broadcasts = True
     any_axis_order = True
+    has_own_kernel: ClassVar[bool] = False  # a typed one, which `narrow_params` names
 
     @abstractmethod
     def function(self, a: Array, b: Array) -> Array:
@@ -77,24 +89,33 @@ class Binary(Operator):
         return Call(kernel, [*params, *stored_bounds(layer), *steps], overlaps=in_place(layer))
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
-        far = between(rng, 18, 45)
-        # How far the exponents of a, b and the output are moved from their natural places.
-        moves = [(0, 0, 0)] * 5 + [(0, -far, 0), (far, 0, 0), (0, 0, between(rng, -12, -4))]
-        for index, (move_a, move_b, move_y) in enumerate(moves):
-            shape = random_shape(rng, index % 5 + 1)
-            a, b = (random_type(rng, _thinned(rng, shape, index)) for _ in range(2))
-            power = self.result_reach(reach(a), reach(b))
-            dtype, exponent = random_output(rng, power)
-            a, b = (
-                replace(a, exponent=a.exponent + move_a),
-                replace(b, exponent=b.exponent + move_b),
+        # A typed kernel has a loop for each type of its inputs, and each width of its output.
+        widths = [pick(rng, QUANTIZED_DTYPES[:2]), "int16"]
+        types = list(product(QUANTIZED_DTYPES, QUANTIZED_DTYPES, widths))
+        for index, dtypes in enumerate(types if self.has_own_kernel else types[1::7]):
+            shapes: list[Shape] = [(13,)] * 2 if index else [(2, 3, 1, 2, 2), (2, 1, 3, 2, 2)]
+            if index % 6 == 1:
+                shape = random_shape(rng)
+                shapes = [tuple(pick(rng, [1, size, size]) for size in shape) for _ in range(2)]
+            moved = (self._case(rng, shapes, dtypes, (0, 0, move)) for move in range(9))
+            yield next(
+                case for case in moved if self.narrow_params(case) or not self.has_own_kernel
             )
-            yield self.case(rng, [a, b], dtype, exponent + move_y, **random_clamps(rng, power))
+        long_shapes = [(2, LONG_ROW), (2, 1), (1, LONG_ROW), (1, LONG_ROW), (2, LONG_ROW)]
+        first = _OPERATIONS.index(self.name) % 4
+        yield self._case(rng, long_shapes[first : first + 2], ["int8"] * 3, (0, 0, 0))
+        for moves in [(16, 0, 0), (0, between(rng, 32, 45), 0), (0, -between(rng, 32, 45), -3)]:
+            yield self._case(rng, [(29,)] * 2, ["int16"] * 3, moves)
 
-
-def _thinned(rng: np.random.Generator, shape: Shape, case_index: int) -> Shape:
-    """In every other case, the shape with some of its axes cut to 1."""
-    return tuple(1 if case_index % 2 == 0 and rng.random() < 0.35 else size for size in shape)
+    def _case(
+        self, rng: np.random.Generator, shapes: Sequence[Shape], dtypes: Sequence[str], moves: Shape
+    ) -> Layer:
+        """`moves` take the exponents of a, b and the output from their natural places."""
+        a, b = map(random_type, [rng] * 2, shapes, dtypes)
+        power = self.result_reach(reach(a), reach(b))
+        exponent = covering(power + between(rng, -2, 1), dtypes[2]) + moves[2]
+        inputs = [replace(x, exponent=x.exponent + by) for x, by in ((a, moves[0]), (b, moves[1]))]
+        return self.case(rng, inputs, dtypes[2], exponent, **random_clamps(rng, power))
 
 
 class Aligned(Binary):
@@ -107,8 +128,13 @@ class Aligned(Binary):
         return self.ufunc(a, b)
 
     def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
-        lift_a, lift_b, shift = self.wide_params(layer)
-        return shift_round(self.ufunc(a << lift_a, b << lift_b), shift, layer.rounding)
+        e_a, e_b, e_y = _exponents(layer)
+        if abs(e_a - e_b) > _WIDEST_GAP:
+            real = self.ufunc(a * Fraction(2) ** e_a, b * Fraction(2) ** e_b)
+            return np.vectorize(exactly.stored)(real, layer.output, layer.rounding)
+        finer = min(e_a, e_b)
+        lifted = self.ufunc(a << e_a - finer, b << e_b - finer)
+        return shift_round(lifted, e_y - finer, layer.rounding)
 
     def wide_params(self, layer: Layer) -> tuple[int, int, int]:
         a, b = (kind.exponent - layer.output.exponent for kind in layer.inputs)
@@ -136,6 +162,7 @@ class Add(Sum):
     """a + b, with broadcasting."""
 
     name, ufunc, sign_of_b = "add", np.add, 1
+    has_own_kernel = True
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return clamps_keep_sign(node, all(inputs))
@@ -173,12 +200,14 @@ class Mul(Binary):
     """a * b, with broadcasting."""
 
     name = "mul"
+    has_own_kernel = True
 
     def function(self, a: Array, b: Array) -> Array:
         return a * b
 
     def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
-        return shift_round(a * b, _product_shift(layer), layer.rounding)
+        e_a, e_b, e_y = _exponents(layer)
+        return shift_round(a * b, e_y - e_a - e_b, layer.rounding)
 
     def wide_params(self, layer: Layer) -> tuple[int, int, int]:
         return 0, 0, _product_shift(layer)
@@ -204,7 +233,8 @@ class Div(Binary):
         return a / b
 
     def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
-        *_, shift = self.wide_params(layer)
+        e_a, e_b, e_y = _exponents(layer)
+        shift = e_y - (e_a - e_b)
         quotient = divide_shift_round(a * np.sign(b), np.maximum(abs(b), 1), shift, layer.rounding)
         return np.where(b == 0, a << 16, quotient)
 
@@ -222,13 +252,15 @@ class PRelu(Binary):
     """x where it is not negative, else x * slope, with broadcasting."""
 
     name = "prelu"
+    has_own_kernel = True
 
     def function(self, a: Array, b: Array) -> Array:
         return np.where(a >= 0, a, a * b)
 
     def rounded(self, layer: Layer, a: Array, b: Array) -> Array:
-        kept = shift_round(a, output_shift(layer), layer.rounding)
-        return np.where(a >= 0, kept, shift_round(a * b, _product_shift(layer), layer.rounding))
+        e_a, e_b, e_y = _exponents(layer)
+        kept = shift_round(a, e_y - e_a, layer.rounding)
+        return np.where(a >= 0, kept, shift_round(a * b, e_y - e_a - e_b, layer.rounding))
 
     def wide_params(self, layer: Layer) -> tuple[int, int, int]:
         return 0, 0, _product_shift(layer)

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from edgedl.core.graph import Node, Shape
 from edgedl.core.limits import MAX_ELEMENTS
 from edgedl.core.numerics import Array
@@ -22,6 +24,10 @@ def expect(node: Node, inputs: list[Shape], count: int, *attributes: str) -> Non
         and bounds[0] <= bounds[1],
         "'min' and 'max' must be numbers, in that order",
     )
+
+
+def clamps_of(node: Node) -> tuple[float, float]:
+    return node.attrs.get("min", -np.inf), node.attrs.get("max", np.inf)
 
 
 def clamps_keep_sign(node: Node, non_negative: bool) -> bool:

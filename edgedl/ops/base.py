@@ -9,6 +9,8 @@ import numpy as np
 
 from edgedl.core.graph import Layer, Node, Shape, TensorType
 from edgedl.core.numerics import ROUNDINGS, Array, Rounding, quantize_values
+from edgedl.ops import exactly
+from edgedl.ops.attributes import clamps_of
 
 
 @dataclass(frozen=True)
@@ -141,10 +143,12 @@ def clamp_real(node: Node, values: Array) -> Array:
 
 def stored_bounds(layer: Layer) -> tuple[int, int]:
     """The lowest and highest output: the type's range, narrowed by `min` and `max`."""
-    bounds = layer.node.attrs.get("min", -np.inf), layer.node.attrs.get("max", np.inf)
+    bounds = clamps_of(layer.node)
     low, high = quantize_values(bounds, layer.output.dtype, layer.output.exponent, layer.rounding)
     return int(low), int(high)
 
 
 def clamp_stored(layer: Layer, values: Array) -> Array:
-    return np.clip(values, *stored_bounds(layer)).astype(layer.output.dtype)
+    """For references. Packers have `stored_bounds`, which shares no arithmetic with it."""
+    low, high = (exactly.stored(end, layer.output, layer.rounding) for end in clamps_of(layer.node))
+    return np.clip(values, low, high).astype(layer.output.dtype)

@@ -63,13 +63,17 @@ class Weighted(Operator):
         return [clamp_real(node, sum(inputs[1:], sums))]
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
-        conv = self.checked(layer)
-        sums = self.products(layer.node, inputs[0].astype(np.int64)) + conv.bias
-        # A residual finer than the sums lifts them to its own scale.
-        lift = np.maximum(-conv.residual_shifts, 0)
-        if conv.has_residual:
-            sums = (sums << lift) + (inputs[1].astype(np.int64) << (conv.residual_shifts + lift))
-        return [clamp_stored(layer, shift_round(sums, conv.shifts + lift, layer.rounding))]
+        params = layer.node.params
+        sums = self.products(layer.node, inputs[0].astype(np.int64)) + params["bias"]
+        exponents = params["exponents"].astype(np.int64) + layer.input.exponent
+        for kind, residual in zip(layer.inputs[1:], inputs[1:], strict=True):
+            finer = np.minimum(exponents, kind.exponent)
+            sums = (sums << exponents - finer) + (
+                residual.astype(np.int64) << kind.exponent - finer
+            )
+            exponents = finer
+        shifts = layer.output.exponent - exponents
+        return [clamp_stored(layer, shift_round(sums, shifts, layer.rounding))]
 
     def checked(self, layer: Layer) -> Convolution:
         require_quantized(layer)

@@ -75,21 +75,24 @@ _ALL_ROUND = (1, 1, 1, 1)
 
 _CONVOLUTIONS = [
     # Whole blocks of every width, and then one that is not full
-    Case((35, 1, 3, 3), (1, 2, 7), pads=(0, 1, 0, 1)),
+    Case((35, 1, 3, 3), (1, 5, 13), pads=(0, 1, 0, 1)),
     Case((33, 1, 1, 4), (1, 3, 3), "uint8", "int8", "int8"),
     # More pixels than the scratch holds, and more columns than a list does
     Case((2, 3, 2, 9), (2, 4, 21), strides=(2, 1), dilations=(2, 1), pads=(2, 1, 1, 2)),
+    Case((1, 3, 3, 5), (1, 3, 61), "int8", strides=(1, 3)),
     Case((3, 1, 2, 1), (1, 2, 131), "int8", "int8", strides=(1, 3), pads=(0, 2, 0, 0)),
     Case((2, 2, 3, 2), (2, 3, 23), "int16", "int8", strides=(1, 2), pads=(1, 3, 0, 1), **_EVEN),
     # Groups, dilation, and padding that is not zero
     Case(
         (6, 2, 3, 2), (2, 5, 16), "int8", groups=2, dilations=(3, 2), pads=(1, 3, 2, 1), fill=True
     ),
-    Case((2, 3, 3, 3), (1, 6, 13), strides=(2, 2), pads=_ALL_ROUND, fill=True),
+    Case((2, 3, 3, 3), (1, 6, 15), strides=(2, 2), dilations=(1, 2), pads=_ALL_ROUND, fill=True),
     # Each way to write outputs
     Case((17, 1, 1, 2), (1, 1, 5), "uint8", "uint8", "uint8"),
     Case((19, 1, 1, 3), (1, 1, 5), "uint8", "int16", output_exponent=3),
-    Case((3, 1, 1, 3), (1, 3, 3), "uint8", "int16", output_exponent=-3),
+    Case((3, 1, 1, 3), (1, 3, 3), "uint8", "int16", output_exponent=-9, **_EVEN),
+    Case((2, 1, 1, 3), (1, 2, 4), "uint8", "uint8", "int16", residual_exponent=2),
+    Case((2, 1, 1, 3), (1, 2, 4), "uint8", "uint8", "int8", residual_exponent=-12),
     Case((3, 1, 1, 3), (1, 4, 5), "uint8", "int8", "int16", residual_exponent=-3, **_EVEN),
     # Sums that outgrow a vector's narrow lanes, and a residual that takes several products
     Case((17, 3, 1, 16), (1, 4, 2), "uint8", "int8", "int8", heavy=True, output_exponent=1),
@@ -118,7 +121,7 @@ _CONVOLUTIONS = [
     ),
     _depthwise(2, (3, 3), (1, 4, 4), "int8", "int8", pads=(1, 0, 0, 1)),
     _depthwise(2, (3, 3), (1, 6, 7), "int8", strides=(2, 2), pads=(0, 0, 1, 0)),
-    _depthwise(2, (3, 3), (1, 4, 4), "int16", "int8", pads=(1, 1, 0, 0)),
+    _depthwise(2, (3, 3), (1, 4, 4), "int16", "int8", pads=(1, 1, 1, 0)),
     _depthwise(2, (3, 3), (1, 5, 6), "int16", strides=(1, 2), pads=(1, 1, 0, 0)),
 ]
 

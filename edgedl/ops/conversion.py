@@ -8,11 +8,14 @@ import numpy as np
 from edgedl.core.graph import Layer, Node, Shape, TensorType
 from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
 from edgedl.errors import require
-from edgedl.ops.attributes import axis_of, clamps_keep_sign, expect
+from edgedl.ops import exactly
+from edgedl.ops.attributes import axis_of, clamps_keep_sign, clamps_of, expect
 from edgedl.ops.base import Call, Operator, clamp_real, clamp_stored, stored_bounds
 from edgedl.ops.layout import in_place, lines
 from edgedl.ops.sampling import (
+    LONG_ROW,
     between,
+    covering,
     pick,
     random_clamps,
     random_output,
@@ -27,18 +30,17 @@ def converted(layer: Layer, kind: TensorType, x: Array) -> Array:
     """An input's stored values as the output's."""
     shift = layer.output.exponent - kind.exponent
     if layer.output.dtype == "float32":
-        low, high = _float_bounds(layer)
         with np.errstate(over="ignore"):
+            low, high = (
+                exactly.stored(end, layer.output, layer.rounding) for end in clamps_of(layer.node)
+            )
             scaled = np.ldexp(x.astype(np.float32), -shift)
         return np.where(scaled < low, low, np.where(scaled > high, high, scaled))
     if kind.dtype == "float32":
-        return clamp_stored(layer, quantize_values(x, layer.output.dtype, shift, layer.rounding))
+        real = np.nan_to_num(np.ldexp(x.astype(np.float64), -shift))
+        is_up = layer.rounding == "half_up"  # a float32 plus a half never rounds over an integer
+        return clamp_stored(layer, np.floor(real + 0.5) if is_up else np.rint(real))
     return clamp_stored(layer, shift_round(x, shift, layer.rounding))
-
-
-def _float_bounds(layer: Layer) -> Array:
-    bounds = layer.node.attrs.get("min", -np.inf), layer.node.attrs.get("max", np.inf)
-    return quantize_values(bounds, "float32", layer.output.exponent)
 
 
 class Convert(Operator):
@@ -66,7 +68,8 @@ class Convert(Operator):
         if layer.input == layer.output and not layer.node.attrs:
             return None
         if layer.output.dtype == "float32":
-            return Call("convert_wide", _float_bounds(layer).view(np.int32).tolist())
+            bounds = quantize_values(clamps_of(layer.node), "float32", layer.output.exponent)
+            return Call("convert_wide", bounds.view(np.int32).tolist())
         if {layer.input.dtype, layer.output.dtype} <= {*QUANTIZED_DTYPES}:
             return Call("convert", stored_bounds(layer), overlaps=in_place(layer))
         return Call("convert_wide", stored_bounds(layer))
@@ -81,6 +84,12 @@ class Convert(Operator):
             yield self.case(rng, [x], *random_output(rng, reach(x)), **random_clamps(rng, reach(x)))
             yield self.case(rng, [x], "float32", 0, **random_clamps(rng, reach(x)))
             yield self.case(rng, [real], dtype, x.exponent, **random_clamps(rng, reach(x)))
+            for other in QUANTIZED_DTYPES[1:]:
+                yield self.case(
+                    rng, [replace(x, shape=(13,))], other, covering(reach(x) + 1, other)
+                )
+        yield self.case(rng, [replace(x, shape=(LONG_ROW,))], "int8", x.exponent + 7)
+        yield self.case(rng, [TensorType((LONG_ROW,))], "int32", 0)
         for shift in (1, between(rng, -40, -14), between(rng, 14, 40)):
             yield self.case(rng, [x], pick(rng, QUANTIZED_DTYPES), x.exponent + shift)
         yield self.case(rng, [real], "float32", 0, min=0.0, max=6.0)
@@ -129,6 +138,8 @@ class Concat(Operator):
             ]
             like = pick(rng, parts)
             yield self.case(rng, parts, like.dtype, like.exponent, axis=axis)
+        parts = [TensorType((3, 2), dtype, -4) for dtype in QUANTIZED_DTYPES]
+        yield self.case(rng, parts, "int8", -4, axis=1)
 
 
 OPERATORS = [Convert(), Concat()]

@@ -12,6 +12,7 @@ from edgedl.core.numerics import (
     QUANTIZED_DTYPES,
     Array,
     covering_exponent,
+    integer_range,
     quantize_values,
     shift_round,
 )
@@ -37,7 +38,8 @@ def _variance_units(layer: Layer) -> tuple[int, int]:
     epsilon = (
         Fraction(number(layer.node, "epsilon")) * length**2 / Fraction(4) ** layer.input.exponent
     )
-    largest = math.ceil((length * magnitude(layer.input)) ** 2 + epsilon)
+    widest = max(map(abs, integer_range(layer.input.dtype)))
+    largest = math.ceil((length * widest) ** 2 + epsilon)
     lift = (61 - largest.bit_length()) // 2
     return lift, max(1, round(epsilon * Fraction(4) ** lift))
 
@@ -48,15 +50,14 @@ def _inverse_root(spread: int) -> tuple[int, int]:
     return (1 << 59) // math.isqrt(spread << 2 * pairs), 59 - pairs
 
 
-def _affine(layer: Layer) -> tuple[Array, Array, int]:
-    """The stored scale and bias, flat, and the shift from their results to the output."""
-    shape = layer.input.shape[layer.node.attrs["axis"] :]
-    scale, bias = (
-        parameter(layer.node, name, "int32", shape).ravel() for name in ("scale", "bias")
-    )
-    exponent = int(parameter(layer.node, "exponent", "int32", (1,))[0])
-    require(abs(exponent) < 512, "'exponent' is out of range")
-    return scale, bias, _SCORE_BITS + layer.output.exponent - exponent
+def _packed_units(layer: Layer, length: int) -> tuple[int, int]:
+    """What `_variance_units` gives the reference, worked out apart from it and in integers."""
+    top, bottom = number(layer.node, "epsilon").as_integer_ratio()
+    top = top * length**2 << max(-2 * layer.input.exponent, 0)
+    bottom <<= max(2 * layer.input.exponent, 0)
+    largest = (length * magnitude(layer.input)) ** 2 - (-top // bottom)
+    lift = (61 - largest.bit_length()) >> 1
+    return lift, max(1, round(Fraction(top << max(2 * lift, 0), bottom << max(-2 * lift, 0))))
 
 
 class LayerNorm(Operator):
@@ -111,15 +112,19 @@ class LayerNorm(Operator):
         ) + epsilon
         factors, shifts = np.vectorize(_inverse_root, [np.int64] * 2)(spreads.astype(object))
         scores = shift_round(deviations * factors, shifts - lift - _SCORE_BITS, rounding)
-        scale, bias, shift = _affine(layer)
+        params = layer.node.params
+        scale, bias = params["scale"].ravel(), params["bias"].ravel()
+        shift = layer.output.exponent - (int(params["exponent"][0]) - _SCORE_BITS)
         y = shift_round(scores * scale + (bias.astype(np.int64) << _SCORE_BITS), shift, rounding)
         return [clamp_stored(layer, y).reshape(inputs[0].shape)]
 
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
-        scale, bias, shift = _affine(layer)
-        lift, epsilon = _variance_units(layer)
-        params = [lift, *divmod(epsilon, 1 << 31), shift]
+        scale, bias = (parameter(layer.node, name, "int32").ravel() for name in ("scale", "bias"))
+        exponent = int(parameter(layer.node, "exponent", "int32", (1,))[0])
+        require(abs(exponent) < 512, "'exponent' is out of range")
+        lift, epsilon = _packed_units(layer, scale.size)
+        params = [lift, *divmod(epsilon, 1 << 31), _SCORE_BITS + layer.output.exponent - exponent]
         return Call("layer_norm", params, [scale, bias], overlaps=in_place(layer))
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
@@ -130,6 +135,8 @@ class LayerNorm(Operator):
             scale, bias = rng.standard_normal((2, *x.shape[axis:]), np.float32)
             params, epsilon = {"scale": scale, "bias": bias}, pick(rng, [0.0, 1e-12, 1e-5, 0.1])
             yield self.case(rng, [x], *random_output(rng, 3), params, axis=axis, epsilon=epsilon)
+        params = {"scale": np.ones(1, np.float32), "bias": np.ones(1, np.float32)}  # no variance
+        yield self.case(rng, [random_type(rng, (3, 1))], "int8", -4, params, axis=1, epsilon=0.0)
 
 
 OPERATORS = [LayerNorm()]

@@ -1,11 +1,12 @@
 """The product of two computed matrices. `dense` serves where one is a layer's weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from edgedl.core.graph import Layer, Node, Shape
-from edgedl.core.numerics import Array, shift_round
+from edgedl.core.numerics import QUANTIZED_DTYPES, Array, shift_round
 from edgedl.errors import require
 from edgedl.ops.attributes import expect
 from edgedl.ops.base import Call, Operator, clamp_stored
@@ -47,15 +48,28 @@ class MatMul(Operator):
         return layer.output.size * layer.input.shape[-1]
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
-        for index in range(8):
-            rank = 2 + index % 4
-            m, k, n = between(rng, 1, 3), between(rng, 1, 7), between(rng, 1, 19 if rank < 4 else 3)
-            stack = [between(rng, 1, 3 if rank < 5 else 2) for _ in range(rank - 2)]
-            a, b = (
-                random_type(rng, (*(pick(rng, [1, size, size]) for size in stack), *matrix))
+        # Each pair of types, with a whole tile of columns and one more. Sums are as long as their
+        # types and depth call for.
+        for dtypes in product(QUANTIZED_DTYPES, repeat=2):
+            depths = {0: [3], 1: [3, 515], 2: [1, 3]}[dtypes.count("int16")]
+            for depth in depths:
+                yield self._case(rng, [(2, depth), (depth, 9)], dtypes)
+        yield self._case(rng, [(3, 1, 4), (3, 4, 2)], [None, None])
+        for rank in (4, 5):
+            m, k, n = between(rng, 2, 3), between(rng, 1, 7), between(rng, 1, 3)
+            stack = [between(rng, 2, 7 - rank) for _ in range(rank - 2)]
+            shapes = [
+                (*(pick(rng, [1, size, size]) for size in stack), *matrix)
                 for matrix in ((m, k), (k, n))
-            )
-            yield self.case(rng, [a, b], *random_output(rng, reach(a) + reach(b)))
+            ]
+            yield self._case(rng, shapes, [None, None])
+
+    def _case(
+        self, rng: np.random.Generator, shapes: Sequence[Shape], dtypes: Sequence[str | None]
+    ) -> Layer:
+        a, b = map(random_type, [rng] * 2, shapes, dtypes)
+        growth = a.shape[-1].bit_length() // 2
+        return self.case(rng, [a, b], *random_output(rng, reach(a) + reach(b) + growth - 1))
 
 
 OPERATORS = [MatMul()]

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from edgedl.core.graph import Layer, Node, Shape
 from edgedl.core.limits import MAX_ELEMENTS, MAX_RANK
 from edgedl.core.numerics import Array, quantize_values
 from edgedl.errors import require
+from edgedl.ops import exactly
 from edgedl.ops.attributes import axis_of, expect, number, wholes
 from edgedl.ops.base import Call, Operator
 from edgedl.ops.layout import lines, strides_of, walk
@@ -22,6 +23,8 @@ class Movement(Operator):
     moves = True
     picks = True
     homogeneous = True
+    # What random attributes may miss: types and attributes for the shape (2, 4, 3).
+    edge_cases: ClassVar[Sequence[tuple[str, dict[str, Any]]]] = ()
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         return self.real(layer.node, inputs)
@@ -30,6 +33,9 @@ class Movement(Operator):
         for rank, dtype in enumerate(rng.permutation(MOVABLE_DTYPES).tolist(), 1):
             x = random_type(rng, random_shape(rng, rank), dtype)
             yield self.case(rng, [x], dtype, x.exponent, **self.random_attrs(rng, x.shape))
+        for dtype, attrs in self.edge_cases:
+            x = random_type(rng, (2, 4, 3), dtype)
+            yield self.case(rng, [x], dtype, x.exponent, **attrs)
 
     @abstractmethod
     def random_attrs(self, rng: np.random.Generator, shape: Shape) -> dict[str, Any]: ...
@@ -104,6 +110,10 @@ class Slice(Movement):
     name = "slice"
     any_axis_order = True
     per_axis: ClassVar = {"starts": 0, "steps": 1, "shape": 1}
+    edge_cases = tuple(
+        (dtype, {"starts": [1, 3, 1], "steps": [-1, -2, step], "shape": [2, 2, 2]})
+        for dtype, step in [("int8", -1), ("int16", -1), ("int32", -1), ("int16", 1)]
+    )
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "starts", "steps", "shape")
@@ -182,6 +192,14 @@ class Pad(Movement):
     any_axis_order = True
     per_axis: ClassVar = {"before": 0, "after": 0}
     MODES = ("constant", "reflect", "edge")  # in the order of the kernel's enum
+    edge_cases = tuple(
+        (dtype, {"before": [1, 7, 0], "after": [1, 2, 0], "mode": mode, "value": 0.7})
+        for dtype, mode in [
+            *((dtype, "constant") for dtype in ("int8", "int16", "float32")),
+            ("uint8", "edge"),
+            ("int16", "reflect"),
+        ]
+    )
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "before", "after", "mode", "value")
@@ -194,15 +212,16 @@ class Pad(Movement):
         return [self._pad(node, inputs[0], number(node, "value", 0))]
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
-        return [self._pad(layer.node, inputs[0], self._stored_value(layer))]
+        value = exactly.stored(number(layer.node, "value", 0), layer.output, layer.rounding)
+        return [self._pad(layer.node, inputs[0], value)]
 
     def moves_channels(self, node: Node, rank: int) -> bool:
         return bool(node.attrs["before"][-1] or node.attrs["after"][-1])
 
     def lower(self, layer: Layer) -> Call:
-        fill = int.from_bytes(
-            self._stored_value(layer).tobytes().ljust(4, b"\0"), "little", signed=True
-        )
+        kind, real = layer.output, number(layer.node, "value", 0)
+        value = quantize_values(real, kind.dtype, kind.exponent, layer.rounding)
+        fill = int.from_bytes(value.tobytes().ljust(4, b"\0"), "little", signed=True)
         before = [*layer.node.attrs["before"], *[0] * MAX_RANK][:MAX_RANK]
         return Call("pad", [self.MODES.index(self._mode(layer.node)), fill, *before])
 
@@ -217,11 +236,6 @@ class Pad(Movement):
     @staticmethod
     def _mode(node: Node) -> Any:
         return node.attrs.get("mode", "constant")
-
-    @staticmethod
-    def _stored_value(layer: Layer) -> Array:
-        value, kind = number(layer.node, "value", 0), layer.output
-        return quantize_values(value, kind.dtype, kind.exponent, layer.rounding)
 
     def _pad(self, node: Node, x: Array, value: Array | float) -> Array:
         widths = [(0, 0), *zip(node.attrs["before"], node.attrs["after"], strict=True)]

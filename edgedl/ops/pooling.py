@@ -14,7 +14,7 @@ from edgedl.core.numerics import QUANTIZED_DTYPES, Array
 from edgedl.errors import require
 from edgedl.ops.attributes import expect, whole, wholes
 from edgedl.ops.base import Call, Operator, clamp_stored
-from edgedl.ops.sampling import between, random_output, random_type, reach
+from edgedl.ops.sampling import between, random_output, random_type, reach, to_even
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
 
 _ATTRIBUTES = ("kernel", "strides", "dilations", "pads", "ceil_mode")
@@ -23,7 +23,7 @@ _MAX_OVERLAPPED = 1 << 21  # outputs for which a lead is worked out, pixel by pi
 
 
 class Slide(NamedTuple):
-    """A window's way along one axis. All but the last two fields are the kernel's `Slide`."""
+    """A window's way along one axis."""
 
     taps: int
     stride: int
@@ -88,18 +88,30 @@ def _fold_windows(node: Node, x: Array, combine: np.ufunc, start: float) -> Arra
     return across.fold(down.fold(x, 2, combine, start), 3, combine, start)
 
 
+def sliding_of(node: Node) -> list[tuple[int, int]]:
+    """For packers, which may not use `Slide`: taps, strides, dilations, pads before and after."""
+    given = {"strides": [1, 1], "dilations": [1, 1], "pads": [0] * 4} | node.attrs
+    pairs = given["kernel"], given["strides"], given["dilations"], given["pads"], given["pads"][2:]
+    return [(pair[0], pair[1]) for pair in pairs]
+
+
 def _call(kernel: str, layer: Layer, *params: int) -> Call:
     require_quantized(layer)
-    down, across = slides_of(layer.node, layer.input.shape)
-    overlaps = {0: _lead(layer, down, across)} if layer.output.size <= _MAX_OVERLAPPED else {}
-    return Call(kernel, [*down[:-2], *across[:-2], *params], overlaps=overlaps)
+    _, strides, _, before, _ = sliding = sliding_of(layer.node)
+    down, across = zip(*sliding, strict=True)
+    overlaps = {0: _lead(layer, strides, before)} if layer.output.size <= _MAX_OVERLAPPED else {}
+    return Call(kernel, [*down, *across, *params], overlaps=overlaps)
 
 
-def _lead(layer: Layer, down: Slide, across: Slide) -> int:
+def _lead(layer: Layer, strides: Shape, before: Shape) -> int:
     """How far the output has to start before the input, so as to overwrite nothing still needed."""
     images, height, width, channels = layer.input.shape
-    rows = np.arange(images)[:, None] * height + down.starts().clip(0)
-    first_read = (rows[..., None] * width + across.starts().clip(0)).ravel()
+    tops, lefts = (
+        (np.arange(windows) * stride - pad).clip(0)
+        for windows, stride, pad in zip(layer.output.shape[1:3], strides, before, strict=True)
+    )
+    rows = np.arange(images)[:, None] * height + tops
+    first_read = (rows[..., None] * width + lefts).ravel()
     still_needed = np.minimum.accumulate(first_read[::-1])[::-1] * layer.input.itemsize
     written = np.arange(1, first_read.size + 1) * layer.output.itemsize
     return int(np.max(written - still_needed)) * channels
@@ -107,9 +119,8 @@ def _lead(layer: Layer, down: Slide, across: Slide) -> int:
 
 def _random_windows(rng: np.random.Generator) -> Iterator[tuple[TensorType, dict[str, Any]]]:
     for dtype in QUANTIZED_DTYPES:
-        x = random_type(
-            rng, (1, between(rng, 2, 5), between(rng, 2, 5), between(rng, 8, 11)), dtype
-        )
+        # The channels go in blocks of 32, then 16, 8 and 1.
+        x = random_type(rng, (1, between(rng, 2, 5), between(rng, 4, 5), 59), dtype)
         yield x, {"kernel": [2, 2], "strides": [2, 2]}
         kernel, strides = rng.integers(1, 4, (2, 2))
         dilations = rng.integers(1, 3, 2)
@@ -181,7 +192,7 @@ class AveragePool(Operator):
         return [clamp_stored(layer, means)]
 
     def lower(self, layer: Layer) -> Call:
-        return _call("average_pool", layer, int(self._counts_pads(layer.node)))
+        return _call("average_pool", layer, int(layer.node.attrs.get("count_pads", 0)))
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return inputs[0]
@@ -190,6 +201,11 @@ class AveragePool(Operator):
         for x, attrs in _random_windows(rng):
             output = random_output(rng, reach(x)) if "pads" in attrs else (x.dtype, x.exponent)
             yield self.case(rng, [x], *output, count_pads=between(rng, 0, 1), **attrs)
+        # Ties, and windows that hold only padding or overhang it.
+        x = random_type(rng, (2, 5, 6, 3))
+        attrs = {"kernel": [2, 3], "strides": [1, 2], "pads": [3, 1, 1, 1], "ceil_mode": 1}
+        for count in (0, 1):
+            yield to_even(self.case(rng, [x], x.dtype, x.exponent, count_pads=count, **attrs))
 
     @staticmethod
     def _counts_pads(node: Node) -> bool:

@@ -12,7 +12,15 @@ from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect, whole, wholes
 from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import lines, strides_of, walk
-from edgedl.ops.sampling import between, random_output, random_shape, random_type, reach
+from edgedl.ops.sampling import (
+    LONG_ROW,
+    between,
+    random_output,
+    random_shape,
+    random_type,
+    reach,
+    to_even,
+)
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
 
 
@@ -47,9 +55,11 @@ class Reduction(Operator):
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:
-            image = (1, between(rng, 1, 4), between(rng, 2, 4), between(rng, 8, 19))
+            image = (1, between(rng, 1, 4), between(rng, 2, 4), 27)  # blocks of 16, 8 and 1
             yield self._case(rng, random_type(rng, image, dtype), [1, 2])
-        for rank in range(1, 6):
+        for shape, axes in [((LONG_ROW, 2), [0]), ((2, 3, 2, 4), [0, 2]), ((3, 5, 2), [2])]:
+            yield to_even(self._case(rng, random_type(rng, shape), axes))
+        for rank in (1, 5):
             axes = sorted(rng.choice(rank, between(rng, 1, rank), replace=False).tolist())
             yield self._case(rng, random_type(rng, random_shape(rng, rank)), axes)
 
@@ -153,7 +163,9 @@ class ArgMax(Operator):
         return "int32"
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
-        for rank in range(1, 6):
+        for last in (0, 1):  # long lines hold ties
+            yield self.case(rng, [random_type(rng, (2, 80, 3))], "int32", 0, axis=1, last=last)
+        for rank in (1, 4, 5):
             x = random_type(rng, random_shape(rng, rank))
             yield self.case(rng, [x], "int32", 0, axis=between(rng, 0, rank - 1), last=rank % 2)
 

@@ -1,6 +1,7 @@
 """Linear interpolation of images. The nearest-neighbour kind is a gather for each axis."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift
 from edgedl.errors import require
 from edgedl.ops.attributes import expect, is_finite
 from edgedl.ops.base import Call, Operator, clamp_stored
+from edgedl.ops.exactly import nearest
 from edgedl.ops.sampling import between, random_type
 from edgedl.ops.scaling import require_quantized
 
@@ -23,9 +25,12 @@ def _split(coordinates: list[float]) -> tuple[Array, Array]:
     return whole.astype(np.int32), fraction
 
 
-def _stored_taps(layer: Layer, name: str) -> tuple[Array, Array]:
-    whole, fraction = _split(layer.node.attrs[name])
-    return whole, quantize_values(fraction, "int32", -_WEIGHT_BITS[layer.input.itemsize])
+def _packed_taps(layer: Layer, name: str) -> Array:
+    """A `Tap` of resize.cpp for each coordinate."""
+    coordinates = np.array(layer.node.attrs[name], np.float64)
+    index = np.floor(coordinates)
+    weight = quantize_values(coordinates - index, "int32", -_WEIGHT_BITS[layer.input.itemsize])
+    return np.stack([index.astype(np.int32), weight], 1)
 
 
 def _blend(x: Array, axis: int, whole: Array, weight: Array, one: int) -> Array:
@@ -66,15 +71,15 @@ class Resize(Operator):
         return [x.astype(np.float32)]
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
-        require_quantized(layer)
         x, bits = inputs[0].astype(np.int64), _WEIGHT_BITS[layer.input.itemsize]
         for name, axis in _AXES.items():
-            x = _blend(x, axis, *_stored_taps(layer, name), 1 << bits)
+            places = [nearest(Fraction(at) * 2**bits, "half_up") for at in layer.node.attrs[name]]
+            x = _blend(x, axis, *np.divmod(places, 1 << bits), 1 << bits)
         return [clamp_stored(layer, shift_round(x, 2 * bits, layer.rounding))]
 
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
-        return Call("resize", constants=[np.stack(_stored_taps(layer, name), 1) for name in _AXES])
+        return Call("resize", constants=[_packed_taps(layer, name) for name in _AXES])
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:

@@ -1,15 +1,17 @@
 """Random shapes, types and values for test cases."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from edgedl.core.graph import Shape, TensorType
+from edgedl.core.graph import Layer, Shape, TensorType
 from edgedl.core.numerics import DTYPES, QUANTIZED_DTYPES, Array, integer_range
 
 T = TypeVar("T")
 MOVABLE_DTYPES = DTYPES[:5]
+LONG_ROW = 4096 + 53  # more than `in_pieces` in walk.hpp takes at once
 
 
 def edge_values(rng: np.random.Generator, kind: TensorType, samples: int) -> Array:
@@ -71,3 +73,7 @@ def random_clamps(rng: np.random.Generator, power: int) -> dict[str, Any]:
     low, high = sorted((rng.uniform(-1, 1, 2) * 2.0**power).tolist())
     choices: list[dict[str, Any]] = [{}, {}, {"min": 0.0}, {"min": low, "max": high}]
     return pick(rng, choices)
+
+
+def to_even(layer: Layer) -> Layer:
+    return replace(layer, rounding="half_even")

@@ -74,7 +74,7 @@ def _total(node: Node, weights: Array) -> Array:
 
 def _weights(node: Node, distances: Array) -> Array:
     weights = np.full(distances.shape, _ONE, np.int64)
-    for place, powers in enumerate(_powers(node)):
+    for place, powers in enumerate(node.params["powers"]):
         weights = weights * powers[distances >> 4 * place & 15] >> _BITS
     return weights
 

@@ -12,10 +12,10 @@ from edgedl.core.numerics import (
     Array,
     covering_exponent,
     dequantize_values,
+    divide_round,
     integer_range,
     quantize_values,
     round_real,
-    shift_round,
 )
 from edgedl.errors import require
 from edgedl.ops.attributes import expect, parameter
@@ -28,7 +28,7 @@ from edgedl.ops.functions import (
     stays_non_negative,
 )
 from edgedl.ops.layout import in_place
-from edgedl.ops.sampling import between, pick, random_shape, random_type
+from edgedl.ops.sampling import LONG_ROW, between, pick, random_shape, random_type
 from edgedl.ops.scaling import require_quantized
 
 _WITHIN_ONE = ("sigmoid", "tanh", "hard_sigmoid", "erf")
@@ -145,18 +145,20 @@ class Table(Operator):
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         position = inputs[0].astype(np.int64) - integer_range(layer.input.dtype)[0]
+        table = layer.node.params["table"]
         if layer.input.itemsize == 1:
-            return [direct_table(layer)[position]]
-        if position.size > _INPUTS:  # then it is quicker to interpolate each input once
-            return [self.exact(layer, [np.arange(_INPUTS) - _INPUTS // 2])[0][position]]
-        table, shifts = interpolated_table(layer.node)
-        segment, offset = np.divmod(position, _INPUTS // len(shifts))
-        shift = shifts[segment]
-        step, part = np.divmod(offset, 1 << shift)
-        left = segment_starts(shifts)[segment] + step
-        line = table[left] * ((1 << shift) - part) + table[left + 1] * part
-        shift = shift + fraction_bits(layer.output)
-        return [clamp_stored(layer, shift_round(line, shift, layer.rounding))]
+            return [table[position]]
+        if (shifts := layer.node.params.get("shifts")) is None:
+            knots = np.linspace(0, _INPUTS, len(table), dtype=np.int64)
+        else:
+            inputs_up = np.arange(_INPUTS + 1)
+            spacing = 1 << shifts.astype(np.int64)[inputs_up % _INPUTS * len(shifts) // _INPUTS]
+            knots = np.flatnonzero(inputs_up % spacing == 0)
+        right = np.searchsorted(knots, position, "right")
+        before, after = position - knots[right - 1], knots[right] - position
+        line = table[right - 1] * after + table[right] * before
+        span = (before + after) * (128 if layer.output.itemsize == 1 else 1)  # entries are int16
+        return [clamp_stored(layer, divide_round(line, span, layer.rounding))]
 
     def bound(self, node: Node, first: float) -> float:
         steps = node.attrs["steps"]
@@ -179,7 +181,8 @@ class Table(Operator):
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtypes in product(QUANTIZED_DTYPES, repeat=2):
-            x, dtype = random_type(rng, random_shape(rng), dtypes[0]), dtypes[1]
+            shape = (LONG_ROW,) if dtypes[0] == dtypes[1] else random_shape(rng)
+            x, dtype = random_type(rng, shape, dtypes[0]), dtypes[1]
             name = pick(rng, list(FUNCTIONS))
             steps = [[name, *np.sort(rng.uniform(0.1, 2, argument_count(name))).tolist()]]
             steps += [["affine", rng.normal(), rng.normal()]] * between(rng, 0, 1)

@@ -25,9 +25,12 @@ _Use = tuple[object, ...]  # a variant of a kernel, and the kind of operands tha
 
 
 def drawn_input(rng: np.random.Generator, kind: TensorType, samples: int) -> Array:
-    if kind.size < _LONG:
-        return edge_values(rng, kind, samples)
-    return _mirrored(edge_values(rng, replace(kind, shape=(_SENT,)), samples), kind)
+    is_long = kind.size >= _LONG
+    values = edge_values(rng, replace(kind, shape=(_SENT,)) if is_long else kind, samples)
+    if kind.dtype == "float32":
+        odd = rng.random(values.shape) < 0.1
+        values[odd] = rng.choice([np.inf, -np.inf, np.nan], odd.sum())
+    return _mirrored(values, kind) if is_long else values
 
 
 def _mirrored(start: Array, kind: TensorType) -> Array:

@@ -15,7 +15,6 @@ from edgedl.ops.arithmetic import Mul, PRelu, Sum
 from edgedl.ops.base import Call, stored_bounds
 from edgedl.ops.conversion import Convert
 from edgedl.ops.layout import in_place
-from edgedl.ops.scaling import output_shift
 from edgedl.ops.table import Table, direct_table, fraction_bits, interpolated_table, segment_starts
 
 # In the order of the kernel's enum, with the instructions for a vector of results.
@@ -84,7 +83,7 @@ def _map_of(layer: Layer) -> Map | None:
     if isinstance(operator, Table):
         return _lookup(layer) if layer.input.itemsize == 1 else _interpolation(layer)
     if isinstance(operator, Convert):
-        shift = min(output_shift(layer), 17)  # which already leaves nothing of an int16
+        shift = min(layer.output.exponent - layer.input.exponent, 17)  # 17 leaves nothing of int16
         return Map(layer, "sum", max(shift, 0), (1 << max(-shift, 0), 0))
     if not isinstance(operator, Sum | Mul | PRelu) or not (narrow := operator.narrow_params(layer)):
         return None

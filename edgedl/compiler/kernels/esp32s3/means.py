@@ -12,9 +12,8 @@ from edgedl.core.graph import Layer, Shape
 from edgedl.core.numerics import integer_range
 from edgedl.ops import operator_of
 from edgedl.ops.base import Call, stored_bounds
-from edgedl.ops.pooling import AveragePool, slides_of
+from edgedl.ops.pooling import AveragePool, sliding_of
 from edgedl.ops.reduction import ReduceMean, ReduceSum
-from edgedl.ops.scaling import output_shift
 
 _LANES = VECTOR_BYTES // 2
 _LEAST_CHANNELS = 3  # with fewer, the portable kernel is as quick
@@ -73,18 +72,16 @@ def reduced_sizes(layer: Layer) -> Shape | None:
 
 
 def _is_global_average(layer: Layer) -> bool:
-    return isinstance(operator_of(layer.node), AveragePool) and all(
-        slide.taps == slide.size
-        and slide.before == slide.after == 0
-        and slide.windows == 1
-        and slide.dilation == 1
-        for slide in slides_of(layer.node, layer.input.shape)
-    )
+    if not isinstance(operator_of(layer.node), AveragePool):
+        return False
+    taps, _, dilations, before, after = sliding_of(layer.node)
+    is_plain = dilations == (1, 1) and before == after == (0, 0)
+    return is_plain and taps == layer.input.shape[1:3]
 
 
 def _division(layer: Layer, pixels: int, count: int) -> list[int] | None:
     """None unless every total is an int32, and every dividend an unsigned word."""
-    shift = output_shift(layer)
+    shift = layer.output.exponent - layer.input.exponent
     factor, divisor = 1 << max(-shift, 0), count << max(shift, 0)
     low, high = (end * pixels * factor for end in integer_range(layer.input.dtype))
     offset = low // divisor  # so many divisors are added, to keep the dividend from going below 0

@@ -15,9 +15,8 @@ from edgedl.core.graph import Layer
 from edgedl.core.numerics import integer_range
 from edgedl.ops import operator_of
 from edgedl.ops.conv import convolution_of
-from edgedl.ops.pooling import AveragePool, MaxPool, slides_of
+from edgedl.ops.pooling import AveragePool, MaxPool, sliding_of
 from edgedl.ops.reduction import ReduceMax
-from edgedl.ops.scaling import divide_shift_round, output_shift
 
 _MOST_GATHERED_CHANNELS = 40  # beyond it, filling pixels up to whole vectors costs less
 _MOST_TRIED_SUMS = 1 << 18
@@ -85,25 +84,33 @@ def _summing_offers(window: Window, products: Products) -> Iterator[Bands]:
 
 
 def _pool_window(layer: Layer, fill: int) -> Window:
-    taps, strides, dilations, pads, *_ = zip(*slides_of(layer.node, layer.input.shape), strict=True)
+    taps, strides, dilations, pads, _ = sliding_of(layer.node)
     fills = np.full(layer.input.shape[3], fill, layer.input.dtype)
     return Window(layer.input.shape, layer.output.shape, taps, strides, dilations, pads, fills)
 
 
+def _counts_every_tap(layer: Layer) -> bool:
+    taps, strides, dilations, before, after = np.array(sliding_of(layer.node))
+    last = (np.array(layer.output.shape[1:3]) - 1) * strides + (taps - 1) * dilations - before
+    if layer.node.attrs.get("count_pads"):
+        return bool((last - after < layer.input.shape[1:3]).all())
+    return not before.any() and bool((last < layer.input.shape[1:3]).all())
+
+
 def _averaging(layer: Layer) -> Products | None:
     """A weight, a bias and a shift that give the very mean of every sum, if there are any."""
-    slides = slides_of(layer.node, layer.input.shape)
-    counts = np.outer(*(slide.counts(layer.node.attrs.get("count_pads", 0)) for slide in slides))
-    count, (low, high) = int(counts.max()), integer_range(layer.input.dtype)
-    taps = slides[0].taps, slides[1].taps
-    if not counts.min() == count == np.prod(taps) or count * (high - low) > _MOST_TRIED_SUMS:
-        return None
-    if abs(output_shift(layer)) > 16:
+    taps, *_ = sliding_of(layer.node)
+    count, (low, high) = taps[0] * taps[1], integer_range(layer.input.dtype)
+    drop = layer.output.exponent - layer.input.exponent
+    if not _counts_every_tap(layer) or count * (high - low) > _MOST_TRIED_SUMS or abs(drop) > 16:
         return None
     sums = np.arange(count * low, count * high + 1)
-    means = divide_shift_round(sums, count, output_shift(layer), layer.rounding)
+    divisor = count << max(drop, 0)
+    means, rest = np.divmod((2 * sums << max(-drop, 0)) + divisor, 2 * divisor)
+    if layer.rounding == "half_even":
+        means -= (rest == 0) & means
     for shift in range(40):
-        weight = round(2.0 ** (shift - output_shift(layer)) / count)
+        weight = round(2.0 ** (shift - drop) / count)
         if weight >= 1 << 15:
             break
         biases = (means << shift) - sums * weight  # the least that each sum allows
