@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from edgedl.compiler.image import ImageWriter, crc_of
 from edgedl.compiler.planner import Buffer, aligned, plan
 from edgedl.compiler.schedule import Schedule, Step
-from edgedl.core.graph import Graph
+from edgedl.core.graph import Graph, TensorType
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.core.targets import Target
 from edgedl.errors import InputError
@@ -21,6 +21,7 @@ class Image:
     steps: list[Step]
     buffers: list[Buffer]
     offsets: list[int]  # of the buffers in the arena
+    states: list[TensorType]
 
     @property
     def crc(self) -> int:
@@ -38,4 +39,5 @@ def compile_graph(graph: Graph, target: Target, calls: Mapping[str, Call] | None
             f"the model needs {arena_bytes:,} bytes of RAM, and the limit is {MAX_MODEL_BYTES:,}"
         )
     data = ImageWriter(graph, schedule, offsets).write(arena_bytes)
-    return Image(data, target, arena_bytes, schedule.steps, schedule.buffers, offsets)
+    states = [graph.types[state.input] for state in graph.states]
+    return Image(data, target, arena_bytes, schedule.steps, schedule.buffers, offsets, states)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from edgedl.core.graph import Graph, Layer, Node, State, TensorType
 from edgedl.ops import operator_of
 from edgedl.ops.base import Call
+from edgedl.ops.slide import Slide
 
 Lowered = list[tuple[Layer, Call | None]]
 
@@ -27,6 +28,23 @@ class Motion:
     @property
     def slack(self) -> int:
         return (self.period - 1) * self.stride
+
+
+def longest_period(graph: Graph) -> int:
+    """Within this many steps, every window has been copied back to the start of its buffer."""
+    layers = [graph.layer(node) for node in graph.nodes if isinstance(operator_of(node), Slide)]
+    return max((_period(layer.output.nbytes, _stride(layer)) for layer in layers), default=1)
+
+
+def _stride(layer: Layer) -> int:
+    call = operator_of(layer.node).lower(layer)
+    assert call
+    return call.advance
+
+
+def _period(size: int, stride: int) -> int:
+    steps = max(size // 2, min(size, _FREE_SLACK)) // stride + 1
+    return min(1 << steps.bit_length() - 1, _LONGEST_PERIOD)
 
 
 class StatePlan:
@@ -80,8 +98,7 @@ class StatePlan:
     def _slide(self, old: str, new: str, stride: int, size: int) -> None:
         if stride > _LONGEST_STRIDE or stride == size:
             return
-        steps = max(size // 2, min(size, _FREE_SLACK)) // stride + 1
-        period = min(1 << steps.bit_length() - 1, _LONGEST_PERIOD)
+        period = _period(size, stride)
         self._motions |= {old: Motion(stride, period, lag=1), new: Motion(stride, period)}
 
     def _append_copies(self, graph: Graph, states: list[State]) -> None:

@@ -33,6 +33,7 @@ class _Model(NamedTuple):
     inputs: list[TensorType]
     outputs: int
     layers: int
+    states: list[TensorType]
 
 
 class Device:
@@ -163,11 +164,14 @@ class Device:
         self.replaced_kernels = [printable(name) for name in iter(reply.text, "")]
         while reply:
             inputs.append(TensorType(*_read_layout(reply)))
-        self._model = _Model(inputs, outputs, len(image.steps))
+        self._model = _Model(inputs, outputs, len(image.steps), image.states)
         return "embedded" if embedded else "ram" if in_ram else "flash"
 
     def infer(self, inputs: Sequence[Array], digests: bool = False) -> Inference:
-        """Runs one sample of stored values: whole, or with `digests`, layer by layer."""
+        """Runs one sample of stored values: whole, or with `digests`, layer by layer.
+
+        A model with state goes on from its last step, unless the state follows the inputs.
+        """
         if digests:
             return self._step(inputs, self._loaded().layers)
         self._fill(inputs)
@@ -176,6 +180,11 @@ class Device:
     def outputs(self) -> builtins.list[Array]:
         """Of the last inference."""
         return self._fetch(-1, self._loaded().outputs)
+
+    def state(self) -> builtins.list[Array]:
+        """What the next step will start from."""
+        model = self._loaded()
+        return self._fetch(-1, len(model.states), first=model.outputs)
 
     def layer_outputs(self, inputs: Sequence[Array], layer: int) -> builtins.list[Array]:
         """Runs up to that layer, and fetches what it wrote."""
@@ -190,6 +199,8 @@ class Device:
 
     def _fill(self, inputs: Sequence[Array]) -> None:
         wanted = self._loaded().inputs
+        if len(inputs) == len(wanted + self._loaded().states):
+            wanted = wanted + self._loaded().states
         if len(inputs) != len(wanted):
             raise InputError(f"the model takes {len(wanted)} inputs, but was given {len(inputs)}")
         for index, (array, kind) in enumerate(zip(inputs, wanted, strict=True)):
@@ -208,9 +219,9 @@ class Device:
             digests.append([reply.word() for _ in range(reply.count())])
         return Inference(sum(costs), costs, digests)
 
-    def _fetch(self, layer: int, outputs: int) -> builtins.list[Array]:
+    def _fetch(self, layer: int, outputs: int, first: int = 0) -> builtins.list[Array]:
         arrays = []
-        for index in range(outputs):
+        for index in range(first, first + outputs):
             reply = self._link.request(Command.OUTPUT, integer(layer) + integer(index))
             shape, dtype, _ = _read_layout(reply)
             arrays.append(_read_elements(reply, shape, dtype))

@@ -11,9 +11,14 @@ from edgedl.ops.reference import Batches
 
 
 def samples_of(graph: Graph, inputs: Batches) -> list[list[Array]]:
-    """What `Device.infer` takes, for each sample."""
-    batches = (inputs[port.value] for port in graph.inputs)
-    return [list(sample) for sample in zip(*batches, strict=True)]
+    """What `Device.infer` takes, for each sample.
+
+    Where `inputs` lacks a model's state, the first sample brings the initial one.
+    """
+    batches = [inputs[value] for value in graph.sources if value in inputs]
+    samples = [list(sample) for sample in zip(*batches, strict=True)]
+    samples[0] += [state.initial for state in graph.states if state.input not in inputs]
+    return samples
 
 
 def run_on_device(device: Device, graph: Graph, data: Data) -> dict[str, Array]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from edgedl.core.graph import Graph, Shape
 from edgedl.errors import InputError, require
 from edgedl.files.disk import PathLike
-from edgedl.importers.state_ports import pair_states, proposal
+from edgedl.importers.state_ports import likely_pairs, pair_states, proposal
 from edgedl.ops.custom import CustomOperator
 from edgedl.passes.histories import regroup_states
 from edgedl.passes.simplify import simplify
@@ -61,6 +61,17 @@ def advising_on_inputs(
         if advice:
             raise InputError(f"{error}\n{advice}") from error
         raise
+
+
+def adapt_reading(path: PathLike, reading: Mapping[str, Any], has_state: bool) -> dict[str, Any]:
+    """How to read another export of a network, whose ports may have other names."""
+    inputs, outputs = _reader(path).declared_ports(path)
+    names, real = {port.name for port in inputs}, [port for port in inputs if port.is_real]
+    kept = {
+        key: {name: value for name, value in reading.get(key, {}).items() if name in names}
+        for key in ("input_shapes", "constants")
+    }
+    return kept | {"state": likely_pairs(real, outputs) if has_state else {}}
 
 
 def _reader(path: PathLike) -> Any:

@@ -47,7 +47,7 @@ def pair_states(graph: Graph, pairs: Mapping[str, str]) -> Graph:
 def proposal(inputs: Sequence[Declared], outputs: Sequence[Declared]) -> str:
     """Advice for a model whose inputs may not all be data, or nothing."""
     advice = []
-    if pairs := _likely_pairs([port for port in inputs if port.is_real], outputs):
+    if pairs := likely_pairs([port for port in inputs if port.is_real], outputs):
         flags = " ".join(f"--state {old}={new}" for old, new in pairs.items())
         advice.append(f"Some inputs look like state. If so, give {flags}, or state={pairs}.")
     for port in inputs if len(inputs) > 1 else ():
@@ -57,7 +57,7 @@ def proposal(inputs: Sequence[Declared], outputs: Sequence[Declared]) -> str:
     return "\n".join(advice)
 
 
-def _likely_pairs(inputs: Sequence[Declared], outputs: Sequence[Declared]) -> dict[str, str]:
+def likely_pairs(inputs: Sequence[Declared], outputs: Sequence[Declared]) -> dict[str, str]:
     """Shapes have to fit. Names decide among those that do, and then the order."""
 
     def fits(old: Declared, new: Declared) -> bool:

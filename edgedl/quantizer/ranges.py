@@ -111,16 +111,18 @@ def observe(
     ranges |= earlier or {}
     for chunk in track(samples.chunks(total, samples.largest_size(graph)), "calibrating", progress):
         draws = _DRAWS * chunk.stop // total - _DRAWS * chunk.start // total
-        for name, batch in trace_finite(graph, batches, which[chunk]):
+        for name, batch in trace_finite(
+            graph, samples.select(graph, batches, which[chunk]), which[chunk]
+        ):
             seen = Range.of(batch, draws, rng)
             ranges[name] = ranges[name].merged(seen) if name in ranges else seen
     return ranges
 
 
 def trace_finite(graph: Graph, batches: Batches, which: Array) -> Iterator[tuple[str, Array]]:
-    """The float graph's values for some samples, stopping at the first that is no number."""
+    """The float graph's values, up to the first that is no number. `which` numbers the samples."""
     with np.errstate(all="ignore"):
-        for name, batch in trace_real(graph, samples.select(graph, batches, which)):
+        for name, batch in trace_real(graph, batches):
             if not np.isfinite(batch).all():
                 sample = which[np.argwhere(~np.isfinite(batch))[0, 0]]
                 node = graph.producer(name)

@@ -32,6 +32,7 @@ def describe_model(graph: Graph, chip: Target) -> dict[str, Any]:
         "rounding": graph.rounding,
         "inputs": [_describe_port(graph, port) for port in graph.inputs],
         "outputs": [_describe_port(graph, port) for port in graph.outputs],
+        "states": [{"name": s.name, **asdict(graph.types[s.input])} for s in graph.states],
         "layers": layers,
         "multiplies": sum(layer["multiplies"] for layer in layers),
         "image_bytes": len(image.data),

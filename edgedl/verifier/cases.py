@@ -41,7 +41,10 @@ class MethodCase:
 
 @dataclass(frozen=True)
 class GraphCase:
-    """Batches are stored values by name, shaped (samples, *the value's shape)."""
+    """Batches are stored values by name, shaped (samples, *the value's shape).
+
+    For a model with state, `inputs` also has the state that each sample starts from.
+    """
 
     name: str
     graph: Graph
@@ -59,7 +62,7 @@ class GraphCase:
     def fits(self, graph: Graph) -> bool:
         """Whether it holds just the values that the graph takes and computes, in their types."""
         computed = {value for node in graph.nodes for value in node.outputs}
-        if {*self.inputs} != {port.value for port in graph.inputs} or {*self.expected} != computed:
+        if {*self.inputs} != {*graph.sources} or {*self.expected} != computed:
             return False
         return all(
             (batch.shape, batch.dtype) == ((self.samples, *kind.shape), kind.dtype)

@@ -19,6 +19,7 @@ from edgedl.ops.base import Call
 from edgedl.ops.custom import CustomOperator
 from edgedl.ops.reference import Batches, trace
 from edgedl.verifier.cases import EXAMPLES, GraphCase
+from edgedl.verifier.check_state import check_initial_state, check_steps
 from edgedl.verifier.compare import Mismatch, expect_close, expect_digest
 from edgedl.verifier.report import Verification
 
@@ -79,6 +80,8 @@ class GraphCheck:
 
     def run(self) -> None:
         image = None if self._layer else self._load_whole()
+        if image:
+            check_initial_state(self._device, self._graph, self._comparing)
         for start in range(0, self._case.samples, _SAMPLES_AT_ONCE):
             part = self._case.part(start, start + _SAMPLES_AT_ONCE)
             self._first_sample, self._stored = start, part.expected
@@ -91,6 +94,9 @@ class GraphCheck:
                     outputs[value] = batch[0]
             if self._whole and start == 0 and (self._case.is_model or not self._whole.places):
                 self._check_outputs(self._whole.samples[0], {**self._graph.constants, **outputs})
+        if image and self._graph.states:
+            steps = check_steps(self._device, self._graph, self._case.inputs, self._comparing)
+            self._report.note(f"The device then kept the state by itself for {steps:,} steps.")
 
     def _load_whole(self) -> Image | None:
         image = compile_graph(self._graph, self._target, self._calls)

@@ -9,6 +9,7 @@ from edgedl.errors import require
 from edgedl.files.disk import PathLike
 from edgedl.host.plugins import Plugin
 from edgedl.model import Model, graph_of
+from edgedl.ops.steps import ClosedLoop
 from edgedl.ops.trial_inputs import example_inputs, stored_inputs
 from edgedl.verifier import vector_file
 from edgedl.verifier.cases import EXAMPLES, MODEL, Case, GraphCase, group_of
@@ -54,7 +55,8 @@ def make_plan(
 
 
 def _check_model(graph: Graph, data: Data | None, samples: int, seed: int) -> Plan:
-    case = GraphCase(MODEL, graph, stored_inputs(graph, data, samples, seed))
+    inputs = stored_inputs(graph, data, samples, seed)
+    case = GraphCase(MODEL, graph, ClosedLoop(graph, exact=True).with_state(inputs))
     examples = example_inputs(graph)
     cases: list[Case] = [case, GraphCase(EXAMPLES, graph, examples)] if examples else [case]
     if data is not None:

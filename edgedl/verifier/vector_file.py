@@ -103,7 +103,7 @@ class _Reader:
         graph = model_file.decode(record["graph"], self._arrays, self._version)
         adopt(graph, self._plugins)
         compile_graph(graph, PORTABLE)  # some faults of a layer show only when it is lowered
-        inputs = {p.value: self._arrays[record["inputs"][p.value]] for p in graph.inputs}
+        inputs = {value: self._arrays[record["inputs"][value]] for value in graph.sources}
         computed = (value for node in graph.nodes for value in node.outputs)
         expected = {value: self._arrays[record["expected"][value]] for value in computed}
         case = GraphCase(record["name"], graph, inputs, expected)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from edgedl.core.graph import Port
 from edgedl.core.numerics import Array
 from edgedl.files.c_text import C_TYPES, array_literal, identifier
+from edgedl.passes.state import opened
 from edgedl.verifier.cases import Case, GraphCase, MethodCase, Stored
 from edgedl.verifier.vector_file import with_expected
 
@@ -86,7 +87,7 @@ def _rows(case: Case) -> Iterator[_Row]:
 
 
 def _graph_rows(case: GraphCase) -> Iterator[_Row]:
-    graph = case.graph
+    graph = opened(case.graph)
 
     def tensors(ports: Sequence[Port], sample: int) -> dict[str, Stored]:
         batches: dict[str, Array] = {**case.inputs, **case.expected}

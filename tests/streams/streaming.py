@@ -27,6 +27,14 @@ def packed_lstm(net, units=12):
     return net.save(net.MatMul(h, net.random(units, 3)), packed), {state: packed}
 
 
+def packed_gru(net, units=8):
+    """It takes three rows at a step, so its recurrence goes on within steps and between them."""
+    x, state = net.input(1, 3, 5), net.input(1, 1, units)
+    rows = net.Transpose(x, perm=[1, 0, 2])
+    _, h = recurrent(net, "GRU", rows, 5, units, [state], linear_before_reset=1)
+    return net.save(net.MatMul(h, net.random(units, 3)), h), {state: h}
+
+
 def causal_convolutions(net, length=9):
     """Two layers, whose histories share one tensor."""
     y, cache = net.input(1, 4, 2), net.input(2, 4, length)

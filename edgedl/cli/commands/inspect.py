@@ -74,6 +74,9 @@ def _print_model(report: dict[str, Any]) -> None:
             for key in ("scale", "offset") if port["scale"] else ():
                 numbers = ", ".join(f"{number:.8g}" for number in port[key])
                 say(f"  {key} along the chip's axis {port['feature_axis']}: {numbers}")
+    for state in report["states"]:
+        kind = f"{state['dtype']} {list(state['shape'])}, exponent {state['exponent']}"
+        say(f"state {state['name']}: {kind}")
     say()
     print_table(
         list(_COLUMNS.values()), ([layer[key] for key in _COLUMNS] for layer in report["layers"])

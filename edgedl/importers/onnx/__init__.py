@@ -1,8 +1,11 @@
 """Reads ONNX models."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from numpy.typing import ArrayLike
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError, infer_shapes
 
 from edgedl.core.graph import Graph, Shape
 from edgedl.files.disk import PathLike
@@ -24,5 +27,8 @@ def read(
 
 
 def declared_ports(path: PathLike) -> tuple[list[Declared], list[Declared]]:
-    graph = ModelFile(path).model.graph
+    model = ModelFile(path).model
+    with suppress(InferenceError, ValidationError, ValueError):  # outputs may lack their shapes
+        model = infer_shapes(model)
+    graph = model.graph
     return list(map(declared, true_inputs(graph))), list(map(declared, graph.output))

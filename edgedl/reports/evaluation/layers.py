@@ -48,6 +48,7 @@ class LayerComparison:
             if name in reference.types and reference.types[name].shape == kind.shape
         }
         self.values = [n for node in graph.nodes for n in node.outputs if n in shared]
+        self.values += [state.input for state in graph.states if state.input in shared]
         self._tallies = {
             name: _Tally()
             for name in [*(port.value for port in graph.inputs), *self.values]
@@ -57,7 +58,7 @@ class LayerComparison:
 
     def _rounds(self, value: str) -> bool:
         node = self._graph.producer(value)
-        only_moves = node is not None and (operator_of(node).moves or operator_of(node).picks)
+        only_moves = operator_of(node).keeps_type if node else value not in self._ports
         return self._graph.types[value].dtype in QUANTIZED_DTYPES and not only_moves
 
     def add(self, stored: Batches, expected: Batches) -> None:

@@ -9,6 +9,7 @@ from edgedl.core.graph import Graph, Port
 from edgedl.core.numerics import Array
 from edgedl.files.data import Dataset
 from edgedl.host.runner import Runner
+from edgedl.ops.steps import ClosedLoop
 from edgedl.quantizer import samples
 from edgedl.quantizer.classes import class_count, predicted_classes
 from edgedl.quantizer.plausibility import check_range, warn
@@ -36,10 +37,10 @@ def evaluate(
     outputs = [port.value for port in graph.outputs]
     watched = list(dict.fromkeys(outputs + (comparison.layers.values if comparison else [])))
     runner = Runner(replace(graph, outputs=[Port(v, v, graph.types[v].shape) for v in watched]))
-    predictions = []
+    arena, predictions = runner.new_arena(), []
     for chunk in track(samples.chunks(len(data), samples.largest_size(graph)), "running", progress):
         stored = to_stored(graph, {name: batch[chunk] for name, batch in data.inputs.items()})
-        stored.update(zip(watched, runner.run(stored), strict=True))
+        stored.update(zip(watched, runner.run(stored, arena=arena), strict=True))
         first = to_real(graph, graph.outputs[0], stored[outputs[0]])
         predictions.append(predicted_classes(graph, first))
         if comparison:
@@ -63,13 +64,16 @@ class _Comparison:
             for ours, theirs in zip(graph.inputs, reference.inputs, strict=True)
         }
         self._batches = to_chip(reference, inputs)
+        self._loop = ClosedLoop(reference, exact=False)
         self._outputs = {port.name: Powers() for port in graph.outputs}
         self._predictions: list[Array | None] = []
 
     def add(self, chunk: slice, stored: dict[str, Array]) -> None:
         graph, reference = self._graph, self._reference
         expected = samples.broadcast(reference.constants, samples.count(stored))
-        expected.update(trace_finite(reference, self._batches, np.arange(chunk.start, chunk.stop)))
+        with np.errstate(all="ignore"):
+            given = self._loop.with_state(samples.select(reference, self._batches, chunk))
+        expected.update(trace_finite(reference, given, np.arange(chunk.start, chunk.stop)))
         self.layers.add(stored, expected)
         for ours, theirs in zip(graph.outputs, reference.outputs, strict=True):
             actual = to_real(graph, ours, stored[ours.value])

@@ -6,17 +6,26 @@ from dataclasses import replace
 from edgedl.core.graph import Graph, Port
 from edgedl.errors import InputError
 from edgedl.files.disk import PathLike
-from edgedl.importers import import_float
+from edgedl.importers import adapt_reading, import_float
 from edgedl.ops.custom import CustomOperator
 from edgedl.quantizer.normalisation import fold_normalisation
+from edgedl.quantizer.plausibility import warn
 
 
 def import_reference(path: PathLike, graph: Graph, custom: Mapping[str, CustomOperator]) -> Graph:
     """The float graph, taking the same data as `graph`, with its ports in that one's order."""
+    shapes = {port.name: port.shape for port in graph.inputs}
+    reading = graph.reading | {"input_shapes": shapes | graph.reading.get("input_shapes", {})}
+    state, constants = reading.get("state"), reading.get("constants")
     try:
-        reference = import_float(path, {port.name: port.shape for port in graph.inputs}, custom)
+        reference = import_float(path, reading["input_shapes"], custom, state, constants)
     except InputError:  # another export of the network may have other names
-        reference = import_float(path, None, custom)
+        adapted = adapt_reading(path, reading, has_state=bool(graph.states))
+        reference = import_float(path, custom=custom, **adapted)
+    if graph.states and not reference.states:  # a .tflite file's variables may be another's ports
+        reference = import_float(path, custom=custom, **adapt_reading(path, reading, True))
+    if (taken := reference.reading.get("state")) not in (None, state):
+        warn(f"the state of {path} was taken to be {taken}")
     inputs = _paired(graph.inputs, reference.inputs, f"the inputs of {path}")
     outputs = _paired(graph.outputs, reference.outputs, f"the outputs of {path}")
     folded = [(p.name, own) for p, own in zip(inputs, graph.inputs, strict=True) if own.std]

@@ -1,0 +1,199 @@
+"""Models with state, from their files to the commands and the devices."""
+
+import json
+import subprocess
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import edgedl
+from benchmarks.streams import float_outputs
+from edgedl.compiler import compile_graph
+from edgedl.core.numerics import sqnr
+from edgedl.core.targets import chip_named
+from edgedl.devices import Device
+from edgedl.model import graph_of
+from edgedl.quantizer import streams
+from tests.deploy.test_export import build
+from tests.importers.onnx_nets import Net
+from tests.streams.streaming import causal_convolutions, packed_gru, packed_lstm
+
+
+@dataclass
+class Case:
+    source: Path
+    pairs: dict
+    model: edgedl.Model
+    unseen: np.ndarray
+
+    def sqnr(self, model=None):
+        expected = float_outputs(self.source, self.unseen, self.pairs)
+        return sqnr(expected, (model or self.model).run(self.unseen))
+
+
+@pytest.fixture(scope="module", params=[packed_lstm, packed_gru, causal_convolutions])
+def case(request, tmp_path_factory):
+    net = Net(tmp_path_factory.mktemp("case"))
+    source, pairs = request.param(net)
+    calibration, unseen = net.random(2, 200, *net.feeds["x0"].shape[1:])
+    return Case(source, pairs, edgedl.quantize_model(source, calibration, state=pairs), unseen)
+
+
+@pytest.fixture
+def files(case, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    case.model.save("m.edl")
+    np.save("x.npy", case.unseen)
+
+
+def test_the_closed_loop_is_accurate(case):
+    assert [len(case.model.inputs), len(case.model.outputs)] == [1, 1]
+    assert case.sqnr() > 30
+
+
+def test_the_command_proposes_pairs_and_takes_them(cli, case, files):
+    ((old, new),) = case.pairs.items()
+    command = "quantize", case.source, "--calib", "x.npy", "-o", "new.edl", "--json"
+    assert f"--state {old}={new}" in cli(*command).stderr
+    report = json.loads(cli(*command, "--state", f"{old}={new}").stdout)
+    assert abs(report["sqnr_db"] - case.sqnr(edgedl.load("new.edl"))) < 8
+
+
+def test_eval_feeds_both_models_their_own_state(cli, case, files):
+    renamed = onnx.compose.add_prefix(onnx.load(case.source), "state_")
+    onnx.save(renamed, "other.onnx")
+    for source in (case.source, "other.onnx"):
+        result = cli("eval", "m.edl", "--data", "x.npy", "--reference", source, "--json")
+        assert json.loads(result.stdout)["sqnr_db"] == pytest.approx(case.sqnr(), abs=0.1)
+        assert ("was taken to be" in result.stderr) == (source == "other.onnx")
+
+
+def test_inspect_profile_and_run(cli, case, files):
+    assert f"state {next(iter(case.pairs))}: " in cli("inspect", "m.edl").stdout
+    assert cli("profile", "m.edl", "--data", "x.npy", "--device", "native").exit_code == 0
+    assert cli("run", "m.edl", "x.npy", "-o", "y.npy", "--device", "native").exit_code == 0
+    np.testing.assert_array_equal(np.load("y.npy"), case.model.run(case.unseen))
+
+
+def test_vectors_hold_the_state(cli, case, files):
+    assert cli("vectors", "m.edl", "-o", "v.edl").exit_code == 0
+    assert cli("verify", "--vectors", "v.edl", "--device", "native").exit_code == 0
+    assert cli("vectors", "m.edl", "-o", "v.h").exit_code == 0
+    assert f'"{next(iter(case.pairs))}"' in Path("v.h").read_text()
+
+
+@pytest.mark.parametrize("target", ["esp32c3", "esp32s3", "esp32"])
+@pytest.mark.slow
+def test_emu_is_exact(cli, case, files, target):
+    pytest.importorskip("unicorn")
+    pytest.importorskip("ziglang")
+    result = cli("verify", "m.edl", "--device", "emu", "--target", target)
+    assert result.exit_code == 0, result.output
+
+
+def test_verify_finds_a_wrong_initial_state(case, monkeypatch):
+    graph, load = graph_of(case.model), Device.load
+    first, *others = graph.states
+    wrong = replace(graph, states=[replace(first, initial=first.initial + 1), *others])
+    monkeypatch.setattr(Device, "load", lambda self, i: load(self, compile_graph(wrong, i.target)))
+    with edgedl.connect("native") as device:
+        (failure,) = edgedl.verify(device, case.model).failures
+    assert failure.name == f"state {first.name}"
+
+
+def test_verify_finds_a_device_that_forgets(case, monkeypatch):
+    initial, infer = [state.initial for state in graph_of(case.model).states], Device.infer
+
+    def forgetful(self, inputs, digests=False):
+        return infer(self, inputs if len(inputs) > 1 else [*inputs, *initial], digests)
+
+    with edgedl.connect("native") as device:
+        assert edgedl.verify(device, case.model, case.unseen).passed
+        monkeypatch.setattr(Device, "infer", forgetful)
+        (failure,) = edgedl.verify(device, case.model, case.unseen).failures
+    assert failure.name.startswith("state ") and "after step 1 of a stream" in failure.problem
+
+
+@pytest.mark.parametrize("target", ["esp32c3", "esp32s3"])
+def test_no_layer_copies_history(tmp_path, target):
+    net = Net(tmp_path)
+    source, pairs = causal_convolutions(net, length=30)
+    model = edgedl.quantize_model(source, net.random(100, 4, 2), state=pairs)
+    image = compile_graph(graph_of(model), chip_named(target))
+    windows = [step.layer for step in image.steps if step.call.kernel == "slide"]
+    sizes = {buffer.name: buffer.size for buffer in image.buffers}
+    assert len(windows) == 2 and len(image.steps) == 6
+    assert all(sizes[layer.node.inputs[0]] > layer.output.nbytes for layer in windows)
+
+
+TWO_STREAMS = """
+#include <stdio.h>
+#include "gate_model.h"
+int main() {
+  static float x[gate_model::input::size], y[gate_model::output::size];
+  if (!gate_model::begin() || !gate_model::self_test()) return 1;
+  for (int step = 0; fread(x, sizeof x, 1, stdin); ++step) {
+    if (step == 150) gate_model::reset();
+    gate_model::input::set(x);
+    if (!gate_model::run()) return 1;
+    gate_model::output::get(y);
+    fwrite(y, sizeof y, 1, stdout);
+  }
+}
+"""
+
+
+@pytest.mark.slow
+def test_an_export_keeps_state_until_it_is_reset(cli, case, tmp_path):
+    case.model.save(tmp_path / "gate.edl")
+    assert cli("export", tmp_path / "gate.edl", "-o", tmp_path / "gate").exit_code == 0
+    program, x = build(tmp_path, TWO_STREAMS, tmp_path / "gate"), case.unseen
+    done = subprocess.run(program, input=x.tobytes(), capture_output=True, check=True)
+    expected = np.concatenate([case.model.run(x[:150]), case.model.run(x[150:])])
+    np.testing.assert_array_equal(np.frombuffer(done.stdout, np.float32), expected.ravel())
+
+
+def integrator(net, leak=0.98):
+    """Its state goes far beyond what any one step gives it."""
+    x, old = net.input(1, 4), net.input(1, 4)
+    new = net.Add(
+        net.Mul(old, leak), net.MatMul(x, np.eye(4, dtype=np.float32) + net.random(4, 4) / 9)
+    )
+    return net.save(net.MatMul(new, net.random(4, 2)), new), {old: new}
+
+
+def test_ranges_come_from_the_steps_in_order(tmp_path):
+    source, pairs = integrator(net := Net(tmp_path))
+    swell = np.sin(np.arange(1000) / 80, dtype=np.float32)[:, None] + net.random(1000, 4) / 4
+    model = edgedl.quantize_model(source, swell[:600], state=pairs)
+    assert sqnr(float_outputs(source, swell, pairs), model.run(swell)) > 35
+
+
+def test_a_long_recording_keeps_its_rare_event(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "_MOST_ELEMENTS", 2000)
+    source, pairs = integrator(net := Net(tmp_path))
+    x = net.random(3000, 4)
+    x[2100:2130] += 30
+    model = edgedl.quantize_model(source, x, state=pairs)
+    assert sqnr(float_outputs(source, x, pairs), model.run(x)) > 35
+
+
+def test_a_lone_glitch_is_left_out(tmp_path):
+    source, pairs = integrator(net := Net(tmp_path))
+    x, unseen = net.random(2, 300, 4)
+    x[70, 1] = 1e6
+    with pytest.warns(edgedl.AccuracyWarning, match="sample 70"):
+        model = edgedl.quantize_model(source, x, state=pairs)
+    assert sqnr(float_outputs(source, unseen, pairs), model.run(unseen)) > 35
+
+
+def test_raw_data_that_is_remembered_as_it_came(tmp_path):
+    net = Net(tmp_path)
+    x, last = net.input(1, 4), net.input(1, 4)
+    source = net.save(net.MatMul(net.Sub(x, last), net.random(4, 2)), new := net.Identity(x))
+    normal = net.random(200, 4)
+    model = edgedl.quantize_model(source, normal * 9 + 50, state={last: new}, mean=50, std=9)
+    assert sqnr(float_outputs(source, normal, {last: new}), model.run(normal * 9 + 50)) > 35
