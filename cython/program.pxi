@@ -33,6 +33,8 @@ cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
         @staticmethod
         size_t arena_bytes(const void*, size_t)
         Status load(const void*, size_t, void*, size_t)
+        size_t frame_bytes()
+        Status set_frame(const void*, size_t)
         Status run()
         void reset()
         void set_plugins(const edgedl_plugin**)
@@ -130,7 +132,7 @@ cdef class Program:
     """An image loaded with an arena of its own. It serves one thread at a time."""
 
     cdef Model model
-    cdef vector[uint8_t] image, arena
+    cdef vector[uint8_t] image, arena, frame
     cdef vector[View] inputs, outputs
     cdef vector[const edgedl_plugin*] plugins
 
@@ -143,6 +145,9 @@ cdef class Program:
         self.plugins = plugin_list(plugin_addresses)
         self.model.set_plugins(self.plugins.data())
         raise_unless_ok(self.model.load(copy, size, arena, arena_bytes))
+        self.frame.resize(self.model.frame_bytes())
+        if not self.frame.empty():
+            raise_unless_ok(self.model.set_frame(self.frame.data(), self.frame.size()))
         for index in range(self.model.input_count()):
             self.inputs.push_back(self.model.input(index))
         for index in range(self.model.output_count()):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,8 @@ from edgedl.files.disk import PathLike
 from edgedl.host.plugins import Plugin, bind, load_plugins, operators_by_name
 from edgedl.model import Model, graph_of
 from edgedl.passes.validation import check_graph
+from edgedl.stages import Stages
+from edgedl.stages.joining import join, joined_inputs, pass_through
 
 # Imported late, so that loading a quantized model does not wait for ONNX.
 if TYPE_CHECKING:
@@ -46,14 +48,15 @@ def quantize_model(
     from edgedl.files.data import Stated
     from edgedl.quantizer import Options
 
-    known = {field.name for field in fields(Options)}
+    known = {field.name for field in fields(Options) + fields(Stages)}
     if unknown := sorted(options.keys() - known):
         raise InputError(f"unknown options {unknown}: there are {sorted(known)}")
+    stages = Stages.taken_from(options)
     settings, stated = Options(bits=bits, **options), Stated(columns, label)
     reading = {"input_shapes": input_shapes, "state": state, "constants": constants}
-    return quantize_file(path, calibration, settings, plugins, labels, progress, stated, **reading)[
-        0
-    ]
+    return quantize_file(
+        path, calibration, settings, plugins, labels, progress, stated, stages, **reading
+    )[0]
 
 
 def quantize_file(
@@ -64,6 +67,7 @@ def quantize_file(
     labels: Any = None,
     progress: Any = None,
     stated: "Stated | None" = None,
+    stages: Stages | None = None,
     **reading: Any,
 ) -> tuple[Model, "Quantized"]:
     """The model, and what the quantizer has to report of it. `reading` is for `import_float`."""
@@ -72,16 +76,26 @@ def quantize_file(
     from edgedl.quantizer.recipe import quantize
 
     loaded = load_plugins(plugins)
+    stages = stages or Stages()
     with advising_on_inputs(path, reading.get("state"), reading.get("constants")):
-        graph = import_float(path, custom=operators_by_name(loaded), **reading)
+        graph = stages.prepared(import_float(path, custom=operators_by_name(loaded), **reading))
+        front = stages.front(graph, options.rounding)
         if isinstance(calibration, str | os.PathLike):
-            dataset = data.read_data(calibration, graph.inputs, stated)
+            dataset = data.read_data(calibration, joined_inputs(front, graph), stated)
             graph.inputs = dataset.naming(graph.inputs)
             calibration, labels = dataset.inputs, dataset.labels if labels is None else labels
         else:
             require(not stated, "the columns and the label can only be chosen from a CSV file")
             graph.inputs = named_by_frames(graph.inputs, calibration)
+    if front:
+        if calibration is None:
+            raise InputError("a model with a front stage needs calibration data: give --calib")
+        calibration = pass_through(front, graph, calibration)
+        options = replace(options, plain_io=True)
     result = quantize(graph, calibration, options, labels, progress)
+    if front:
+        result.graph = join(front, result.graph)
+        result.unwidened = result.unwidened and join(front, result.unwidened)
     return Model(result.graph, loaded), result
 
 

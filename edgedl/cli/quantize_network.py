@@ -16,6 +16,7 @@ from edgedl.quantizer.accuracy import Accuracy
 from edgedl.quantizer.options import PerInput
 from edgedl.quantizer.recipe import Quantized
 from edgedl.reports.inspection import describe_model
+from edgedl.stages import Stages
 from edgedl.support.text import listed
 from edgedl.workflow import quantize_file
 
@@ -40,6 +41,7 @@ def quantize_network(
     **settings: Any,
 ) -> None:
     """Writes an `.edl` model, and reports its SQNR, flash and RAM."""
+    stages = Stages.taken_from(settings)
     options = Options(layers=dict(layers), mean=_per_input(mean), std=_per_input(std), **settings)
     check_output(output, [source, calib, *plugins], [".edl"])
     with progress_bar() as progress:
@@ -53,6 +55,7 @@ def quantize_network(
             input_shapes=dict(input_shapes),
             state=dict(state),
             constants=dict(constants),
+            stages=stages,
         )
     report = {"output": str(output), "samples": result.samples, **_describe(result)}
     model.save(output)

@@ -22,6 +22,7 @@ class Image:
     buffers: list[Buffer]
     offsets: list[int]  # of the buffers in the arena
     states: list[TensorType]
+    frame_bytes: int  # of an input that the caller keeps outside it
 
     @property
     def crc(self) -> int:
@@ -38,6 +39,9 @@ def compile_graph(graph: Graph, target: Target, calls: Mapping[str, Call] | None
         raise InputError(
             f"the model needs {arena_bytes:,} bytes of RAM, and the limit is {MAX_MODEL_BYTES:,}"
         )
-    data = ImageWriter(graph, schedule, offsets).write(arena_bytes)
+    frame_bytes = graph.types[schedule.frame].nbytes if schedule.frame else 0
+    data = ImageWriter(graph, schedule, offsets).write(arena_bytes, frame_bytes)
     states = [graph.types[state.input] for state in graph.states]
-    return Image(data, target, arena_bytes, schedule.steps, schedule.buffers, offsets, states)
+    return Image(
+        data, target, arena_bytes, schedule.steps, schedule.buffers, offsets, states, frame_bytes
+    )

@@ -18,9 +18,10 @@ from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
 _MAGIC = b"EDLI"
 _VERSION = 1
 _PREFIX = struct.Struct("<4sI")  # magic, and the CRC of all that follows
-_HEADER = struct.Struct("<15I")
+_HEADER = struct.Struct("<16I")
 _TENSOR = struct.Struct(f"<IiBBBbHBB{MAX_RANK}i")
 _LAYER = struct.Struct("<24s2I2H4I")
+_IN_ARENA, _IN_IMAGE, _IN_FRAME = range(3)
 
 Span = tuple[int, int]  # offset and count
 
@@ -36,7 +37,7 @@ class ImageWriter:
         self._tensors: dict[bytes, int] = {}
         self._stored: dict[bytes, int] = {}  # equal constants are stored once
 
-    def write(self, arena_bytes: int) -> bytes:
+    def write(self, arena_bytes: int, frame_bytes: int) -> bytes:
         graph = self._graph
         layers = self._table([self._layer(step) for step in self._schedule.steps])
         inputs = self._words([self._port(port.value) for port in graph.inputs])
@@ -44,7 +45,7 @@ class ImageWriter:
         states = self._words([number for state in graph.states for number in self._state(state)])
         spans = (*self._table(list(self._tensors)), *layers, *inputs, *outputs, *states)
         size, rounding = self._append(b"", ALIGNMENT), ROUNDINGS.index(graph.rounding)
-        fields = (_VERSION, RUNTIME_ID, size, arena_bytes, rounding, *spans)
+        fields = (_VERSION, RUNTIME_ID, size, arena_bytes, frame_bytes, rounding, *spans)
         _HEADER.pack_into(self._body, _PREFIX.size, *fields)
         _PREFIX.pack_into(self._body, 0, _MAGIC, zlib.crc32(self._body[_PREFIX.size :]))
         return bytes(self._body)
@@ -79,6 +80,8 @@ class ImageWriter:
     def _value(self, name: str, kind: TensorType) -> int:
         if name in self._schedule.constants:
             return self._constant(kind, self._schedule.constants[name])
+        if name == self._schedule.frame:
+            return self._tensor(kind, 0, Motion(), _IN_FRAME)
         return self._tensor(kind, self._offset(name), self._schedule.states.motion(name))
 
     def _offset(self, name: str) -> int:
@@ -88,12 +91,12 @@ class ImageWriter:
         content = array.tobytes()
         if content not in self._stored:
             self._stored[content] = self._append(content, ALIGNMENT)
-        return self._tensor(kind, self._stored[content], Motion(), constant=True)
+        return self._tensor(kind, self._stored[content], Motion(), _IN_IMAGE)
 
-    def _tensor(self, kind: TensorType, offset: int, motion: Motion, constant: bool = False) -> int:
+    def _tensor(self, kind: TensorType, offset: int, motion: Motion, place: int = _IN_ARENA) -> int:
         rank, dtype = len(kind.shape), DTYPES.index(kind.dtype)
         shape = (*kind.shape, *[0] * (MAX_RANK - rank))
-        layout = (kind.size, dtype, rank, constant, kind.exponent)
+        layout = (kind.size, dtype, rank, place, kind.exponent)
         record = _TENSOR.pack(offset, *layout, motion.stride, motion.period - 1, motion.lag, *shape)
         return self._tensors.setdefault(record, len(self._tensors))
 

@@ -10,6 +10,7 @@ from edgedl.compiler.state import Lowered, StatePlan
 from edgedl.core.graph import Graph, Layer
 from edgedl.core.targets import Target
 from edgedl.errors import InputError
+from edgedl.ops import operator_of
 from edgedl.ops.base import Call
 
 
@@ -37,6 +38,15 @@ def _lower(graph: Graph, target: Target, calls: Mapping[str, Call]) -> Lowered:
     return lowered
 
 
+def frame_input(graph: Graph) -> str | None:
+    """The one input that stays outside the arena."""
+    kept = {item.value for item in graph.outputs} | {state.output for state in graph.states}
+    for value in (port.value for port in graph.inputs if port.value not in kept):
+        if {operator_of(node).reads_in_place for node in graph.consumers(value)} == {True}:
+            return value
+    return None
+
+
 class Schedule:
     """Inputs are written at step 0, and outputs are read after the last. States last for good."""
 
@@ -47,8 +57,9 @@ class Schedule:
         self.buffers: list[Buffer] = []
         self.buffer_of: dict[str, int] = {}  # a reshape shares its input's buffer
         self.constants = dict(graph.constants)
-        for port in graph.inputs:
-            self.buffer_of[port.value] = self._allot(port.value, graph.types[port.value].nbytes)
+        self.frame = frame_input(graph)
+        for value in (port.value for port in graph.inputs if port.value != self.frame):
+            self.buffer_of[value] = self._allot(value, graph.types[value].nbytes)
         self.states = StatePlan(graph, _lower(graph, target, calls or {}))
         for value in (state.input for state in graph.states):
             size = graph.types[value].nbytes + self.states.motion(value).slack

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from edgedl.core.columns import frame_names, in_order
 from edgedl.core.graph import Graph, Port, Shape
 from edgedl.core.numerics import Array, dequantize_values, quantize_values
-from edgedl.errors import InputError
+from edgedl.errors import InputError, require
 
 Data = ArrayLike | Mapping[str, ArrayLike]
 
@@ -53,6 +53,9 @@ def as_samples(port: Port, data: object) -> Array:
         raise InputError(_describe_wrong_shape(port, array.shape))
     if array.size == 0:
         raise InputError(f"the data for '{port.name}' is empty")
+    if port.stage and port.stage["kind"] == "camera" and array.dtype != np.uint8:
+        are_bytes = np.all((array >= 0) & (array <= 255) & (array == np.floor(array)))
+        require(are_bytes, f"'{port.name}' takes a frame's bytes: whole numbers from 0 to 255")
     return array.reshape(-1, *port.shape)
 
 
@@ -141,6 +144,6 @@ def from_chip(port: Port, batch: Array) -> Array:
 def to_real(graph: Graph, port: Port, stored: Array) -> Array:
     """A batch of an output, in the chip's layout, as float32. Indices stay integers."""
     kind = graph.types[port.value]
-    if kind.dtype == "int32":
+    if kind.is_integer:
         return stored
     return in_real_units(port, dequantize_values(stored, kind.exponent))

@@ -33,6 +33,11 @@ class TensorType:
     def nbytes(self) -> int:
         return self.size * self.itemsize
 
+    @property
+    def is_integer(self) -> bool:
+        """Whether users see its elements as they are: indices and counts, not real numbers."""
+        return self.dtype == "int32" and self.exponent == 0
+
 
 @dataclass
 class Node:
@@ -83,6 +88,10 @@ class Port:
     scale: tuple[float, ...] | None = None
     offset: tuple[float, ...] | None = None
     feature_axis: int | None = None
+    # The stage that takes this input or gives this output: its `kind`, and that kind's settings.
+    stage: dict[str, Any] | None = field(default=None, hash=False)
+    feeds: Port | None = None  # the network's own input, which a front stage computes from this
+    classes: tuple[str, ...] | None = None  # names, for an output's scores or class numbers
 
 
 @dataclass(frozen=True)

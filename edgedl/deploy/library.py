@@ -10,6 +10,8 @@ import numpy as np
 
 from edgedl import __version__
 from edgedl.compiler import Image
+from edgedl.compiler.schedule import frame_input
+from edgedl.core.frames import camera_of
 from edgedl.core.graph import Graph, Port, TensorType
 from edgedl.core.numerics import Array
 from edgedl.core.targets import Target
@@ -27,6 +29,7 @@ class _Port:
     """An input or an output, as the templates see it."""
 
     symbol: str
+    index: int
     source: Port
     kind: TensorType
     sample: Array  # for the self-test
@@ -71,9 +74,12 @@ def render_library(
     def describe(side: str, ports: list[Port]) -> list[_Port]:
         symbols = [side] if len(ports) == 1 else [f"{side}{index}" for index in range(len(ports))]
         return [
-            _Port(symbol, port, graph.types[port.value], values[port.value][0])
-            for symbol, port in zip(symbols, ports, strict=True)
+            _Port(symbol, index, port, graph.types[port.value], values[port.value][0])
+            for index, (symbol, port) in enumerate(zip(symbols, ports, strict=True))
         ]
+
+    inputs = describe("input", graph.inputs)
+    frame = next((port for port in inputs if port.source.value == frame_input(graph)), None)
 
     kernels = [step.call.kernel for step in image.steps]
     # From a plugin's float arithmetic on, results may differ in their last bits.
@@ -84,7 +90,9 @@ def render_library(
         "version": __version__,
         "chip": chip,
         "rounding": graph.rounding,
-        "inputs": describe("input", graph.inputs),
+        "frame": frame,
+        "camera": frame and camera_of(frame.source),
+        "inputs": [port for port in inputs if port is not frame],
         "outputs": describe("output", graph.outputs),
         "image": np.frombuffer(image.data, np.uint8),
         "arena_bytes": image.arena_bytes,

@@ -16,7 +16,8 @@ _ARRAY_GROUPS = ("constants", "scales", "examples")
 _LISTS = ("inputs", "outputs", "states", "nodes")
 _GRAPH = ("rounding", "reading", "values", "statistics", *_LISTS, *_ARRAY_GROUPS)
 _SCALING = ("scale", "offset", "feature_axis")
-_PORT = ("name", "value", "shape", "perm", "mean", "std", "columns", *_SCALING)
+_STAGING = ("stage", "feeds", "classes")
+_PORT = ("name", "value", "shape", "perm", "mean", "std", "columns", *_SCALING, *_STAGING)
 _TYPE = ("shape", "dtype", "exponent")
 _NODE = ("op", "name", "inputs", "outputs", "attrs", "params")
 _STATE = ("name", "input", "output", "initial")
@@ -24,7 +25,7 @@ _STATISTICS = ("low", "high", "mean_magnitude", "zero_share")
 
 
 def _upgrade_1(record: Record) -> Record:
-    added = dict.fromkeys(("columns", *_SCALING))
+    added = dict.fromkeys(("columns", *_SCALING, *_STAGING))
     ports = {side: [added | port for port in record[side]] for side in ("inputs", "outputs")}
     return record | ports | {"states": [], "reading": {}}
 
@@ -49,8 +50,8 @@ def encode(graph: Graph, prefix: str = "") -> tuple[Record, dict[str, Array]]:
     record = {
         "rounding": graph.rounding,
         "reading": graph.reading,
-        "inputs": [_record(port, _PORT) for port in graph.inputs],
-        "outputs": [_record(port, _PORT) for port in graph.outputs],
+        "inputs": [_port_record(port) for port in graph.inputs],
+        "outputs": [_port_record(port) for port in graph.outputs],
         "states": [
             _record(state, _STATE) | keys_of(f"states/{index}", {"initial": state.initial})
             for index, state in enumerate(graph.states)
@@ -86,8 +87,8 @@ def decode(record: Record, arrays: Mapping[str, Array], version: int) -> Graph:
         return State(**fields)
 
     return Graph(
-        inputs=[Port(**_frozen(port, _PORT)) for port in record["inputs"]],
-        outputs=[Port(**_frozen(port, _PORT)) for port in record["outputs"]],
+        inputs=[_port_of(port) for port in record["inputs"]],
+        outputs=[_port_of(port) for port in record["outputs"]],
         states=[state_of(state) for state in record["states"]],
         nodes=[node_of(node) for node in record["nodes"]],
         types={name: TensorType(**_frozen(kind, _TYPE)) for name, kind in record["values"].items()},
@@ -101,6 +102,16 @@ def decode(record: Record, arrays: Mapping[str, Array], version: int) -> Graph:
         scales=arrays_of(record["scales"]),
         examples=arrays_of(record["examples"]),
     )
+
+
+def _port_record(port: Port) -> Record:
+    return _record(port, _PORT) | {"feeds": port.feeds and _port_record(port.feeds)}
+
+
+def _port_of(stored: Record) -> Port:
+    fields = _frozen(stored, _PORT)
+    fields["feeds"] = fields["feeds"] and _port_of(fields["feeds"])
+    return Port(**fields)
 
 
 def _record(source: object, keys: tuple[str, ...]) -> Record:

@@ -45,7 +45,7 @@ class Runner:
         samples = len(batches[self._graph.inputs[0].value])
         batches = in_model_units(self._graph, batches) if real else batches
         outputs = [
-            np.empty((samples, *kind.shape), "f4" if real and kind.dtype != "int32" else kind.dtype)
+            np.empty((samples, *kind.shape), "f4" if real and not kind.is_integer else kind.dtype)
             for kind in self._output_types
         ]
 

@@ -59,6 +59,8 @@ class Operator(ABC):
     per_axis: ClassVar[Mapping[str, int]] = {}
     # It takes the optional attributes `min` and `max`, real bounds such as a fused ReLU's.
     clamps: ClassVar[bool] = False
+    # It reads a model's input where the caller has it, so that it takes no room in the arena.
+    reads_in_place: ClassVar[bool] = False
 
     @abstractmethod
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:

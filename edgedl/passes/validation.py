@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from edgedl.core.frames import FITS, camera_of
 from edgedl.core.graph import Graph, Node, Port, State, TensorType
 from edgedl.core.limits import MAX_EXPONENT, MAX_NODES
 from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
@@ -39,6 +40,7 @@ def check_graph(graph: Graph) -> None:
         for port in ports:
             require(port.value in known, f"nothing computes '{port.name}'")
             _check_port(port, graph.types[port.value])
+            _check_stage(graph, port, known)
     _define(set(), (state.name for state in graph.states))
     for state in graph.states:
         require(state.output in known, f"nothing computes the state '{state.name}'")
@@ -70,6 +72,18 @@ def _check_node(graph: Graph, node: Node) -> None:
     if operator.keeps_type:
         formats = {(kind.dtype, kind.exponent) for kind in (layer.input, *layer.outputs)}
         require(len(formats) == 1, "its output must have its input's type and exponent")
+
+
+def _check_stage(graph: Graph, port: Port, known: set[str]) -> None:
+    names, stage = port.classes or (), port.stage or {"kind": ""}
+    require(all(isinstance(name, str) for name in names), "the classes' names are not text")
+    require(isinstance(stage["kind"], str), f"'{port.name}' has a stage of no kind")
+    require(stage.get("fit", FITS[0]) in FITS, f"'{port.name}' is fitted in an unknown way")
+    if camera := camera_of(port):
+        require(port.shape == camera.shape and port.feeds, f"'{port.name}' is no frame of {camera}")
+    if fed := port.feeds:
+        require(fed.value in known and not fed.feeds, f"'{port.name}' feeds nothing")
+        _check_port(fed, graph.types[fed.value])
 
 
 def _check_port(port: Port, kind: TensorType) -> None:

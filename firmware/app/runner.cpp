@@ -33,6 +33,7 @@ Runner::Block::~Block() {
 
 void Runner::unload() {
   model_.reset();
+  frame_.reset();
   arena_.reset();
   image_copy_.reset();
   image_ = {};
@@ -82,6 +83,10 @@ const char* Runner::load(bool embedded, Writer& reply) {
   if (const char* problem = explain(status)) {
     unload();
     return problem;
+  }
+  if (const size_t bytes = model_->frame_bytes()) {
+    EDGEDL_TRY(allocate(frame_, "frame", bytes));
+    EDGEDL_TRY(model_->set_frame(frame_->data, bytes).message);
   }
   reply.byte(image_copy_.has_value()).count(model_->output_count());
   for (int index = 0; replaced_kernel(index); ++index) reply.text(replaced_kernel(index));

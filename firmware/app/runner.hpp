@@ -51,6 +51,7 @@ class Runner {
   Bytes image_;
   std::optional<Block> image_copy_;
   std::optional<Block> arena_;
+  std::optional<Block> frame_;
   size_t arena_bytes_ = 0;
   std::optional<Model> model_;
 };

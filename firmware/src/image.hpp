@@ -17,12 +17,15 @@ struct Span {
   uint32_t count;
 };
 
+// Constants lie in the image, and a camera's frame wherever the caller has it.
+enum Place : uint8_t { in_arena, in_image, in_frame };
+
 struct TensorRecord {
-  uint32_t offset;  // in the image if it is constant, else in the arena
+  uint32_t offset;  // in its place
   int32_t size;
   Type type;
   uint8_t rank;
-  uint8_t constant;
+  Place place;
   int8_t exponent;
   // A window of state slides: at step n, it lies ((n - lag) & step_mask) * stride bytes further.
   uint16_t stride;
@@ -47,6 +50,7 @@ struct ImageHeader {
   uint32_t runtime;
   uint32_t image_bytes;
   uint32_t arena_bytes;
+  uint32_t frame_bytes;
   uint32_t rounding;
   Span tensors;  // TensorRecord
   Span layers;   // LayerRecord
@@ -64,11 +68,12 @@ struct ImageHeader {
     return items<TensorRecord>(tensors)[items<uint32_t>(numbers)[index]];
   }
 
-  View view(Span numbers, uint32_t index, uint8_t* arena, uint32_t step) const {
+  View view(Span numbers, uint32_t index, uint8_t* arena, uint32_t step,
+            const void* frame = nullptr) const {
     const TensorRecord& record = tensor(numbers, index);
-    const uint8_t* base = record.constant ? reinterpret_cast<const uint8_t*>(this) : arena;
+    const void* base = record.place == in_arena ? arena : record.place == in_image ? this : frame;
     const uint32_t slid = ((step - record.lag) & record.step_mask) * record.stride;
-    return {const_cast<uint8_t*>(base) + record.offset + slid,
+    return {static_cast<uint8_t*>(const_cast<void*>(base)) + record.offset + slid,
             record.type,
             record.exponent,
             record.rank,
@@ -77,7 +82,7 @@ struct ImageHeader {
   }
 };
 
-static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 68,
+static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 72,
               "image.py writes records of these sizes");
 
 inline bool is_aligned(const void* address) {

@@ -26,10 +26,12 @@ bool is_sound(const ImageHeader& image, const TensorRecord& tensor) {
   for (int axis = 0; axis < tensor.rank; ++axis) {
     if (tensor.shape[axis] < 1 || (size *= tensor.shape[axis]) > max_elements) return false;
   }
-  if (tensor.stride % size_of(tensor.type) != 0 || (tensor.constant && tensor.stride)) return false;
-  const uint32_t room = tensor.constant ? image.image_bytes : image.arena_bytes;
+  if (tensor.stride % size_of(tensor.type) != 0 || tensor.place > in_frame) return false;
+  if (tensor.place != in_arena && tensor.stride) return false;
+  if (tensor.place == in_frame && tensor.offset) return false;
+  const uint32_t rooms[] = {image.arena_bytes, image.image_bytes, image.frame_bytes};
   return size == tensor.size && tensor.offset % alignment == 0 &&
-         fits(tensor.offset, bytes_of(tensor), room);
+         fits(tensor.offset, bytes_of(tensor), rooms[tensor.place]);
 }
 
 bool lists_tensors(const ImageHeader& image, Span numbers) {
@@ -50,10 +52,13 @@ bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
   }
   for (uint32_t i = 0; i < layer.operands.count; ++i) {
     const TensorRecord& tensor = image.tensor(layer.operands, i);
-    if (i >= layer.input_count && (tensor.constant != 0) != (i >= first_constant)) return false;
+    if (i >= layer.input_count && tensor.place != (i < first_constant ? in_arena : in_image))
+      return false;
+    // A frame has no alignment, and no data until the caller gives it.
+    if (tensor.place == in_frame && std::strcmp(layer.kernel, "frame") != 0) return false;
     const bool meets_scratch = scratch.count && tensor.offset < scratch.offset + scratch.count &&
                                scratch.offset < tensor.offset + bytes_of(tensor);
-    if (!tensor.constant && meets_scratch) return false;
+    if (tensor.place == in_arena && meets_scratch) return false;
   }
   return true;
 }
@@ -63,7 +68,7 @@ bool has_sound_states(const ImageHeader& image) {
   for (uint32_t i = 0; i < image.states.count; i += 2) {
     const TensorRecord& state = image.tensor(image.states, i);
     const TensorRecord& initial = image.tensor(image.states, i + 1);
-    if (state.constant || !initial.constant) return false;
+    if (state.place != in_arena || initial.place != in_image) return false;
     if (initial.type != state.type || initial.size > state.size) return false;
   }
   return true;
@@ -79,7 +84,10 @@ bool is_sound(const ImageHeader& image) {
     if (!is_sound(image, image.items<TensorRecord>(image.tensors)[i])) return false;
   }
   for (uint32_t i = 0; i < image.inputs.count; ++i) {
-    if (image.tensor(image.inputs, i).constant) return false;
+    if (image.tensor(image.inputs, i).place == in_image) return false;
+  }
+  for (uint32_t i = 0; i < image.outputs.count; ++i) {
+    if (image.tensor(image.outputs, i).place == in_frame) return false;
   }
   for (uint32_t i = 0; i < image.layers.count; ++i) {
     if (!is_sound(image, image.items<LayerRecord>(image.layers)[i])) return false;

@@ -18,6 +18,7 @@ struct Layer {
   const LayerRecord& record;
   uint8_t* arena;
   uint32_t step;
+  const void* frame;
   Model::Hook hook;
   void* hook_context;
   const edgedl_plugin* const* plugins;

@@ -13,7 +13,7 @@ bool in_range(int index, int count) { return index >= 0 && index < count; }
 }  // namespace
 
 View detail::Layer::operand(int index) const {
-  return image.view(record.operands, index, arena, step);
+  return image.view(record.operands, index, arena, step, frame);
 }
 
 size_t Model::arena_bytes(const void* image, size_t image_bytes) {
@@ -23,6 +23,7 @@ size_t Model::arena_bytes(const void* image, size_t image_bytes) {
 
 Status Model::load(const void* image, size_t image_bytes, void* arena, size_t arena_bytes) {
   image_ = nullptr;
+  frame_ = nullptr;
   if (const char* problem = detail::check_header(image, image_bytes)) return {problem, -1};
   const auto* header = static_cast<const detail::ImageHeader*>(image);
   if (const char* problem = detail::check_body(*header)) return {problem, -1};
@@ -59,11 +60,21 @@ Status Model::run() {
 
 Status Model::run_layer(int index) {
   if (!in_range(index, layer_count())) return image_ ? Status{"no such layer", index} : not_loaded;
+  if (image_->frame_bytes && !frame_) return {"the model has no frame: call set_frame()", -1};
   if (index == 0) ++step_;
   const detail::Layer layer = layer_at(index);
   layer.keep_alive();
   const char* problem = detail::find_kernel(layer.record.kernel)->run(layer);
   return problem ? Status{problem, index} : fine;
+}
+
+size_t Model::frame_bytes() const { return image_ ? image_->frame_bytes : 0; }
+
+Status Model::set_frame(const void* frame, size_t bytes) {
+  frame_ = frame && bytes == frame_bytes() ? frame : nullptr;
+  if (frame_) return fine;
+  return image_ ? Status{"the frame is missing, or not of the model's size and format", -1}
+                : not_loaded;
 }
 
 void Model::set_hook(Hook hook, void* context) {
@@ -77,7 +88,7 @@ int Model::state_count() const { return image_ ? image_->states.count / 2 : 0; }
 int Model::layer_count() const { return image_ ? image_->layers.count : 0; }
 
 View Model::input(int index) const {
-  return in_range(index, input_count()) ? image_->view(image_->inputs, index, arena_, step_)
+  return in_range(index, input_count()) ? image_->view(image_->inputs, index, arena_, step_, frame_)
                                         : View{};
 }
 
@@ -99,7 +110,7 @@ View Model::layer_output(int layer, int index) const {
 
 detail::Layer Model::layer_at(int index) const {
   const auto& record = image_->items<detail::LayerRecord>(image_->layers)[index];
-  return {*image_, record, arena_, step_, hook_, hook_context_, plugins_};
+  return {*image_, record, arena_, step_, frame_, hook_, hook_context_, plugins_};
 }
 
 }  // namespace edgedl

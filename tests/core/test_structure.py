@@ -18,7 +18,7 @@ ROWS = [
     "files debug testing demo",
     "ops",
     "passes",
-    "importers compiler",
+    "importers compiler stages",
     "host",
     "quantizer",
     "model",

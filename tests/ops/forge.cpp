@@ -38,7 +38,9 @@ bool runs(Words image) {
   Words arena(edgedl::Model::arena_bytes(image.data(), bytes) / 4);
   std::generate(arena.begin(), arena.end(), [] { return changed(rng()); });
   edgedl::Model model;
-  return model.load(image.data(), bytes, arena.data(), arena.size() * 4).ok() && model.run().ok();
+  if (!model.load(image.data(), bytes, arena.data(), arena.size() * 4).ok()) return false;
+  const std::vector<uint8_t> frame(model.frame_bytes(), rng());
+  return (frame.empty() || model.set_frame(frame.data(), frame.size()).ok()) && model.run().ok();
 }
 
 }  // namespace

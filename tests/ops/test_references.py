@@ -16,7 +16,7 @@ from edgedl.ops.sampling import between, edge_values, pick
 
 OPERATORS = all_operators()
 # In the output's last bits, for operators that approximate. The others only round.
-TOLERANCES = {"table": 1.0, "resize": 0.65, "layer_norm": 0.55, "recurrent": 4}
+TOLERANCES = {"table": 1.0, "resize": 0.65, "layer_norm": 0.55, "recurrent": 4, "frame": 2.1}
 
 
 def float_node(layer):

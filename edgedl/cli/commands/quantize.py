@@ -5,7 +5,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from edgedl.cli import options
+from edgedl.cli import options, stage_options
 
 _MODEL_SUFFIXES = (".onnx", ".tflite")
 _FOR_BOTH = ("source", "output", "bits", "rounding", "as_json")
@@ -102,6 +102,7 @@ _PER_CHANNEL: dict[str, Any] = {
     show_default=True,
     help="Where ties go.",
 )
+@stage_options.stages
 @click.option("--dtype", type=click.Choice(["uint8", "int8", "int16"]), help="For an array.")
 @click.option("--exponent", type=int, help="For an array.  [default: chosen from the data]")
 @options.plugins

@@ -8,7 +8,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from edgedl.core.batches import sample_shape
+from edgedl.core.frames import (
+    PADDING,
+    Size,
+    camera_of,
+    canvas_size,
+    encode,
+    photo_placement,
+    picture_layout,
+)
 from edgedl.core.graph import Port
 from edgedl.core.numerics import Array
 from edgedl.errors import AccuracyWarning, InputError
@@ -21,12 +29,26 @@ _LEAST_CONTRAST = 32
 
 
 def parse_image(content: bytes, path: Path, port: Port) -> Array:
-    """Pixels of 0 to 255, upright, stretched to the input's size and in its layout."""
-    height, width, channels, channels_first = _layout(port)
-    image = open_picture(content, path, _MODES[channels])
-    image = image.resize((width, height), Image.Resampling.BILINEAR)
-    pixels = np.asarray(image).reshape(height, width, channels)
-    return (pixels.transpose(2, 0, 1) if channels_first else pixels).reshape(1, *port.shape)
+    """Upright and fitted to the input: a camera's frame, or pixels of 0 to 255 in its layout."""
+    size, layout = canvas_size(port), picture_layout(port)
+    if camera := camera_of(port):
+        pixels = np.asarray(_fitted(open_picture(content, path, "RGB"), port, size))
+        return encode(pixels, camera.format)[None]
+    assert layout
+    image = _fitted(open_picture(content, path, _MODES[layout.channels]), port, size)
+    pixels = np.asarray(image).reshape(layout[:3])
+    return (pixels.transpose(2, 0, 1) if layout.channels_first else pixels).reshape(1, *port.shape)
+
+
+def _fitted(photo: Image.Image, port: Port, size: Size) -> Image.Image:
+    placement = photo_placement(port, photo.size)
+    (left, top, width, height), target = placement.source, placement.target
+    part = photo.resize(
+        target[2:], Image.Resampling.BILINEAR, (left, top, left + width, top + height)
+    )
+    canvas = Image.new("RGB", size, (PADDING,) * 3).convert(photo.mode)
+    canvas.paste(part, target[:2])
+    return canvas
 
 
 def open_picture(content: bytes, path: Path, mode: str) -> Image.Image:
@@ -82,17 +104,3 @@ def _refuse_hidden_drawing(pixels: Array) -> None:
                 "it is drawn on a transparent background, and is blank without its alpha channel: "
                 "save it on the background that the model was trained with"
             )
-
-
-def _layout(port: Port) -> tuple[int, int, int, bool]:
-    match sample_shape(port):
-        case (height, width):
-            return height, width, 1, False
-        case (first, height, width) if first in _MODES and (port.perm or width not in _MODES):
-            return height, width, first, True
-        case (height, width, last) if last in _MODES:
-            return height, width, last, False
-    raise InputError(
-        f"it is a picture, but the input '{port.name}' has the shape {port.shape}, "
-        "not a height and a width with 1, 3 or 4 channels"
-    )

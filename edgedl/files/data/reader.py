@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from edgedl.core.batches import as_samples
+from edgedl.core.frames import camera_of
 from edgedl.core.graph import Port
 from edgedl.core.numerics import Array, dequantize_values
 from edgedl.errors import InputError
@@ -24,6 +27,11 @@ _ARRAY_SUFFIXES = (".npy", ".npz", ".edl", *TEXT_SUFFIXES, *_RAW_SUFFIXES)
 
 
 def _raw_samples(content: bytes, path: Path, port: Port) -> Array:
+    if camera := camera_of(port):
+        size = math.prod(port.shape)
+        if not content or len(content) % size:
+            raise InputError(f"it has {len(content):,} bytes, and a frame of {camera} has {size:,}")
+        return np.frombuffer(content, np.uint8).reshape(-1, *port.shape)
     return parse_raw(content, path, math.prod(port.shape)).reshape(-1, *port.shape)
 
 

@@ -17,6 +17,7 @@ from edgedl.quantizer.ranges import trace_finite
 from edgedl.reports.evaluation.advice import advise
 from edgedl.reports.evaluation.layers import LayerComparison, Powers
 from edgedl.reports.evaluation.results import Evaluation
+from edgedl.stages.joining import pass_through, split
 from edgedl.support.progress import Progress, track
 
 _MOST_CLASSES = 1000  # in a confusion matrix
@@ -30,6 +31,9 @@ def evaluate(
     saturate: bool = False,
 ) -> Evaluation:
     """`reference` comes from `import_reference`."""
+    stage, graph = split(graph)
+    if stage:  # the float model is given what the network is
+        data = replace(data, inputs=pass_through(stage, graph, data.inputs))
     batches = to_chip(graph, data.inputs)
     samples.check_finite(graph, batches, "evaluation")
     check_range(graph, batches, saturate)

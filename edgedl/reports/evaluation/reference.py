@@ -10,10 +10,12 @@ from edgedl.importers import adapt_reading, import_float
 from edgedl.ops.custom import CustomOperator
 from edgedl.quantizer.normalisation import fold_normalisation
 from edgedl.quantizer.plausibility import warn
+from edgedl.stages.joining import split
 
 
 def import_reference(path: PathLike, graph: Graph, custom: Mapping[str, CustomOperator]) -> Graph:
     """The float graph, taking the same data as `graph`, with its ports in that one's order."""
+    _, graph = split(graph)
     shapes = {port.name: port.shape for port in graph.inputs}
     reading = graph.reading | {"input_shapes": shapes | graph.reading.get("input_shapes", {})}
     state, constants = reading.get("state"), reading.get("constants")

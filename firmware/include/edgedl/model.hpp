@@ -40,6 +40,11 @@ class Model {
   EDGEDL_NODISCARD Status load(const void* image, size_t image_bytes, void* arena,
                                size_t arena_bytes);
 
+  // A camera's model reads its frame where it lies, at any alignment, and never writes to it.
+  // After load(), give it before run(). Other models have a frame of 0 bytes, and need none.
+  size_t frame_bytes() const;
+  EDGEDL_NODISCARD Status set_frame(const void* frame, size_t bytes);
+
   // Allocates nothing. It overwrites the inputs, and filling the inputs overwrites the outputs.
   EDGEDL_NODISCARD Status run();
 
@@ -70,6 +75,7 @@ class Model {
 
   const detail::ImageHeader* image_ = nullptr;
   uint8_t* arena_ = nullptr;
+  const void* frame_ = nullptr;
   uint32_t step_ = 0;  // counts runs, and may wrap
   Hook hook_ = nullptr;
   void* hook_context_ = nullptr;

@@ -27,7 +27,7 @@ void try_against_twin(const Layer& layer, Trust& trust, int variant, const Corne
   const auto digest = [&](Engine engine) -> uint32_t {
     fill_with_noise(bytes_of(layer.output()), corner.output, 0);
     for (int index = 0; index < layer.input_count(); ++index) {
-      const bool is_constant = layer.image.tensor(layer.record.operands, index).constant;
+      const bool is_constant = layer.image.tensor(layer.record.operands, index).place == in_image;
       if (!is_constant)
         fill_with_noise(bytes_of(layer.input(index)), corner.inputs[index], index + 1);
     }
