@@ -6,7 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from edgedl.core.graph import Layer, Node, Shape, TensorType
-from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.core.numerics import (
+    QUANTIZED_DTYPES,
+    Array,
+    integer_range,
+    quantize_values,
+    shift_round,
+)
 from edgedl.errors import require
 from edgedl.ops import exactly
 from edgedl.ops.attributes import axis_of, clamps_keep_sign, clamps_of, expect
@@ -65,7 +71,9 @@ class Convert(Operator):
         return [converted(layer, layer.input, inputs[0])]
 
     def lower(self, layer: Layer) -> Call | None:
-        if layer.input == layer.output and not layer.node.attrs:
+        dtype = layer.output.dtype
+        saturates_alike = dtype in QUANTIZED_DTYPES and stored_bounds(layer) == integer_range(dtype)
+        if layer.input == layer.output and (saturates_alike or not layer.node.attrs):
             return None
         if layer.output.dtype == "float32":
             bounds = quantize_values(clamps_of(layer.node), "float32", layer.output.exponent)

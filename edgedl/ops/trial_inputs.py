@@ -49,10 +49,17 @@ def _invent(graph: Graph, port: Port, seed: int, sample: int) -> Array:
     kind, seen = graph.types[port.value], graph.statistics.get(port.value)
     converted = [node.outputs[0] for node in graph.consumers(port.value) if node.op == "convert"]
     is_index = any(graph.types[value].dtype == "int32" for value in (port.value, *converted))
-    require(not is_index, f"'{port.name}' holds indices, which cannot be invented: give --data")
+    has_plugins = any(node.plugin for node in graph.nodes)
+    problem = f"'{port.name}' holds a plugin's indices, which cannot be invented: give --data"
+    require(not (is_index and has_plugins), problem)
     rng = np.random.default_rng([seed, sample, graph.inputs.index(port)])
     if kind.dtype != "float32" and (sample + 1) % _EXTREME_EVERY == 0:
         return edge_values(rng, kind, 1)[0]
+    tables = [(graph.types[n.inputs[0]], n.attrs["axis"]) for n in graph.nodes if n.op == "take"]
+    if not seen and (kind.dtype == "int32" or tables):
+        # Many are small, as in a mask or a short table, and some reach the longest table's end.
+        longest = max([2, *(table.shape[axis] for table, axis in tables)])
+        return ((longest + 1) ** rng.random(kind.shape) - 1).astype(int).astype(kind.dtype)
     span = (-1, 1) if kind.dtype == "float32" else integer_range(kind.dtype)
     low, high = (seen.low, seen.high) if seen else np.multiply(span, 2.0**kind.exponent)
     real = rng.triangular(low, np.clip(0, low, high), high, kind.shape) if low < high else low

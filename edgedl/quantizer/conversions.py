@@ -25,10 +25,11 @@ def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
 
     def convert_operands(editor: Editor, node: Node) -> bool:
         operator = operator_of(node)
-        if not (operator.moves or node.op == "convert"):
-            wanted = (operator.input_dtype(node, index) for index in range(len(node.inputs)))
-            operands = [as_type(editor, *pair) for pair in zip(node.inputs, wanted, strict=True)]
-            editor.rewrite(node, node.op, operands, node.attrs, node.params)
+        operands = [
+            as_type(editor, value, wanted) if wanted or not _takes_any_type(node) else value
+            for value, wanted in _demands(node)
+        ]
+        editor.rewrite(node, node.op, operands, node.attrs, node.params)
         kept = fixed.get(node.inputs[0]) if operator.keeps_type else None
         for index, value in enumerate(node.outputs):
             if dtype := operator.output_dtype(node, index) or kept:
@@ -50,11 +51,26 @@ def _fixed_at_source(graph: Graph) -> dict[str, str]:
     sources = {*graph.constants, *graph.sources}
     kinds = {name: graph.types[name].dtype for name in sources}
     fixed = {name: dtype for name, dtype in kinds.items() if dtype != "float32"}
+    demanded: dict[str, set[str | None]] = {name: set() for name in sources}
     for node in graph.nodes:
-        for index, value in enumerate(node.inputs):
-            wanted = operator_of(node).input_dtype(node, index)
-            if wanted and origin[value] in sources:
-                fixed.setdefault(origin[value], wanted)
-        if operator_of(node).moves:
+        moves = operator_of(node).moves
+        for value, wanted in _demands(node):
+            if origin[value] in sources and (wanted or not moves):
+                demanded[origin[value]].add(wanted)
+        if moves:
             origin[node.outputs[0]] = origin[node.inputs[0]]
+    for name, dtypes in demanded.items():
+        # Such as a row of measurements with a category among them, which only float32 holds.
+        is_mixed = len(dtypes) > 1 and bool(dtypes & {"int32", "float32"})
+        if dtype := "float32" if is_mixed else min(filter(None, dtypes), default=None):
+            fixed.setdefault(name, dtype)
     return fixed
+
+
+def _demands(node: Node) -> list[tuple[str, str | None]]:
+    operator = operator_of(node)
+    return [(value, operator.input_dtype(node, index)) for index, value in enumerate(node.inputs)]
+
+
+def _takes_any_type(node: Node) -> bool:
+    return operator_of(node).moves or node.op == "convert"

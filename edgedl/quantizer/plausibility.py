@@ -9,6 +9,7 @@ from edgedl.core.graph import Graph, Port
 from edgedl.core.numerics import QUANTIZED_DTYPES, Array, integer_range
 from edgedl.errors import AccuracyWarning, require
 from edgedl.ops.reference import Batches
+from edgedl.ops.stray_indices import stray_indices
 from edgedl.quantizer.classes import class_count, predicted_classes
 
 ENOUGH_SAMPLES = 16
@@ -60,6 +61,9 @@ def check_range(graph: Graph, batches: Batches, saturate: bool = False) -> None:
     Takes a quantized graph, and real data by value name as `to_chip` gives it.
     """
     converted = in_model_units(graph, batches)
+    for problem in stray_indices(graph, converted):
+        require(saturate, f"{problem}: pass --saturate to run it as the chip would")
+        warn(problem)
     for port in graph.inputs:
         kind, seen = graph.types[port.value], graph.statistics.get(port.value)
         if not seen and kind.dtype not in QUANTIZED_DTYPES:

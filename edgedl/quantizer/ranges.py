@@ -151,8 +151,8 @@ def recorded(graph: Graph) -> dict[str, Range]:
     known = graph.statistics
     if not all(port.value in known for port in graph.inputs):
         raise InputError(
-            "calibration data is needed (--calib): only an int8 .tflite file, without mean and "
-            "std, carries its own ranges"
+            "calibration data is needed (--calib): only a model that is quantized already, "
+            "without mean and std, carries its own ranges"
         )
     rng = np.random.default_rng(0)
     shapes = {port.value: (8, *graph.types[port.value].shape) for port in graph.inputs}

@@ -9,6 +9,7 @@ from edgedl.core.batches import Data, to_chip
 from edgedl.core.graph import Graph
 from edgedl.errors import InputError, require
 from edgedl.ops.reference import Batches
+from edgedl.ops.stray_indices import stray_indices
 from edgedl.quantizer import plausibility, ranges, samples, streams
 from edgedl.quantizer.accuracy import Accuracy
 from edgedl.quantizer.conversions import insert_conversions
@@ -138,6 +139,8 @@ def _checked(graph: Graph, calibration: Data, labels: ArrayLike | None) -> Batch
     batches = to_chip(graph, calibration)
     total = samples.count(batches)
     samples.check_finite(graph, batches, "calibration")
+    for problem in stray_indices(graph, batches):
+        raise InputError(f"in the calibration data, {problem}")
     samples.check_varied(graph, batches, insert_conversions(graph)[1])
     if labels is not None:
         require(np.size(labels) == total, f"{total} samples came with {np.size(labels)} labels")

@@ -42,6 +42,7 @@ def error_of(layer, stored):
     """How far the exact results are from the float ones, in last bits, where those are numbers."""
     chosen = OPERATORS[layer.node.op]
     real = [dequantize_values(x, k.exponent) for x, k in zip(stored, layer.inputs, strict=True)]
+    real = stored if layer.node.op == "integer" else real  # float32 would round them
     wanted, exact = chosen.real(float_node(layer), real), chosen.exact(layer, stored)
     assert wanted[0].dtype == (chosen.output_dtype(layer.node, 0) or "float32")
     return max(distance(*output) for output in zip(wanted, exact, layer.outputs, strict=True))
