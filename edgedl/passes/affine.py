@@ -91,6 +91,25 @@ def fold_into_reader(editor: Editor, node: Node) -> bool:
     return True
 
 
+def fold_into_table(editor: Editor, node: Node) -> bool:
+    """What scales an embedding's rows is done to its table."""
+    affine = affine_of(editor, node)
+    take = editor.private_producer(affine.source) if affine and affine.per_channel else None
+    if not affine or not take or take.op != "take" or bounds_of(node):
+        return False
+    name, indices = take.inputs
+    table = editor.graph.constants.get(name)
+    if (
+        table is None
+        or take.attrs["axis"] == table.ndim - 1
+        or len(editor.graph.consumers(name)) > 1
+    ):
+        return False
+    scaled = editor.constant(name, table * affine.scale.ravel() + affine.offset.ravel())
+    editor.rewrite(node, "take", [scaled, indices], take.attrs)
+    return True
+
+
 def divide_as_multiply(editor: Editor, node: Node) -> bool:
     affine = affine_of(editor, node) if node.op == "div" else None
     if not affine or not np.isfinite(affine.scale.astype(np.float32)).all():

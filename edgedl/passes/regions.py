@@ -6,19 +6,23 @@ value to another are run on probe inputs, and replaced if they compute what the 
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from edgedl.core.graph import Node
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
+from edgedl.ops.functions import COMBINATIONS, Steps
 from edgedl.passes.editor import Editor
-from edgedl.passes.operands import MAX_PROBE_ELEMENTS, bounds_of
-from edgedl.passes.tables import as_table, steps_of
+from edgedl.passes.operands import MAX_PROBE_ELEMENTS, bounds_of, uniform
+from edgedl.passes.tables import as_table, clip_of, steps_of
 
 Region = tuple[str, list[Node]]  # a value, and nodes in order that read no other
 
-_MAX_NODES = 16
+_MAX_NODES = 24
+_MAX_STEPS = 128  # a value that is read twice is written out twice
+_NORMALISING = ("add", "sub", "mul", "div", "table", "convert", "reduce_mean", "layer_norm")
 _ACTIVATIONS = ("silu", "hard_swish", "gelu", "gelu_tanh")
 _FAR = np.geomspace(8, 1e9, 60)
 _PROBES = np.concatenate([-_FAR, np.linspace(-8, 8, 1025), _FAR]).astype(np.float32)
@@ -27,12 +31,7 @@ _PROBES = np.concatenate([-_FAR, np.linspace(-8, 8, 1025), _FAR]).astype(np.floa
 def recognise_activation(editor: Editor, node: Node) -> bool:
     """Such as x * sigmoid(x), times any number."""
 
-    def is_pointwise(member: Node) -> bool:
-        return _joins_values(editor, member) or steps_of(editor, member) is not None
-
-    region = (
-        next(_regions(editor, node, is_pointwise), None) if _joins_values(editor, node) else None
-    )
+    region = _pointwise_region(editor, node)
     if not region:
         return False
     source, members = region
@@ -47,14 +46,61 @@ def recognise_activation(editor: Editor, node: Node) -> bool:
     return False
 
 
+def tabulate(editor: Editor, node: Node) -> bool:
+    """Any other function of one value, such as a choice between two, is one table too."""
+    region = _pointwise_region(editor, node)
+    if not region:
+        return False
+    source, members = region
+    functions: dict[str, Steps] = {source: []}
+    sizes = {source: 0}
+    for member in members:
+        (value,) = member.outputs
+        if single := steps_of(editor, member):
+            functions[value] = functions[single[0]] + single[1]
+            sizes[value] = sizes[single[0]] + len(single[1])
+        else:
+            operands = [functions[name] for name in member.inputs]
+            functions[value] = [["combine", member.op, *operands], *clip_of(member)]
+            sizes[value] = sum(sizes[name] for name in member.inputs) + 2
+    if sizes[value] > _MAX_STEPS:
+        return False
+    as_table(editor, node, source, functions[value])
+    return True
+
+
+def skip_index_arithmetic(editor: Editor, node: Node) -> bool:
+    """`take` counts a negative index from the end by itself, which Keras spells out."""
+    size = editor.shape(node.inputs[0])[node.attrs["axis"]] if node.op == "take" else 0
+    if not 0 < size <= MAX_PROBE_ELEMENTS or node.inputs[0] not in editor.graph.constants:
+        return False
+
+    def belongs(member: Node) -> bool:
+        constants = [editor.graph.constants.get(name) for name in member.inputs]
+        are_numbers = all(uniform(array) is not None for array in constants if array is not None)
+        return member is node or (member.op == "integer" and are_numbers)
+
+    probes = np.arange(-size, size)[None]
+    for source, (*members, _) in _regions(editor, node, belongs):
+        found = _run(members, {source: probes} | _numbers(editor, members))
+        alike = np.all((found == probes) | (found == probes % size))
+        if alike and editor.shape(source) == editor.shape(node.inputs[1]):
+            editor.rewrite(node, "take", [node.inputs[0], source], node.attrs)
+            return True
+    return False
+
+
 def recognise_layer_norm(editor: Editor, node: Node) -> bool:
     """A normalisation over the last axes, with any scale and bias along them."""
 
     def belongs(member: Node) -> bool:
-        arithmetic = member.op in ("add", "sub", "mul", "div", "table", "reduce_mean", "layer_norm")
-        return arithmetic and not bounds_of(member)
+        return member.op in _NORMALISING and (member is not node or not bounds_of(member))
 
     for source, members in _regions(editor, node, belongs) if operator_of(node).broadcasts else ():
+        if source in editor.graph.statistics and all(m.op != "layer_norm" for m in members):
+            members = [_unsaturated(member) for member in members]
+        elif any(map(bounds_of, members)):
+            return False
         if settings := _layer_norm_settings(editor, members):
             same_shape = editor.shape(source) == editor.shape(node.outputs[0])
             params = (
@@ -65,6 +111,20 @@ def recognise_layer_norm(editor: Editor, node: Node) -> bool:
                 editor.rewrite(node, "layer_norm", [source], attrs, params)
             return bool(params)
     return False
+
+
+def _unsaturated(node: Node) -> Node:
+    """In a quantized file, each step of a norm saturates. That is no part of what it means."""
+    attrs = {key: value for key, value in node.attrs.items() if key not in ("min", "max")}
+    if node.attrs.get("min") == 0:  # which may be a ReLU
+        attrs["min"] = 0.0
+    if "steps" in attrs:
+        attrs["steps"] = [
+            ["clip", 0.0, None] if step[0] == "clip" else step
+            for step in attrs["steps"]
+            if step[0] != "clip" or step[1] == 0
+        ] or [["affine", 1.0, 0.0]]
+    return replace(node, attrs=attrs)
 
 
 def _layer_norm_params(
@@ -110,9 +170,19 @@ def _layer_norm_settings(editor: Editor, members: list[Node]) -> tuple[int, floa
     for mean in means:
         if mean.attrs["axes"] != list(range(axis, len(editor.shape(mean.inputs[0])))):
             return None
-    firsts = [member.attrs["steps"][0] for member in members if member.op == "table"]
-    offsets = [step[2] for step in firsts if step[0] == "affine" and step[2] > 0]
+    steps = [step for member in members for step in member.attrs.get("steps", ())]
+    offsets = [step[2] for step in steps if step[0] == "affine" and step[2] > 0]
     return (axis, offsets[0]) if offsets else None
+
+
+def _pointwise_region(editor: Editor, node: Node) -> Region | None:
+    """The nodes by which one that joins two values is a function of a single value."""
+
+    def is_pointwise(member: Node) -> bool:
+        joins = _joins_values(editor, member) and member.op in COMBINATIONS
+        return joins or steps_of(editor, member) is not None
+
+    return next(_regions(editor, node, is_pointwise), None) if _joins_values(editor, node) else None
 
 
 def _joins_values(editor: Editor, node: Node) -> bool:

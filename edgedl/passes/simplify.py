@@ -34,9 +34,12 @@ _RULES = (
     clamps.fuse_clamp,
     affine.fold_into_producer,
     affine.fold_into_reader,
+    affine.fold_into_table,
     affine.divide_as_multiply,
     regions.recognise_activation,
     regions.recognise_layer_norm,
+    regions.skip_index_arithmetic,
+    masks.bound_computed_mask,
     tables.chain,
     residual.fuse_residual,
 )
@@ -49,7 +52,7 @@ def simplify(graph: Graph) -> Graph:
         graph = remove_transposes(graph)
         apply_rules(graph, [masks.bound_mask])  # before a mask can be taken for a bias
         # A scale becomes a layer of its own only once nothing else can take it in.
-        for rules in (_RULES, (*_RULES, affine.scale_as_depthwise), _RULES):
+        for rules in (_RULES, (*_RULES, regions.tabulate, affine.scale_as_depthwise), _RULES):
             apply_rules(graph, rules)
             graph = remove_transposes(graph)
     apply_rules(graph, [transposes.merge_transposes])
@@ -67,7 +70,8 @@ def simplify(graph: Graph) -> Graph:
 def _kind(node: Node) -> str:
     """What a user would call the layer."""
     if node.op == "table" and len(node.attrs["steps"]) == 1:
-        return str(node.attrs["steps"][0][0])
+        function = str(node.attrs["steps"][0][0])
+        return "table" if function == "combine" else function
     if node.op == "convert" and node.attrs:
         return "relu" if node.attrs == {"min": 0} else "clip"
     if node.op == "conv" and node.attrs["groups"] > 1 and node.params["weights"].shape[-1] == 1:

@@ -1,13 +1,11 @@
 """Functions of one value that follow each other become one table."""
 
 import math
-from typing import Any
 
 from edgedl.core.graph import Node
+from edgedl.ops.functions import Steps
 from edgedl.passes.editor import Editor
 from edgedl.passes.operands import affine_of, bounds_of, constant_operand, uniform
-
-Steps = list[list[Any]]
 
 _MAX_STEPS = 32  # a longer chain makes several tables
 
@@ -38,8 +36,7 @@ def steps_of(editor: Editor, node: Node) -> tuple[str, Steps] | None:
     """The one value that the node is a function of, and that function."""
     if node.op == "table":
         return node.inputs[0], node.attrs["steps"]
-    bounds = bounds_of(node)
-    clip: Steps = [["clip", bounds.get("min"), bounds.get("max")]] if bounds else []
+    clip = clip_of(node)
     if node.op == "convert":
         return node.inputs[0], clip
     if node.op == "mul" and node.inputs[0] == node.inputs[1]:
@@ -55,6 +52,11 @@ def steps_of(editor: Editor, node: Node) -> tuple[str, Steps] | None:
     if node.op == "prelu" and x == node.inputs[0]:
         return x, [["leaky_relu", number], *clip]
     return None
+
+
+def clip_of(node: Node) -> Steps:
+    bounds = bounds_of(node)
+    return [["clip", bounds.get("min"), bounds.get("max")]] if bounds else []
 
 
 def _shortened(steps: Steps) -> Steps:

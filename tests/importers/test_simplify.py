@@ -162,7 +162,7 @@ def gelu_tanh(net, x):
         ("gelu", lambda n, x: n.Mul(n.Mul(x, n.Add(n.Erf(n.Div(x, 2**0.5)), 1.0)), 0.5)),
         ("gelu_tanh", gelu_tanh),
         ("table", lambda n, x: n.Log(n.Add(n.Sqrt(n.Relu(n.Sub(1.0, n.Mul(x, x)))), 0.1))),
-        ("hard_sigmoid mul", lambda n, x: n.Mul(n.HardSigmoid(x), x)),
+        ("table", lambda n, x: n.Mul(n.HardSigmoid(x), x)),
     ],
 )
 def test_functions_of_one_value_become_one_table(net, kind, spell):
