@@ -12,6 +12,7 @@ from edgedl.core.targets import chip_named
 from edgedl.errors import InputError, require
 from edgedl.files import container, model_file
 from edgedl.files.disk import PathLike
+from edgedl.files.suffixes import TRAINED_MODEL
 from edgedl.host.plugins import Plugin, bind, load_plugins, operators_by_name
 from edgedl.model import Model, graph_of
 from edgedl.passes.validation import check_graph
@@ -104,7 +105,7 @@ def load(path: PathLike, plugins: Iterable[PathLike] = (), *, target: str | None
     chip = chip_named(target) if target else None
     loaded = load_plugins(plugins)
     suffix = Path(path).suffix.lower()
-    if suffix in (".onnx", ".tflite"):
+    if suffix in TRAINED_MODEL:
         raise InputError(f"{path} is not quantized yet: edgedl quantize makes an .edl file of it")
     if suffix == ".espdl":
         from edgedl.importers import espdl

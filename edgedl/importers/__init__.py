@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 
 from edgedl.core.graph import Graph, Shape
 from edgedl.errors import InputError, require
+from edgedl.files.container import reading
 from edgedl.files.disk import PathLike
+from edgedl.files.suffixes import TRAINED_MODEL
 from edgedl.importers.state_ports import likely_pairs, pair_states, proposal
 from edgedl.ops.custom import CustomOperator
 from edgedl.passes.histories import regroup_states
@@ -35,8 +37,10 @@ def import_float(
     for key, by_name in given.items():
         require(isinstance(by_name, Mapping | None), f"{key} must be a dict, by the inputs' names")
     graph = _reader(path).read(path, input_shapes, custom, constants)
-    graph = regroup_states(pair_states(graph, state) if state else graph)
-    graph = closed(simplify(opened(graph)), graph.states)
+    graph = pair_states(graph, state) if state else graph
+    with reading(path):
+        graph = regroup_states(graph)
+        graph = closed(simplify(opened(graph)), graph.states)
     graph.reading = {
         key: {name: np.asarray(value).tolist() for name, value in by_name.items()}
         for key, by_name in given.items()
@@ -77,6 +81,9 @@ def adapt_reading(path: PathLike, reading: Mapping[str, Any], has_state: bool) -
 def _reader(path: PathLike) -> Any:
     """It is imported on use, since each brings a large library."""
     suffix = Path(path).suffix.lower()
-    known = suffix in (".onnx", ".tflite")
-    require(known, f"{path} is not a float model: its name must end in .onnx or .tflite")
-    return import_module(__name__ + suffix)
+    require(
+        suffix in TRAINED_MODEL,
+        f"{path} is not a trained model: its name must end in .onnx or .tflite, or in .h or .cc "
+        "for a .tflite that is kept as a C array",
+    )
+    return import_module(f"{__name__}.{'onnx' if suffix == '.onnx' else 'tflite'}")

@@ -18,6 +18,7 @@ from edgedl.passes.builder import Builder, check_shape
 Ints = Sequence[int]
 
 _MAX_POSITIONS = 1 << 18
+_LEAST_NORM = 1e-12
 
 
 def check_positions(count: int) -> None:
@@ -92,6 +93,13 @@ def tile(builder: Builder, name: str, x: str, repeats: Ints) -> str:
     return x
 
 
+def expand(builder: Builder, name: str, x: str, shape: Ints) -> str:
+    """Broadcasts to the shape."""
+    x = with_rank(builder, name, x, len(shape))
+    repeats = [new // old for new, old in zip(shape or (1,), builder.shape(x), strict=True)]
+    return tile(builder, name, x, repeats)
+
+
 def with_rank(builder: Builder, name: str, x: str, rank: int) -> str:
     """Puts axes of 1 in front, as broadcasting does."""
     shape = builder.shape(x)
@@ -102,6 +110,14 @@ def broadcast(builder: Builder, op: str, name: str, a: str, b: str, **attrs: Any
     """An operator of two operands whose ranks may differ."""
     rank = max(len(builder.shape(a)), len(builder.shape(b)))
     return builder.add(op, name, [with_rank(builder, name, x, rank) for x in (a, b)], **attrs)
+
+
+def unit_length(builder: Builder, name: str, x: str, axis: int, order: float) -> str:
+    """Divides by the norm along an axis, of order 1, 2 or infinity. Zeros stay zeros."""
+    sizes = builder.add("table", name, [x], steps=[["square" if order == 2 else "abs"]])
+    total = builder.add("reduce_sum" if order <= 2 else "reduce_max", name, [sizes], axes=[axis])
+    norm = builder.add("table", name, [total], steps=[["sqrt"]]) if order == 2 else total
+    return builder.add("div", name, [x, builder.add("convert", name, [norm], min=_LEAST_NORM)])
 
 
 def dense(builder: Builder, name: str, x: str, weights: Array, bias: Array | None = None) -> str:

@@ -57,6 +57,9 @@ class FloatSite(BaseSite, Generic[Computed]):
     def is_constant(self, index: int) -> bool:
         return isinstance(self.operand(index), np.ndarray)
 
+    def is_computed(self, index: int) -> bool:
+        return self.has(index) and not self.is_constant(index)
+
     def real(self, index: int = 0) -> str:
         """An input to compute with."""
         value = self.moved(index)
@@ -76,15 +79,19 @@ class FloatSite(BaseSite, Generic[Computed]):
     def optional_weights(self, index: int, what: str) -> Array | None:
         return self.weights(index, what) if self.has(index) else None
 
-    def constant_value(self, array: Array) -> str:
+    def constant_value(self, array: Array | float) -> str:
         return self.builder.constant(f"{self.name}/constant", finite(array))
 
+    def mask_value(self, array: Array) -> str:
+        """A constant that may hold minus infinity, which `simplify` takes only before a softmax."""
+        finite(array[array != -np.inf])
+        return self.builder.constant(f"{self.name}/constant", array)
+
     def with_constant(self, op: str, x: str, constant: Array | float) -> str:
-        operand = self.constant_value(np.asarray(constant))
-        return emit.broadcast(self.builder, op, self.name, x, operand)
+        return emit.broadcast(self.builder, op, self.name, x, self.constant_value(constant))
 
 
-def finite(array: Array) -> Array:
+def finite(array: Array | float) -> Array:
     real = np.asarray(array).astype(np.float32, copy=False)
     require(np.isfinite(real).all(), "its weights hold NaN or infinity")
     return real

@@ -25,7 +25,7 @@ def test_a_quantized_file_runs_on_real_values_without_calibration(tmp_path, dtyp
     graph = import_float(path)
     inputs = random_inputs(graph, 20)
     ((name, expected),) = run_litert(path, inputs).items()
-    assert [node.op for node in graph.nodes] == ["conv", "reshape", "dense"]
+    assert [node.op for node in graph.nodes] == ["convert", "conv", "reshape", "dense"]
     assert set(graph.statistics) >= set(graph.types)
     assert sqnr(expected, run_float(graph, inputs)[name]) > 30
     assert sqnr(expected, edgedl.quantize_model(path, None).run(inputs)) > 25
@@ -37,15 +37,15 @@ def test_a_quantized_file_runs_on_real_values_without_calibration(tmp_path, dtyp
         (6 / 255, -128, {"min": 0, "max": 6}),
         (9 / 255, -128, {"min": 0, "max": 9}),
         (2 / 255, -1, {"min": -1, "max": 1}),
-        (9 / 255, -100, {}),
+        (9 / 255, -100, {"min": -0.99, "max": 8.01}),
     ],
 )
-def test_a_range_implies_the_activation_that_the_converter_dropped(tmp_path, scale, zero, bounds):
+def test_a_layer_saturates_where_its_range_ends(tmp_path, scale, zero, bounds):
     m = Tflite()
     weights = m.constant(np.ones((2, 3), np.int8), scale=1.0)
     result = m.tensor((1, 2), "int8", scale, zero)
     m.op("FULLY_CONNECTED", [m.input(1, 3, dtype="int8", scale=0.1), weights], results=[result])
-    assert import_float(m.save(tmp_path)).nodes[0].attrs == pytest.approx(bounds, abs=0.01)
+    assert import_float(m.save(tmp_path)).nodes[-1].attrs == pytest.approx(bounds, abs=0.01)
 
 
 def test_ranges_that_start_at_zero_do_not_hide_a_layer_norm(tmp_path):
@@ -62,7 +62,11 @@ def test_ranges_that_start_at_zero_do_not_hide_a_layer_norm(tmp_path):
     variance = op("ADD", [variance, m.constant(np.array(1, np.int8), scale=1e-3)], zero=-128)
     gain = op("MUL", [op("RSQRT", [variance], zero=-128), gamma], zero=-128)
     op("ADD", [op("MUL", [x, gain]), op("SUB", [beta, op("MUL", [mean, gain])])])
-    assert [node.op for node in import_float(m.save(tmp_path)).nodes] == ["layer_norm"]
+    assert [node.op for node in import_float(m.save(tmp_path)).nodes] == [
+        "convert",
+        "layer_norm",
+        "convert",
+    ]
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -62,6 +62,12 @@ for kind in ("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "ABS", "EXP", "HARD
     single(kind)
 for kind in ("SQUARE", "TANH", "LOGISTIC", "ELU", "GELU", "LOG_SOFTMAX"):
     single(kind)
+for kind in ("SIN", "COS", "FLOOR", "CEIL", "ROUND", "SIGN"):
+    single(kind)
+single("L2_NORMALIZATION", "L2Norm")
+single("FAKE_QUANT", "FakeQuant", min=-1.3, max=2.0, numBits=3)
+single("FLOOR_DIV", None, (4,))
+single("GATHER_ND", None, [[3], [0]], shape=(5, 4))
 single("GELU", "Gelu", approximate=True)
 single("LEAKY_RELU", "LeakyRelu", alpha=0.3)
 single("SOFTMAX", "Softmax", beta=1.0)
@@ -187,6 +193,41 @@ def bytes_that_are_cast(m):
     m.op("MUL", [m.op("CAST", [m.input(1, 8, dtype="uint8")]), m.weights(8)])
 
 
+def truth(m, kind, *inputs):
+    return m.op(kind, list(inputs), results=[m.tensor(dtype="bool")])
+
+
+@case
+def comparisons_and_logic(m):
+    a, b = m.input(1, 4, 6), m.op("ROUND", [m.input(1, 1, 6)])
+    kinds = ("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "EQUAL", "NOT_EQUAL")
+    found = [truth(m, kind, m.op("ROUND", [a]), b) for kind in kinds]
+    found += [truth(m, kind, found[1], found[3]) for kind in ("LOGICAL_AND", "LOGICAL_OR")]
+    found.append(truth(m, "LOGICAL_NOT", found[0]))
+    found += [truth(m, kind, found[5], m.ints([1])) for kind in ("REDUCE_ANY", "REDUCE_ALL")]
+    m.graph.outputs = [m.op("CAST", [x]) for x in found]
+
+
+@case
+def selects(m):
+    x = m.input(1, 4, 6)
+    above = truth(m, "GREATER", x, m.weights(6))
+    cleared = m.op("SELECT", [above, x, m.op("ZEROS_LIKE", [x])])
+    m.graph.outputs = [cleared, m.op("SELECT_V2", [above, m.weights(6), m.input(1, 4, 1)])]
+
+
+@case
+def tokens(m):
+    ids = m.input(1, 5, dtype="int32")
+    flat = m.op("RESHAPE", [ids, m.ints([5])], results=integers(m, 5))
+    wrapped = m.op("FLOOR_MOD", [ids, m.ints(3)], results=integers(m, 1, 5))
+    m.graph.outputs = [
+        m.op("GATHER", [m.weights(300, 4), ids], "Gather"),
+        m.op("EMBEDDING_LOOKUP", [flat, m.weights(300, 4)]),
+        m.op("ONE_HOT", [wrapped, m.ints(3), m.weights(), m.weights()], "OneHot", axis=-1),
+    ]
+
+
 def built(name):
     model = Tflite()
     CASES[name](model)
@@ -198,7 +239,7 @@ def test_the_float_graph_agrees_with_litert(tmp_path, name):
     path = built(name).save(tmp_path)
     graph = import_float(path)
     inputs = random_inputs(graph, 3)
-    if name == "bytes_that_are_cast":
+    if name in ("bytes_that_are_cast", "tokens"):
         inputs = {port: np.abs(x * 20).round() for port, x in inputs.items()}
     expected, actual = run_litert(path, inputs), run_float(graph, inputs)
     assert list(actual) == list(expected)
@@ -209,7 +250,8 @@ def test_the_float_graph_agrees_with_litert(tmp_path, name):
 
 def test_every_converter_has_a_case():
     used = {kind for name in CASES for kind in built(name).kinds}
-    assert set(CONVERTERS) - used == {"QUANTIZE"}  # which needs a quantized file
+    tested_elsewhere = {"QUANTIZE", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
+    assert set(CONVERTERS) - used == tested_elsewhere
 
 
 @pytest.mark.parametrize(

@@ -19,23 +19,27 @@ from tests.importers.onnx_nets import run_graph
 
 # The inputs that are computed at run time here. For other operators, only the first one is.
 NO_WEIGHTS = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "Concat", "MatMul", "PRelu"}
-COMPUTED = {"Attention": slice(3), "Einsum": slice(None), "Where": slice(1, 3)}
+LOGIC = {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor", "Mod"}
+COMPUTED = {"Attention": slice(3), "Einsum": slice(None), "Where": slice(None)}
 COMPUTED |= dict.fromkeys(("ScatterND", "ScatterElements"), slice(0, 3, 2))
-COMPUTED |= dict.fromkeys(NO_WEIGHTS, slice(None))
+COMPUTED |= dict.fromkeys(NO_WEIGHTS | LOGIC, slice(None))
 
 # Their other outputs (statistics, masks, indices and scores) are refused if read.
 ONLY_FIRST_OUTPUT = {"LayerNormalization", "Dropout", "MaxPool", "Attention"}
 
 # By pattern of the test's name. Each of these must be refused: none may give a wrong result.
 EXCLUDED = {
-    r"^test_(add|sub|mul|div|min|max|clip|maxpool)_.*int\d": "arithmetic on integers",
+    r"^test_maxpool_.*int\d": "a pool of integers",
+    r"^test_mod.*float": "a remainder of real numbers",
+    r"quantizelinear_(e4m3|e5m2|float4)|dequantizelinear_u?int[24]$": "ports below 8-bit integers",
+    r"^test_dynamicquantizelinear": "an output whose scale changes with each sample",
+    r"^test_not_": "opset 1",
     r"^test_cast.*(FLOAT8|FLOAT4|INT4|INT2)": "floats below 16 bits, and integers below 8",
-    r"_bool_inputs|identity_(sequence|opt)": "booleans, sequences and optionals",
+    r"equal_string|identity_(sequence|opt)": "text, sequences and optionals",
     r"^test_(averagepool|maxpool|convtranspose)_3d": "3-D windows",
     r"^test_attention.*(past|nonpad|padded_kv|ext_cache)": "a cache of keys and values",
     r"^test_attention.*(fullymasked|nan_robust|mode3_softmax|gqa_rank4)": "a query with no key",
     r"^test_einsum_(transpose|sum|batch_diagonal|scalar)": "other than two operands with axes",
-    r"^test_where_long": "a choice between integers",
     r"^test_scatter.*_(add|multiply|max$|min$|mean|duplicate|reduction)": "a place named twice",
     r"training": "training mode",
     r"empty(?!_axes)|zero_size|start_out_of_bounds|allowzero": "tensors without elements",

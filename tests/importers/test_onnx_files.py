@@ -65,7 +65,7 @@ def test_each_port_has_a_value_of_its_own(net):
 
 def test_nodes_that_no_output_needs_are_ignored(net):
     x = net.input(1, 3, 4, 4)
-    net.Sin(x)
+    net.Tan(x)
     pooled, _indices = net.MaxPool(x, kernel_shape=[2, 2], outputs=2)
     assert net.layers(pooled) == "max_pool"
 
@@ -105,14 +105,14 @@ def test_functions_that_stand_for_billions_of_nodes(net, monkeypatch):
 
 def test_every_offending_node_is_listed(net):
     x = net.input(1, 2, 4, 4)
-    x = net.Resize(net.Sin(x), None, [1.0, 1, 2, 2], mode="cubic")
+    x = net.Resize(net.Tan(x), None, [1.0, 1, 2, 2], mode="cubic")
     x = net.Conv(net.Relu(x), np.full((2, 2, 1, 1), np.nan, np.float32))
     x = net.Mystery(net.Conv(x, net.input(2, 2, 1, 1)), domain="local")
     x = net.Loop(net.Det(net.Relu(x)))
     head, *lines = refusal(net.save(x)).splitlines()
     assert head == f"{net.path}: 7 of its nodes cannot run:"
     expected = [
-        ("'sin0' (Sin)", "not supported"),
+        ("'tan0' (Tan)", "not supported"),
         ("'resize1' (Resize)", "cubic"),
         ("'conv3' (Conv)", "NaN"),
         ("'conv4' (Conv)", "weights must be constant"),
@@ -127,13 +127,13 @@ def test_every_offending_node_is_listed(net):
 @pytest.mark.parametrize(
     ("reason", "build"),
     [
-        ("integers", lambda n, x: n.Add(n.input(1, dtype=np.int64), [1])),
-        ("casts", lambda n, x: n.Cast(x, to=TensorProto.INT32)),
-        ("indices must be constant", lambda n, x: n.Gather(x, n.input(1, dtype=np.int64))),
+        ("32 bits", lambda n, x: n.Add(n.input(1, dtype=np.int64), [1 << 40])),
+        ("be cast to", lambda n, x: n.Cast(x, to=TensorProto.STRING)),
+        ("not integers", lambda n, x: n.Gather(x, n.input(1))),
         ("outside an axis", lambda n, x: n.Gather(x, [2], axis=1)),
         ("output 1", lambda n, x: n.MaxPool(x, kernel_shape=[2, 2], outputs=2)[1]),
         ("1-D and 2-D", lambda n, x: n.Conv(n.Unsqueeze(x, [2]), n.random(2, 2, 1, 1, 1))),
-        ("quantized already", lambda n, x: n.QuantizeLinear(x, 0.1)),
+        ("not a positive number", lambda n, x: n.QuantizeLinear(x, 0.0)),
         ("training", lambda n, x: n.Dropout(x, 0.5, True)),
         ("empty", lambda n, x: n.Slice(x, [1], [1], [1])),
         ("cannot become", lambda n, x: n.Reshape(x, [5, -1])),

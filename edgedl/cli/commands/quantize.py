@@ -6,8 +6,8 @@ import click
 from click.core import ParameterSource
 
 from edgedl.cli import options, stage_options
+from edgedl.files.suffixes import TRAINED_MODEL
 
-_MODEL_SUFFIXES = (".onnx", ".tflite")
 _FOR_BOTH = ("source", "output", "bits", "rounding", "as_json")
 _FOR_ARRAYS = ("dtype", "exponent")
 
@@ -111,7 +111,7 @@ _PER_CHANNEL: dict[str, Any] = {
 def command(context: click.Context, **given: Any) -> None:
     """Quantize an .onnx or .tflite model, or an array file into a tensor or a C header."""
     source: Path = given["source"]
-    is_model = source.suffix.lower() in _MODEL_SUFFIXES
+    is_model = source.suffix.lower() in TRAINED_MODEL
     for param in context.command.params:
         name = str(param.name)
         if name not in _FOR_BOTH and (name in _FOR_ARRAYS) == is_model:

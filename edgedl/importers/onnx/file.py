@@ -29,6 +29,9 @@ class ModelFile:
         require(whole, f"{path} is not an ONNX model, or is cut short")
         newest = onnx.defs.onnx_opset_version()
         self.opset = versions[0] if versions else newest
+        # scikit-learn's exports declare the oldest opset that has their few standard operators.
+        if any(opset.domain == "ai.onnx.ml" for opset in self.model.opset_import):
+            self.opset = max(self.opset, OLDEST_OPSET)
         require(
             OLDEST_OPSET <= self.opset <= newest,
             f"{path} uses opset {self.opset}: export it with one from 11 to {newest}",
@@ -49,7 +52,7 @@ class ModelFile:
     def array(self, tensor: TensorProto) -> Array:
         try:
             dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
-            require(dtype.kind not in "Oc", "it does not hold real numbers")
+            require(dtype.kind != "c", "it does not hold real numbers")
             self.reserve(tuple(tensor.dims), dtype.itemsize)
             if tensor.data_location == TensorProto.EXTERNAL:
                 content = self._external(tensor, math.prod(tensor.dims) * dtype.itemsize)

@@ -16,7 +16,7 @@ from edgedl.importers.onnx.site import Operand, Site, Value
 # Their work is in proportion to their inputs and outputs, whose sizes are limited.
 FOLDED = {
     *("Abs", "Add", "And", "Cast", "CastLike", "Ceil", "Clip", "Concat", "ConstantOfShape", "Cos"),
-    *("CumSum", "DequantizeLinear", "Div", "Equal", "Erf", "Exp", "Expand", "Flatten", "Floor"),
+    *("CumSum", "Div", "Equal", "Erf", "Exp", "Expand", "Flatten", "Floor"),
     *("Gather", "Greater", "GreaterOrEqual", "Identity", "Less", "LessOrEqual", "Log", "Max"),
     *("Min", "Mod", "Mul", "Neg", "Not", "Or", "Pad", "Pow", "Range", "Reciprocal", "ReduceL2"),
     *("ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "Relu", "Reshape"),

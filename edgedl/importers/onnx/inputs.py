@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from numpy.typing import ArrayLike
-from onnx import GraphProto, NodeProto, ValueInfoProto, helper
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from edgedl.core.graph import Shape
 from edgedl.errors import InputError, require
@@ -41,7 +41,7 @@ def add_inputs(
     for name in constants:
         require(name in names, f"--constant names '{name}', but the inputs are {names}")
     require(len(constants) < len(names), "every input is constant: one has to take the data")
-    # An integer input that is cast at once, as images often are, is taken as real numbers.
+    # An integer input that is cast or dequantized at once, as images are, is taken as real numbers.
     uncast = {name for node in graph.node if not _casts_to_float(node) for name in node.input}
     values: dict[str, Operand] = {}
     problems: list[str] = []
@@ -62,14 +62,16 @@ def add_inputs(
 
 
 def _casts_to_float(node: NodeProto) -> bool:
-    return node.op_type == "Cast" and any(
-        a.name == "to" and a.i in FLOAT_TYPES for a in node.attribute
-    )
+    if node.op_type == "Cast":
+        return any(a.name == "to" and a.i in FLOAT_TYPES for a in node.attribute)
+    return str(node.op_type).startswith(("DequantizeLinear", "QLinear", "QGemm"))
 
 
 def _dtype(info: ValueInfoProto, read_uncast: bool) -> str:
     element = info.type.tensor_type.elem_type
-    if element in FLOAT_TYPES or (element in INTEGER_TYPES and not read_uncast):
+    if element in (*FLOAT_TYPES, TensorProto.BOOL) or (
+        element in INTEGER_TYPES and not read_uncast
+    ):
         return "float32"
     require(element in INTEGER_TYPES, f"the input '{info.name}' is not a tensor of numbers")
     return "int32"

@@ -11,7 +11,8 @@ from edgedl.core.graph import Shape
 from edgedl.core.numerics import Array
 from edgedl.errors import require
 from edgedl.importers import emit
-from edgedl.importers.site import FloatSite, finite
+from edgedl.importers.onnx.grid import Grid
+from edgedl.importers.site import FloatSite
 
 FLOAT_TYPES = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE}
 INTEGER_TYPES = {
@@ -25,6 +26,7 @@ class Value:
 
     name: str
     shape: Shape
+    grid: Grid | None = None  # of a quantized tensor, whose real numbers the value holds
 
 
 Operand = Value | Array
@@ -42,12 +44,15 @@ class Site(FloatSite[Value]):
 
     def moved(self, index: int = 0) -> str:
         operand = self.operand(index)
-        return operand.name if isinstance(operand, Value) else self.constant_value(operand)
+        if not isinstance(operand, Value):
+            return self.constant_value(operand)
+        grid = operand.grid
+        return grid.stored(self.builder, self.name, operand.name) if grid else operand.name
 
-    def mask_value(self, array: Array) -> str:
-        """A constant that may hold minus infinity, which `simplify` takes only before a softmax."""
-        finite(array[array != -np.inf])
-        return self.builder.constant(f"{self.name}/constant", array)
+    def value(self, result: "Result") -> Value:
+        if isinstance(result, np.ndarray):
+            return Value(self.constant_value(result), result.shape)
+        return Value(result, self.builder.shape(result)) if isinstance(result, str) else result
 
     def setting(self, key: str, index: int) -> list[Any] | None:
         """Numbers that older opsets give as an attribute, and newer ones as an input."""
@@ -66,5 +71,5 @@ class Site(FloatSite[Value]):
 
 
 # A plain name stands for a value whose ONNX shape is the one that it has in the graph.
-Result = Value | str
+Result = Operand | str
 Converter = Callable[[Site], Result | list[Result]]

@@ -13,11 +13,14 @@ from onnx import AttributeProto, NodeProto
 from edgedl.core.graph import Graph, Shape
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.errors import InputError, require
+from edgedl.importers import ranges
 from edgedl.importers.onnx import folding
-from edgedl.importers.onnx.converters import CONVERTERS, why_unsupported
+from edgedl.importers.onnx.converters import BY_DOMAIN, why_unsupported
 from edgedl.importers.onnx.converters.custom import convert_custom
+from edgedl.importers.onnx.converters.quantized import keeping_grid
 from edgedl.importers.onnx.file import STANDARD_DOMAINS, ModelFile
 from edgedl.importers.onnx.functions import plain_nodes
+from edgedl.importers.onnx.grid import DYNAMIC
 from edgedl.importers.onnx.inputs import add_inputs
 from edgedl.importers.onnx.order import in_running_order, reads
 from edgedl.importers.onnx.site import Operand, Result, Site, Value
@@ -67,7 +70,10 @@ class _Walk:
         for name in outputs:
             require(name in self.operands, f"nothing computes the output '{name}'")
             site = Site(self.builder, name, [self.operands[name]], self.file.opset, {}, 1)
+            is_dynamic = getattr(self.operands[name], "grid", None) is DYNAMIC
+            require(not is_dynamic, f"the output '{name}' is quantized by each sample's own range")
             self.builder.output(name, site.moved())
+        ranges.spread_ranges_back(self.builder.graph)
         return self.builder.graph
 
     def visit_all(self, nodes: Sequence[NodeProto], outputs: list[str]) -> None:
@@ -114,8 +120,9 @@ class _Walk:
     def visit(self, node: NodeProto, read: set[str]) -> None:
         op = node.op_type
         if op not in self.custom:
-            known = op in CONVERTERS or op in folding.ALWAYS_CONSTANT or op in folding.FOLDED
-            require((known or op == "If") and node.domain in STANDARD_DOMAINS, why_unsupported(op))
+            needs_no_converter = op == "If" or op in folding.ALWAYS_CONSTANT or op in folding.FOLDED
+            known = needs_no_converter and node.domain in STANDARD_DOMAINS
+            require(known or op in BY_DOMAIN.get(node.domain, ()), why_unsupported(op))
         if self.lost.intersection(node.input):
             self.lost.update(filter(None, node.output))
             return
@@ -136,7 +143,7 @@ class _Walk:
 
     def results(
         self, node: NodeProto, inputs: list[Operand | None], read: set[str]
-    ) -> Sequence[Result | Operand]:
+    ) -> Sequence[Result]:
         op = node.op_type
         attrs = {attribute.name: self.attribute(attribute) for attribute in node.attribute}
         name = str(node.output[0] or op)
@@ -144,16 +151,19 @@ class _Walk:
         site = Site(self.builder, name, inputs, self.file.opset, attrs, len(node.output), used)
         if op in self.custom:
             return convert_custom(site, self.custom[op])
-        self.check(node)
+        if node.domain in STANDARD_DOMAINS:
+            self.check(node)
         if op in folding.ALWAYS_CONSTANT:
             return [folding.ALWAYS_CONSTANT[op](site)]
         if op == "CastLike" and isinstance(inputs[1], Value):  # only its type is read
             inputs[1] = np.zeros(1, self.builder.graph.types[inputs[1].name].dtype)
         if op in folding.FOLDED and not any(isinstance(operand, Value) for operand in inputs):
             return folding.fold(self.file, node, inputs)
-        require(op in CONVERTERS, why_unsupported(op))
-        results = CONVERTERS[op](site)
-        return results if isinstance(results, list) else [results]
+        require(op in BY_DOMAIN[node.domain], why_unsupported(op))
+        results = keeping_grid(op, BY_DOMAIN[node.domain][op], site)
+        for constant in (result for result in results if isinstance(result, np.ndarray)):
+            self.file.reserve(constant.shape, constant.itemsize)
+        return results
 
     def check(self, node: NodeProto) -> None:
         """The number of inputs and the names and types of attributes."""

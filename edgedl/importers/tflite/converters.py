@@ -5,11 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from edgedl.importers import emit
-from edgedl.importers.tflite import layers, movement, ranges, recurrent
-from edgedl.importers.tflite.site import Operand, Site
+from edgedl.importers import emit, logic
+from edgedl.importers.tflite import layers, movement, recurrent
+from edgedl.importers.tflite.site import CLAMPS, Operand, Site
 
-_FUNCTIONS = ("ABS", "EXP", "HARD_SWISH", "LOG", "NEG", "RSQRT", "SQRT", "SQUARE", "TANH")
+_FUNCTIONS = (
+    *("ABS", "CEIL", "COS", "EXP", "FLOOR", "HARD_SWISH", "LOG", "NEG", "ROUND", "RSQRT", "SIGN"),
+    *("SIN", "SQRT", "SQUARE", "TANH"),
+)
 
 CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "CONV_2D": layers.conv,
@@ -24,6 +27,9 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "SUM": partial(layers.reduction, "reduce_sum"),
     "REDUCE_MAX": partial(layers.reduction, "reduce_max"),
     "REDUCE_MIN": partial(layers.reduction, "reduce_min"),
+    "REDUCE_ANY": partial(layers.reduction, "reduce_max"),
+    "REDUCE_ALL": partial(layers.reduction, "reduce_min"),
+    "L2_NORMALIZATION": layers.unit_length,
     "ARG_MAX": layers.argmax,
     **{kind: partial(layers.arithmetic, kind.lower()) for kind in ("ADD", "SUB", "MUL", "DIV")},
     "MINIMUM": partial(layers.binary, "min"),
@@ -33,13 +39,26 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "SQUARED_DIFFERENCE": layers.squared_difference,
     "SOFTMAX": layers.softmax,
     "LOG_SOFTMAX": layers.log_softmax,
-    **dict.fromkeys(ranges.ACTIVATIONS, layers.clamp),
+    **dict.fromkeys(CLAMPS, layers.clamp),
     **{kind: partial(layers.function, kind.lower()) for kind in _FUNCTIONS},
     "LOGISTIC": partial(layers.function, "sigmoid"),
     "ELU": layers.elu,
     "LEAKY_RELU": layers.leaky_relu,
     "GELU": layers.gelu,
     "POW": layers.power,
+    "FLOOR_DIV": movement.floor_div,
+    "FLOOR_MOD": movement.floor_mod,
+    **{kind: partial(logic.compare, kind.lower()) for kind in ("LESS", "GREATER", "EQUAL")},
+    "LESS_EQUAL": partial(logic.compare, "greater", negated=True),
+    "GREATER_EQUAL": partial(logic.compare, "less", negated=True),
+    "NOT_EQUAL": partial(logic.compare, "equal", negated=True),
+    "LOGICAL_AND": partial(logic.connect, "min"),
+    "LOGICAL_OR": partial(logic.connect, "max"),
+    "LOGICAL_NOT": lambda site: logic.negation(site, site.moved()),
+    "SELECT": layers.select,
+    "SELECT_V2": logic.where,
+    "ONE_HOT": layers.one_hot,
+    "FAKE_QUANT": layers.fake_quant,
     # Every value is real here, so these only tell a range.
     "QUANTIZE": Site.operand,
     "DEQUANTIZE": Site.operand,
@@ -57,6 +76,8 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "STRIDED_SLICE": movement.strided_slice,
     "REVERSE_V2": movement.reverse,
     "GATHER": movement.gather,
+    "GATHER_ND": movement.gather_nd,
+    "EMBEDDING_LOOKUP": movement.embedding_lookup,
     "DYNAMIC_UPDATE_SLICE": movement.update_slice,
     "SCATTER_ND": movement.scatter_nd,
     "TILE": movement.tile,
@@ -74,8 +95,7 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "SHAPE": movement.shape_of,
     "FILL": movement.fill,
     "REDUCE_PROD": movement.reduce_prod,
-    "FLOOR_DIV": partial(movement.of_constants, np.floor_divide),
-    "FLOOR_MOD": partial(movement.of_constants, np.mod),
+    "ZEROS_LIKE": lambda site: np.zeros(site.shape(), site.result.dtype),
 }
 
 

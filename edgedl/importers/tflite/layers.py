@@ -1,6 +1,7 @@
 """Converters for the operations that compute."""
 
 import math
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -8,9 +9,8 @@ import numpy as np
 import tflite
 
 from edgedl.errors import require
-from edgedl.importers import emit
-from edgedl.importers.tflite import ranges
-from edgedl.importers.tflite.site import Site
+from edgedl.importers import emit, integers, logic, ranges
+from edgedl.importers.tflite.site import CLAMPS, Site
 
 
 def _window(sizes: emit.Ints, kernel: emit.Ints, options: Any) -> dict[str, list[int]]:
@@ -80,7 +80,7 @@ def batch_matmul(site: Site) -> str:
     options = site.options("BatchMatMul")
     a = _swapped(site, 0) if options.AdjX() else site.real(0)
     b = _swapped(site, 1) if options.AdjY() else site.real(1)
-    return site.activated(emit.matmul(site.builder, site.name, a, b))
+    return emit.matmul(site.builder, site.name, a, b)
 
 
 def pool(op: str, site: Site) -> str:
@@ -88,11 +88,12 @@ def pool(op: str, site: Site) -> str:
     kernel = [options.FilterHeight(), options.FilterWidth()]
     window = _window(site.shape()[1:-1], kernel, options)
     y = emit.pool(site.builder, op, site.name, site.real(), kernel=kernel, **window)
-    # A pool has its input's range, which implies nothing new.
-    return site.activated(y, options) if options.FusedActivationFunction() else y
+    return site.activated(y, options)
 
 
 def binary(op: str, site: Site) -> str:
+    if integers.any_computed(site):
+        return integers.arithmetic(op, site)
     return emit.broadcast(site.builder, op, site.name, site.real(0), site.real(1))
 
 
@@ -115,8 +116,46 @@ def squared_difference(site: Site) -> str:
 
 def reduction(op: str, site: Site) -> str:
     axes = sorted({site.axis(axis) for axis in site.ints(1, "axes")})
-    y = site.add(op, site.real(), axes=axes) if axes else site.real()
+    is_whole = integers.any_computed(site, 0) and op != "reduce_mean"
+    y = logic.truth_of(site, 0) if is_whole else site.real()
+    y = site.add(op, y, axes=axes) if axes else y
+    y = integers.rounded(site, y) if is_whole else y
     return y if site.options("Reducer").KeepDims() else _without(site, y, axes)
+
+
+def unit_length(site: Site) -> str:
+    y = emit.unit_length(site.builder, site.name, site.real(), site.axis(-1), 2)
+    return site.activated(y, site.options("L2Norm"))
+
+
+def select(site: Site) -> str:
+    """In the first version, a condition with one axis chooses whole rows."""
+    condition, rank = site.operand(), len(site.shape(1))
+    if len(site.shape()) == 1 and rank > 1:
+        rows = (*site.shape(), *[1] * (rank - 1))
+        condition = (
+            site.reshaped(condition, rows)
+            if isinstance(condition, str)
+            else condition.reshape(rows)
+        )
+    return logic.where(replace(site, inputs=[condition, *site.inputs[1:]]))
+
+
+def one_hot(site: Site) -> str:
+    (depth,), on, off = site.ints(1, "depth"), site.weights(2).item(), site.weights(3).item()
+    emit.check_positions(depth)
+    axis = site.axis(site.options("OneHot").Axis(), len(site.shape()) + 1)
+    return logic.one_hot(site, np.arange(depth), axis, off, on)
+
+
+def fake_quant(site: Site) -> str:
+    """Its range is moved so that zero is one of its steps."""
+    options = site.options("FakeQuant")
+    steps = (1 << options.NumBits()) - 1 - options.NarrowRange()
+    scale = (options.Max() - options.Min()) / steps
+    require(0 < scale < math.inf, "its range is empty")
+    low = -min(max(math.floor(0.5 - options.Min() / scale), 0), steps) * scale
+    return ranges.on_grid(site.builder, site.name, site.real(), (low, low + steps * scale), scale)
 
 
 def argmax(site: Site) -> str:
@@ -144,7 +183,7 @@ def log_softmax(site: Site) -> str:
 
 
 def clamp(site: Site) -> str:
-    return site.add("convert", site.real(), **ranges.bounds(site.operation.kind, site.result.range))
+    return site.add("convert", site.real(), **CLAMPS[site.operation.kind])
 
 
 def function(name: str, site: Site, *arguments: float) -> str:

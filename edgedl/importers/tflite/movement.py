@@ -8,7 +8,7 @@ import tflite
 
 from edgedl.core.numerics import Array
 from edgedl.errors import require
-from edgedl.importers import emit
+from edgedl.importers import emit, integers, logic
 from edgedl.importers.assignment import assign
 from edgedl.importers.tflite.parser import as_ints
 from edgedl.importers.tflite.site import Operand, Site
@@ -19,10 +19,11 @@ def cast(site: Site) -> Operand:
     operand = site.operand()
     if not isinstance(operand, str):
         return operand.astype(site.result.dtype)
-    is_index = site.builder.graph.types[operand].dtype == "int32"
-    kept = site.result.dtype in (("int32", "int64") if is_index else ("float16", "float32"))
-    require(kept, f"a cast to {site.result.dtype} is not supported")
-    return operand
+    dtype = site.result.dtype
+    if dtype == "bool":
+        return logic.is_nonzero(site, operand)
+    require(dtype.startswith(("float", "int", "uint")), f"a cast to {dtype} is not supported")
+    return (integers.to_real if site.result.is_real else integers.from_real)(site, operand)
 
 
 def shape_of(site: Site) -> Array:
@@ -35,8 +36,22 @@ def fill(site: Site) -> Array:
     return np.broadcast_to(site.constant(1, "value"), shape)
 
 
-def of_constants(compute: Callable[[Array, Array], Array], site: Site) -> Array:
-    """Arithmetic that only shapes need."""
+def floor_div(site: Site) -> Operand:
+    if site.is_constant(0) and site.is_constant(1):
+        return _of_constants(np.floor_divide, site)
+    if integers.any_computed(site):
+        return integers.arithmetic("floor_div", site)
+    quotient = emit.broadcast(site.builder, "div", site.name, site.real(0), site.real(1))
+    return site.add("table", quotient, steps=[["floor"]])
+
+
+def floor_mod(site: Site) -> Operand:
+    if site.is_constant(0) and site.is_constant(1):
+        return _of_constants(np.mod, site)
+    return integers.remainder("floor_div", site)
+
+
+def _of_constants(compute: Callable[[Array, Array], Array], site: Site) -> Array:
     a, b = site.constant(0, "input"), site.constant(1, "input")
     check_shape(np.broadcast_shapes(a.shape, b.shape, (1,)))
     return np.asarray(compute(a, b))
@@ -78,14 +93,18 @@ def transpose(site: Site) -> str:
 
 def concatenation(site: Site) -> str:
     options = site.options("Concatenation")
-    parts = [site.real(index) for index in range(len(site.inputs)) if all(site.shape(index))]
-    y = site.add("concat", *parts, axis=site.axis(options.Axis()))
-    return site.activated(y, options) if options.FusedActivationFunction() else y
+    filled = [index for index in range(len(site.inputs)) if all(site.shape(index))]
+    axis = site.axis(options.Axis())
+    if integers.any_computed(site):
+        return integers.join(site, [integers.operand(site, index) for index in filled], axis)
+    return site.activated(site.add("concat", *map(site.real, filled), axis=axis), options)
 
 
 def pack(site: Site) -> str:
     axis = site.axis(site.options("Pack").Axis(), len(site.shape()) + 1)
     parts = [_expanded(site, index, axis) for index in range(len(site.inputs))]
+    if integers.any_computed(site):
+        return integers.join(site, parts, axis)
     return site.add("concat", *parts, axis=axis)
 
 
@@ -150,9 +169,25 @@ def reverse(site: Site) -> str:
 
 
 def gather(site: Site) -> str:
-    options, indices = site.options("Gather"), site.constant(1, "indices")
+    options = site.options("Gather")
     require(not options.BatchDims(), "batch_dims is not supported")
-    return emit.gather(site.builder, site.name, site.moved(), site.axis(options.Axis()), indices)
+    return _look_up(site, 0, 1, site.axis(options.Axis()))
+
+
+def gather_nd(site: Site) -> str:
+    require(site.shape(1)[-1] == 1, "only indices into the first axis are supported")
+    return site.reshaped(_look_up(site, 0, 1, 0), (*site.shape(1)[:-1], *site.shape()[1:]))
+
+
+def embedding_lookup(site: Site) -> str:
+    return _look_up(site, 1, 0, 0)
+
+
+def _look_up(site: Site, table: int, index: int, axis: int) -> str:
+    if site.is_computed(index):
+        return integers.take(site, table, site.moved(index), axis)
+    indices = site.constant(index, "indices")
+    return emit.gather(site.builder, site.name, site.moved(table), axis, indices)
 
 
 def update_slice(site: Site) -> str:
@@ -180,10 +215,7 @@ def tile(site: Site) -> str:
 
 
 def broadcast_to(site: Site) -> str:
-    shape = site.ints(1, "shape")
-    x = emit.with_rank(site.builder, site.name, site.moved(), len(shape))
-    repeats = [new // old for new, old in zip(shape, site.builder.shape(x), strict=True)]
-    return emit.tile(site.builder, site.name, x, repeats)
+    return emit.expand(site.builder, site.name, site.moved(), site.ints(1, "shape"))
 
 
 def pad(site: Site) -> str:

@@ -17,7 +17,10 @@ from edgedl.errors import require
 _TYPE_NAMES = {
     code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()
 }
-_READABLE = ("float16", "float32", "float64", "int4", "int8", "uint8", "int16", "int32", "int64")
+_READABLE = (
+    *("float16", "float32", "float64"),
+    *("bool", "int4", "int8", "uint8", "int16", "int32", "int64"),
+)
 _MAX_OPERANDS = 1024
 _MAX_NAME = 200
 _NO_FIELDS = (b"\x04\x00\x04\x00\x04\x00\x00\x00", 4)  # a table, after its vtable

@@ -5,8 +5,7 @@ import tflite
 
 from edgedl.core.numerics import Array
 from edgedl.errors import require
-from edgedl.importers import cells, emit
-from edgedl.importers.tflite import ranges
+from edgedl.importers import cells, emit, ranges
 from edgedl.importers.tflite.site import Site
 
 # Where each four inputs start, for the gates i, f, g and o.

@@ -11,11 +11,16 @@ from edgedl.core.numerics import Array
 from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.importers.site import FloatSite
-from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.parser import Operation, Tensor
 
 Operand = str | Array  # a value of the graph, or a constant
 
+CLAMPS = {
+    "RELU": {"min": 0.0},
+    "RELU6": {"min": 0.0, "max": 6.0},
+    "RELU_0_TO_1": {"min": 0.0, "max": 1.0},
+    "RELU_N1_TO_1": {"min": -1.0, "max": 1.0},
+}
 _FUSED = {
     code: name for name, code in vars(tflite.ActivationFunctionType).items() if name.isupper()
 }
@@ -47,23 +52,12 @@ class Site(FloatSite[str]):
         """A scalar is shaped (1,)."""
         return emit.reshape(self.builder, self.name, value, shape or (1,))
 
-    def activated(self, value: str, options: Any = None) -> str:
-        """After the fused activation, and after the one that the result's range implies."""
-        fused = _FUSED.get(options.FusedActivationFunction(), "unknown") if options else "NONE"
-        if fused == "TANH":
-            return self.add("table", value, steps=[["tanh"]])
-        if fused == "NONE" and self.result.range:
-            fused = ranges.implied_activation(self.result.range, self._may_be_negative())
+    def activated(self, value: str, options: Any) -> str:
+        """After the fused activation."""
+        fused = _FUSED.get(options.FusedActivationFunction(), "unknown")
         if fused == "NONE":
             return value
-        require(fused in ranges.ACTIVATIONS, f"its activation {fused} is not supported")
-        return self.add("convert", value, **ranges.bounds(fused, self.result.range))
-
-    def _may_be_negative(self) -> bool:
-        """A needless clamp would hide a pattern, such as a layer norm, from `simplify`."""
-        known = self.builder.graph.statistics
-        return self.operation.kind == "SUB" or any(
-            x not in known or known[x].low < 0 if isinstance(x, str) else x.min() < 0
-            for x in self.inputs
-            if x is not None
-        )
+        if fused == "TANH":
+            return self.add("table", value, steps=[["tanh"]])
+        require(fused in CLAMPS, f"its activation {fused} is not supported")
+        return self.add("convert", value, **CLAMPS[fused])

@@ -11,9 +11,9 @@ from edgedl.core.graph import Graph, Shape
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.core.numerics import Array
 from edgedl.errors import InputError, require
+from edgedl.importers import ranges
 from edgedl.importers.input_shapes import settle_shape, settle_value
 from edgedl.importers.refusals import Refusals
-from edgedl.importers.tflite import ranges
 from edgedl.importers.tflite.converters import CONVERTERS, why_unsupported
 from edgedl.importers.tflite.parser import OMITTED, Operation, Tensor, TfliteFile
 from edgedl.importers.tflite.site import Operand, Site
@@ -61,12 +61,14 @@ class _Walk:
         for name in constants:
             require(name in names, f"--constant names '{name}', but the inputs are {names}")
         require(len(constants) < len(names), "every input is constant: one has to take the data")
-        uncast = {i for op in self.file.operations if op.kind != "CAST" for i in op.inputs}
+        others = [op for op in self.file.operations if not self.casts_to_real(op)]
+        cast = tensors.keys() - {index for op in others for index in op.inputs}
         for index, tensor in tensors.items():
             # An integer input that is cast at once, as images often are, is taken as it is.
-            if index not in uncast:
+            if index in cast:
                 tensor = replace(tensor, range=None)
-            dtype = "float32" if tensor.is_real or index not in uncast else "int32"
+            is_real = tensor.is_real or tensor.dtype == "bool" or index in cast
+            dtype = "float32" if is_real else "int32"
             free = tensor.free_axes
             sizes: list[int | str] = ["?" if at in free else n for at, n in enumerate(tensor.shape)]
             shape = settle_shape(tensor.name, sizes, given.get(tensor.name))
@@ -76,6 +78,9 @@ class _Walk:
                 )
             else:
                 self.define(index, self.builder.input(tensor.name, shape or (1,), dtype), tensor)
+
+    def casts_to_real(self, operation: Operation) -> bool:
+        return operation.kind == "CAST" and self.file.tensor(operation.outputs[0]).is_real
 
     def add_outputs(self) -> None:
         require(self.file.outputs, "the model has no outputs")
@@ -105,10 +110,10 @@ class _Walk:
         if is_constant:
             results = _computed(builder.graph, results, tensors)
             self.count([result for result in results if isinstance(result, np.ndarray)])
-        elif tensors[0].range:
-            ranges.note_ranges(builder.graph, builder.graph.nodes[first:], tensors[0].range)
         for index, result, tensor in zip(operation.outputs, results, tensors, strict=True):
             self.define(index, result, tensor)
+        if tensors[0].range and not is_constant:
+            ranges.note_ranges(builder.graph, builder.graph.nodes[first:], tensors[0].range)
 
     def visit_variable(self, operation: Operation) -> None:
         if operation.kind == "CALL_ONCE":
@@ -126,14 +131,18 @@ class _Walk:
             self.operands[operation.outputs[0]] = np.empty(0)
         elif operation.kind == "READ_VARIABLE":
             result = self.file.tensor(operation.outputs[0])
-            self.define(operation.outputs[0], self.variables.read(operation, result), result)
+            # It saturated when it was assigned.
+            held = self.operands[operation.outputs[0]] = self.variables.read(operation, result)
+            if result.range and isinstance(held, str):
+                ranges.note_range(self.builder.graph, held, *result.range)
         elif operation.inputs[1] not in self.lost:
             self.variables.assign(operation, self.operand(operation.inputs[1]))
 
     def define(self, index: int, operand: Operand, tensor: Tensor) -> None:
-        self.operands[index] = operand
         if tensor.range and isinstance(operand, str):
+            operand = ranges.saturate(self.builder, operand, operand, tensor.range)
             ranges.note_range(self.builder.graph, operand, *tensor.range)
+        self.operands[index] = operand
 
     def operand(self, index: int) -> Operand:
         if index not in self.operands:

@@ -2,13 +2,17 @@
 
 from edgedl.importers.onnx.converters import (
     attention,
+    classical,
+    contrib,
     elementwise,
     layers,
     movement,
+    quantized,
     recurrent,
     reductions,
     resize,
 )
+from edgedl.importers.onnx.file import STANDARD_DOMAINS
 from edgedl.importers.onnx.site import Converter
 
 CONVERTERS: dict[str, Converter] = {
@@ -16,15 +20,21 @@ CONVERTERS: dict[str, Converter] = {
     **elementwise.CONVERTERS,
     **layers.CONVERTERS,
     **movement.CONVERTERS,
+    **quantized.CONVERTERS,
     **recurrent.CONVERTERS,
     **reductions.CONVERTERS,
     **resize.CONVERTERS,
+}
+BY_DOMAIN = {
+    **dict.fromkeys(STANDARD_DOMAINS, CONVERTERS),
+    "ai.onnx.ml": classical.CONVERTERS,
+    "com.microsoft": contrib.CONVERTERS,
 }
 
 
 def why_unsupported(op_type: str) -> str:
     if op_type in ("Loop", "Scan", "SequenceMap"):
         return "control flow is not supported"
-    if any(part in str(op_type) for part in ("uantizeLinear", "QLinear", "Integer")):
-        return "the model is quantized already: give the float model that it was made from"
+    if str(op_type).startswith(("TreeEnsemble", "SVM")):
+        return "trees and kernel machines are not supported: linear models and MLPs are"
     return "this operator is not supported: replace it, or supply it with --plugin"

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
+from edgedl.core.numerics import integer_range
 from edgedl.errors import require
-from edgedl.importers import emit
+from edgedl.importers import emit, integers, logic
 from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Converter, Site, Value
-from edgedl.passes.builder import check_shape
 
+_WHOLE_MAX = integer_range("int32")[1]
 _FLOAT_MAX = float(np.finfo(np.float32).max)
 
 
@@ -28,6 +29,8 @@ def _function(name: str, **defaults: float) -> Callable[[Site], str]:
 
 
 def _combine(op: str, site: Site) -> str:
+    if integers.any_computed(site):
+        return integers.arithmetic(op, site)
     result = site.real()
     for index in range(1, len(site.inputs)):
         result = emit.broadcast(site.builder, op, site.name, result, site.real(index))
@@ -39,6 +42,8 @@ def _mean(site: Site) -> str:
 
 
 def _add(site: Site) -> str:
+    if integers.any_computed(site):
+        return integers.arithmetic("add", site)
     a, b = (
         site.mask_value(site.constant(index, "term"))
         if site.is_constant(index)
@@ -48,25 +53,14 @@ def _add(site: Site) -> str:
     return emit.broadcast(site.builder, "add", site.name, a, b)
 
 
-def _where(site: Site) -> str:
-    """The sum of both choices, each cleared where the other is taken."""
-    condition = site.constant(0, "condition")
-    shape = np.broadcast_shapes(*map(site.shape, range(3)))
-    terms = []
-    for index, taken in ((1, condition), (2, ~condition)):
-        if taken.all() and site.shape(index) == shape:
-            return site.real(index)
-        if site.is_constant(index):
-            check_shape(shape or (1,))
-            terms.append(site.mask_value(np.where(taken, site.constant(index, "choice"), 0)))
-        else:
-            terms.append(site.with_constant("mul", site.real(index), taken))
-    return emit.broadcast(site.builder, "add", site.name, *terms)
-
-
 def _clip(site: Site) -> str:
     (low,), (high,) = site.setting("min", 1) or [-math.inf], site.setting("max", 2) or [math.inf]
     require(low < math.inf and high > -math.inf, "its bounds hold NaN or infinity")
+    if integers.any_computed(site, 0):
+        least, most = (
+            integers.constant(site, np.clip(b, -_WHOLE_MAX, _WHOLE_MAX)) for b in (low, high)
+        )
+        return integers.apply(site, "min", integers.apply(site, "max", site.moved(), least), most)
     bounds = {"min": float(min(low, high)), "max": float(high)}
     return site.add(
         "convert", site.real(), **{k: b for k, b in bounds.items() if abs(b) < _FLOAT_MAX}
@@ -115,6 +109,10 @@ def _softsign(site: Site) -> str:
     return site.add("div", site.real(), _table(site, ["abs"], ["affine", 1.0, 1.0]))
 
 
+def _thresholded(site: Site) -> str:
+    return site.add("mul", site.real(), _table(site, ["greater", site.attrs.get("alpha", 1.0)]))
+
+
 def _broadcasting(convert: Callable[[Site], str]) -> Converter:
     """Gives the result the shape that the inputs broadcast to, which may be a scalar's."""
 
@@ -128,15 +126,26 @@ def _broadcasting(convert: Callable[[Site], str]) -> Converter:
 
 def _cast(site: Site) -> Value:
     """Every float type is real numbers here, and every integer type is int32."""
-    value = site.moved()
-    is_real = site.builder.graph.types[value].dtype == "float32"
     if "to" in site.attrs:
         target = site.attrs["to"]
     else:
         target = helper.np_dtype_to_tensor_dtype(site.constant(1, "type").dtype)
-    same = target in (FLOAT_TYPES if is_real else INTEGER_TYPES)
-    require(same, "only casts among floats of 16 bits or more, or among integers, are supported")
-    return Value(value, site.shape())
+    casts = {TensorProto.BOOL: logic.is_nonzero} | dict.fromkeys(FLOAT_TYPES, integers.to_real)
+    casts |= dict.fromkeys(INTEGER_TYPES, integers.from_real)
+    require(target in casts, "only floats of 16 bits or more, and integers of 8, can be cast to")
+    return Value(casts[target](site, site.moved()), site.shape())
+
+
+def _one_hot(site: Site) -> Value:
+    """A negative index counts from the end."""
+    shape, (depth,), (off, on) = site.shape(), site.setting("depth", 1) or [], site.weights(2)
+    axis = site.axis(site.attrs.get("axis", -1), len(shape) + 1)
+    emit.check_positions(depth := int(depth))
+    forwards, backwards = (
+        logic.one_hot(site, np.arange(depth) - first, axis, *levels)
+        for first, levels in ((0, (off, on)), (depth, (0, on - off)))
+    )
+    return site.result(site.add("add", forwards, backwards), (*shape[:axis], depth, *shape[axis:]))
 
 
 _ELEMENTWISE: dict[str, Callable[[Site], str]] = {
@@ -150,14 +159,27 @@ _ELEMENTWISE: dict[str, Callable[[Site], str]] = {
     "PRelu": partial(_combine, "prelu"),
     "Mean": _mean,
     "Pow": _pow,
-    "Where": _where,
+    "Mod": lambda site: integers.remainder("div" if site.attrs.get("fmod") else "floor_div", site),
+    "Where": logic.where,
+    "Equal": partial(logic.compare, "equal"),
+    "Less": partial(logic.compare, "less"),
+    "Greater": partial(logic.compare, "greater"),
+    "LessOrEqual": partial(logic.compare, "greater", negated=True),
+    "GreaterOrEqual": partial(logic.compare, "less", negated=True),
+    "Xor": partial(logic.compare, "equal", negated=True),
+    "And": partial(logic.connect, "min"),
+    "Or": partial(logic.connect, "max"),
+    "Not": lambda site: logic.negation(site, site.moved()),
     "Relu": lambda site: site.add("convert", site.real(), min=0.0),
     "Clip": _clip,
     "Abs": _function("abs"),
     "Celu": lambda site: _stretched(["elu", 1.0], site, 1 / site.attrs.get("alpha", 1.0)),
+    "Ceil": _function("ceil"),
+    "Cos": _function("cos"),
     "Elu": _function("elu", alpha=1.0),
     "Erf": _function("erf"),
     "Exp": _function("exp"),
+    "Floor": _function("floor"),
     "Gelu": _gelu,
     "HardSigmoid": _function("hard_sigmoid", alpha=0.2, beta=0.5),
     "HardSwish": _function("hard_swish"),
@@ -166,17 +188,22 @@ _ELEMENTWISE: dict[str, Callable[[Site], str]] = {
     "Mish": _mish,
     "Neg": _function("neg"),
     "Reciprocal": _function("reciprocal"),
+    "Round": _function("round"),
     "Selu": _selu,
     "Sigmoid": _function("sigmoid"),
+    "Sign": _function("sign"),
+    "Sin": _function("sin"),
     "Softplus": _function("softplus"),
     "Softsign": _softsign,
     "Sqrt": _function("sqrt"),
     "Swish": lambda site: _stretched(["silu"], site, site.attrs.get("alpha", 1.0)),
     "Tanh": _function("tanh"),
+    "ThresholdedRelu": _thresholded,
 }
 
 CONVERTERS: dict[str, Converter] = {
     **{op_type: _broadcasting(convert) for op_type, convert in _ELEMENTWISE.items()},
     "Cast": _cast,
     "CastLike": _cast,
+    "OneHot": _one_hot,
 }

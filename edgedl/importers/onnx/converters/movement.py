@@ -9,7 +9,7 @@ import numpy as np
 from edgedl.core.graph import Shape
 from edgedl.core.numerics import Array
 from edgedl.errors import require
-from edgedl.importers import emit
+from edgedl.importers import emit, integers
 from edgedl.importers.assignment import assign
 from edgedl.importers.onnx.site import Converter, Result, Site, Value
 
@@ -60,8 +60,11 @@ def _transpose(site: Site) -> Result:
 
 
 def _concat(site: Site) -> str:
-    parts = [site.real(index) for index in range(len(site.inputs)) if all(site.shape(index))]
+    filled = [index for index in range(len(site.inputs)) if all(site.shape(index))]
     axis = site.axis(site.attrs["axis"])
+    if integers.any_computed(site):
+        return integers.join(site, [integers.operand(site, index) for index in filled], axis)
+    parts = [site.real(index) for index in filled]
     return site.add("concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
@@ -88,14 +91,21 @@ def _slice(site: Site) -> str:
 
 
 def _gather(site: Site) -> Value:
-    indices, axis = site.constant(1, "indices"), site.axis(site.attrs.get("axis", 0))
-    require(indices.dtype.kind == "i", "its indices are not integers")
-    y = emit.gather(site.builder, site.name, site.moved(), axis, indices)
-    return site.result(y, (*site.shape()[:axis], *indices.shape, *site.shape()[axis + 1 :]))
+    axis = site.axis(site.attrs.get("axis", 0))
+    if site.is_constant(1):
+        indices = site.constant(1, "indices")
+        require(indices.dtype.kind == "i", "its indices are not integers")
+        y = emit.gather(site.builder, site.name, site.moved(), axis, indices)
+    else:
+        y = integers.take(site, 0, site.moved(1), axis)
+    return site.result(y, (*site.shape()[:axis], *site.shape(1), *site.shape()[axis + 1 :]))
 
 
 def _gather_nd(site: Site) -> Value:
     """One gather, along the indexed axes made into one."""
+    if site.is_computed(1) and site.shape(1)[-1] == 1 and not site.attrs.get("batch_dims"):
+        y = integers.take(site, 0, site.moved(1), 0)
+        return site.result(y, (*site.shape(1)[:-1], *site.shape()[1:]))
     indices, shape = site.constant(1, "indices"), site.shape()
     batches = site.attrs.get("batch_dims", 0)
     count = batches + indices.shape[-1]
@@ -162,9 +172,7 @@ def _pad(site: Site) -> str:
 
 def _expand(site: Site) -> Value:
     shape = np.broadcast_shapes(site.shape(), tuple(site.setting("shape", 1) or ()))
-    x = emit.with_rank(site.builder, site.name, site.moved(), len(shape))
-    repeats = [new // old for new, old in zip(shape or (1,), site.builder.shape(x), strict=True)]
-    return site.result(emit.tile(site.builder, site.name, x, repeats), shape)
+    return site.result(emit.expand(site.builder, site.name, site.moved(), shape), shape)
 
 
 def _tile(site: Site) -> str:
