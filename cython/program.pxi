@@ -33,7 +33,8 @@ cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
         @staticmethod
         size_t arena_bytes(const void*, size_t)
         Status load(const void*, size_t, void*, size_t)
-        size_t frame_bytes()
+        @staticmethod
+        size_t frame_bytes(const void*, size_t)
         Status set_frame(const void*, size_t)
         Status run()
         void reset()
@@ -145,7 +146,7 @@ cdef class Program:
         self.plugins = plugin_list(plugin_addresses)
         self.model.set_plugins(self.plugins.data())
         raise_unless_ok(self.model.load(copy, size, arena, arena_bytes))
-        self.frame.resize(self.model.frame_bytes())
+        self.frame.resize(Model.frame_bytes(copy, size))
         if not self.frame.empty():
             raise_unless_ok(self.model.set_frame(self.frame.data(), self.frame.size()))
         for index in range(self.model.input_count()):

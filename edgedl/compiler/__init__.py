@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from edgedl.compiler.fitting import Fitting
 from edgedl.compiler.image import ImageWriter, crc_of
-from edgedl.compiler.planner import Buffer, aligned, plan
-from edgedl.compiler.schedule import Schedule, Step
+from edgedl.compiler.planner import Buffer
+from edgedl.compiler.regions import Layout
+from edgedl.compiler.schedule import Step
 from edgedl.core.graph import Graph, TensorType
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.core.targets import Target
@@ -17,12 +19,20 @@ from edgedl.ops.base import Call
 class Image:
     data: bytes
     target: Target
-    arena_bytes: int
     steps: list[Step]
     buffers: list[Buffer]
-    offsets: list[int]  # of the buffers in the arena
+    layout: Layout
     states: list[TensorType]
-    frame_bytes: int  # of an input that the caller keeps outside it
+    frame_bytes: int  # of an input that the caller keeps outside the arena
+    least_arena_bytes: int  # if it does not fit the target: what the smallest plan would take
+
+    @property
+    def arena_bytes(self) -> int:
+        return self.layout.arena_bytes
+
+    @property
+    def psram_bytes(self) -> int:
+        return self.layout.psram_bytes
 
     @property
     def crc(self) -> int:
@@ -30,18 +40,16 @@ class Image:
 
 
 def compile_graph(graph: Graph, target: Target, calls: Mapping[str, Call] | None = None) -> Image:
-    """`calls` settles the kernel of some layers, by their names."""
-    schedule = Schedule(graph, target, calls)
-    offsets = plan(schedule.buffers)
-    ends = (offset + buffer.size for offset, buffer in zip(offsets, schedule.buffers, strict=True))
-    arena_bytes = aligned(max(ends))
-    if arena_bytes > MAX_MODEL_BYTES:
+    """`calls` settles the kernel of some layers, by their names.
+
+    The image may not fit the target: `room.shortage` tells.
+    """
+    (schedule, layout), least = Fitting(graph, target, calls or {}).best()
+    if (needed := layout.arena_bytes + layout.psram_bytes) > MAX_MODEL_BYTES:
         raise InputError(
-            f"the model needs {arena_bytes:,} bytes of RAM, and the limit is {MAX_MODEL_BYTES:,}"
+            f"the model needs {needed:,} bytes of RAM, and the limit is {MAX_MODEL_BYTES:,}"
         )
     frame_bytes = graph.types[schedule.frame].nbytes if schedule.frame else 0
-    data = ImageWriter(graph, schedule, offsets).write(arena_bytes, frame_bytes)
+    data = ImageWriter(graph, schedule, layout).write(frame_bytes)
     states = [graph.types[state.input] for state in graph.states]
-    return Image(
-        data, target, arena_bytes, schedule.steps, schedule.buffers, offsets, states, frame_bytes
-    )
+    return Image(data, target, schedule.steps, schedule.buffers, layout, states, frame_bytes, least)

@@ -9,6 +9,7 @@ import numpy as np
 
 from edgedl._runtime import RUNTIME_ID
 from edgedl.compiler.planner import ALIGNMENT
+from edgedl.compiler.regions import Layout
 from edgedl.compiler.schedule import Schedule, Step
 from edgedl.compiler.state import Motion
 from edgedl.core.graph import Graph, State, TensorType
@@ -18,10 +19,10 @@ from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
 _MAGIC = b"EDLI"
 _VERSION = 1
 _PREFIX = struct.Struct("<4sI")  # magic, and the CRC of all that follows
-_HEADER = struct.Struct("<16I")
+_HEADER = struct.Struct("<17I")
 _TENSOR = struct.Struct(f"<IiBBBbHBB{MAX_RANK}i")
-_LAYER = struct.Struct("<24s2I2H4I")
-_IN_ARENA, _IN_IMAGE, _IN_FRAME = range(3)
+_LAYER = struct.Struct("<24s2I2HI4I")
+_IN_ARENA, _IN_PSRAM, _IN_IMAGE, _IN_FRAME = range(4)
 
 Span = tuple[int, int]  # offset and count
 
@@ -31,13 +32,13 @@ def crc_of(image: bytes) -> int:
 
 
 class ImageWriter:
-    def __init__(self, graph: Graph, schedule: Schedule, offsets: Sequence[int]) -> None:
-        self._graph, self._schedule, self._offsets = graph, schedule, offsets
+    def __init__(self, graph: Graph, schedule: Schedule, layout: Layout) -> None:
+        self._graph, self._schedule, self._layout = graph, schedule, layout
         self._body = bytearray(_PREFIX.size + _HEADER.size)
         self._tensors: dict[bytes, int] = {}
         self._stored: dict[bytes, int] = {}  # equal constants are stored once
 
-    def write(self, arena_bytes: int, frame_bytes: int) -> bytes:
+    def write(self, frame_bytes: int) -> bytes:
         graph = self._graph
         layers = self._table([self._layer(step) for step in self._schedule.steps])
         inputs = self._words([self._port(port.value) for port in graph.inputs])
@@ -45,7 +46,8 @@ class ImageWriter:
         states = self._words([number for state in graph.states for number in self._state(state)])
         spans = (*self._table(list(self._tensors)), *layers, *inputs, *outputs, *states)
         size, rounding = self._append(b"", ALIGNMENT), ROUNDINGS.index(graph.rounding)
-        fields = (_VERSION, RUNTIME_ID, size, arena_bytes, frame_bytes, rounding, *spans)
+        sizes = size, self._layout.arena_bytes, self._layout.psram_bytes, frame_bytes
+        fields = (_VERSION, RUNTIME_ID, *sizes, rounding, *spans)
         _HEADER.pack_into(self._body, _PREFIX.size, *fields)
         _PREFIX.pack_into(self._body, 0, _MAGIC, zlib.crc32(self._body[_PREFIX.size :]))
         return bytes(self._body)
@@ -61,8 +63,9 @@ class ImageWriter:
             *self._words(operands),
             len(node.inputs),
             len(node.outputs),
+            step.is_second,
             *self._words(call.params),
-            0 if step.scratch is None else self._offsets[step.scratch],
+            0 if step.scratch is None else self._layout.offsets[step.scratch],
             call.scratch_bytes,
         )
 
@@ -71,21 +74,23 @@ class ImageWriter:
 
     def _state(self, state: State) -> tuple[int, int]:
         """Where the last step left it, and its initial value without the zeros at its end."""
-        kind, offset = self._graph.types[state.input], self._offset(state.input)
+        kind = self._graph.types[state.input]
         motion = replace(self._schedule.states.motion(state.input), lag=0)
         start = state.initial.ravel()[: np.flatnonzero(state.initial).max(initial=0) + 1]
         initial = self._constant(replace(kind, shape=start.shape), start)
-        return self._tensor(kind, offset, motion), initial
+        return self._variable(state.input, kind, motion), initial
 
     def _value(self, name: str, kind: TensorType) -> int:
         if name in self._schedule.constants:
             return self._constant(kind, self._schedule.constants[name])
         if name == self._schedule.frame:
             return self._tensor(kind, 0, Motion(), _IN_FRAME)
-        return self._tensor(kind, self._offset(name), self._schedule.states.motion(name))
+        return self._variable(name, kind, self._schedule.states.motion(name))
 
-    def _offset(self, name: str) -> int:
-        return self._offsets[self._schedule.buffer_of[name]]
+    def _variable(self, name: str, kind: TensorType, motion: Motion) -> int:
+        buffer, start = self._schedule.places[name]
+        place = _IN_PSRAM if buffer in self._layout.in_psram else _IN_ARENA
+        return self._tensor(kind, self._layout.offsets[buffer] + start, motion, place)
 
     def _constant(self, kind: TensorType, array: Array) -> int:
         content = array.tobytes()
@@ -93,7 +98,7 @@ class ImageWriter:
             self._stored[content] = self._append(content, ALIGNMENT)
         return self._tensor(kind, self._stored[content], Motion(), _IN_IMAGE)
 
-    def _tensor(self, kind: TensorType, offset: int, motion: Motion, place: int = _IN_ARENA) -> int:
+    def _tensor(self, kind: TensorType, offset: int, motion: Motion, place: int) -> int:
         rank, dtype = len(kind.shape), DTYPES.index(kind.dtype)
         shape = (*kind.shape, *[0] * (MAX_RANK - rank))
         layout = (kind.size, dtype, rank, place, kind.exponent)

@@ -31,6 +31,8 @@ def aligned(size: int) -> int:
 
 def plan(buffers: Sequence[Buffer]) -> list[int]:
     """An offset for each buffer."""
+    if not buffers:
+        return []
     layouts = (
         _Layout(buffers, order, eager) for order in _orders(buffers) for eager in (True, False)
     )
@@ -38,6 +40,25 @@ def plan(buffers: Sequence[Buffer]) -> list[int]:
     offsets: list[int] = (best.offsets - best.low).tolist()
     assert not clashes(buffers, offsets), "the memory plan is unsound"
     return offsets
+
+
+def crowding(buffers: Sequence[Buffer]) -> Array:
+    """For each step, about the least that any plan needs."""
+    live = _live_bytes(buffers)
+    for buffer in (buffer for buffer in buffers if buffer.overlaps):
+        shared, until = max(
+            (min(buffer.size - lead, buffers[other].size), buffers[other].last)
+            for other, lead in buffer.overlaps.items()
+        )
+        live[buffer.first : until + 1] -= max(shared, 0)
+    return live
+
+
+def _live_bytes(buffers: Sequence[Buffer]) -> Array:
+    live = np.zeros(max(buffer.last for buffer in buffers) + 1, np.int64)
+    for buffer in buffers:
+        live[buffer.first : buffer.last + 1] += buffer.size
+    return live
 
 
 def clashes(buffers: Sequence[Buffer], offsets: Sequence[int]) -> list[tuple[int, int]]:
@@ -64,10 +85,7 @@ def clashes(buffers: Sequence[Buffer], offsets: Sequence[int]) -> list[tuple[int
 
 def _orders(buffers: Sequence[Buffer]) -> Iterator[list[int]]:
     """The largest first, those of the most crowded step first, and in the order of use."""
-    indices = range(len(buffers))
-    live = np.zeros(max(buffer.last for buffer in buffers) + 1, np.int64)
-    for buffer in buffers:
-        live[buffer.first : buffer.last + 1] += buffer.size
+    indices, live = range(len(buffers)), _live_bytes(buffers)
     by_size = sorted(indices, key=lambda i: -buffers[i].size)
     yield by_size
     yield sorted(by_size, key=lambda i: -live[buffers[i].first : buffers[i].last + 1].max())

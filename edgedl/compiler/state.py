@@ -54,6 +54,7 @@ class StatePlan:
         self.lowered = list(lowered)
         self.updates: dict[str, str] = {}  # by a value: the state's input whose buffer it takes
         self.set_aside: dict[str, str] = {}  # copies of values that a state's update overwrites
+        self.originals: dict[str, str] = {}  # by each of its copies: the graph's value
         self._motions: dict[str, Motion] = {}
         self._origins: dict[str, str] = {}
         self._writers: dict[str, int] = {}
@@ -115,4 +116,5 @@ class StatePlan:
     def _copy(self, source: str, name: str, kind: TensorType) -> str:
         layer = Layer(Node("concat", name, [source], [name], {"axis": 0}), [kind], [kind])
         self.lowered.append((layer, operator_of(layer.node).lower(layer)))
+        self.originals[name] = self.originals.get(source, source)
         return name

@@ -1,12 +1,23 @@
 """What the compiler and the export know of each machine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from edgedl.errors import InputError
+from edgedl.core.limits import MAX_MODEL_BYTES
+from edgedl.errors import InputError, require
 
 Isa = Literal["rv32", "xtensa", "host"]
 _KB, _MB = 1 << 10, 1 << 20
+
+
+@dataclass(frozen=True)
+class Board:
+    """What users state of their board, beyond its chip. None leaves the chip's own figure."""
+
+    ram: int | None = None
+    flash: int | None = None
+    psram: bool = False
+    cores: int = 1  # that the model may use
 
 
 @dataclass(frozen=True)
@@ -14,10 +25,20 @@ class Target:
     name: str
     isa: Isa
     features: frozenset[str] = frozenset()  # each brings the rows of kernels.def that name it
-    ram_bytes: int = 0  # internal: the largest block that a small program can count on
+    ram_bytes: int = MAX_MODEL_BYTES  # the largest internal block that a small program can have
     psram_bytes: int = 0  # the most that the chip can address
     flash_bytes: int = 4 * _MB  # of the smallest usual board
+    mapped_flash_bytes: int = 16 * _MB  # the most of it that holds constants
     cores: int = 1
+    board: Board = Board()
+
+    def on(self, board: Board) -> "Target":
+        able = ", ".join(name for name, chip in CHIPS.items() if chip.psram_bytes)
+        require(self.psram_bytes or not board.psram, f"the {self.name} has no PSRAM; {able} do")
+        able = ", ".join(name for name, chip in CHIPS.items() if chip.cores > 1)
+        require(board.cores <= self.cores, f"the {self.name} has one core; {able} have two")
+        ram, flash = board.ram or self.ram_bytes, board.flash or self.flash_bytes
+        return replace(self, ram_bytes=ram, flash_bytes=flash, board=board)
 
 
 # Each ram_bytes is the largest unbroken range in ESP-IDF 5.5's linker script or heap table, less
@@ -28,9 +49,16 @@ class Target:
 CHIPS = {
     chip.name: chip
     for chip in (
-        Target("esp32", "xtensa", ram_bytes=104 * _KB, psram_bytes=4 * _MB, cores=2),
+        Target(
+            "esp32",
+            "xtensa",
+            ram_bytes=104 * _KB,
+            psram_bytes=4 * _MB,
+            mapped_flash_bytes=4 * _MB,
+            cores=2,
+        ),
         Target("esp32s3", "xtensa", frozenset({"pie"}), 300 * _KB, psram_bytes=32 * _MB, cores=2),
-        Target("esp32c3", "rv32", ram_bytes=240 * _KB),
+        Target("esp32c3", "rv32", ram_bytes=240 * _KB, mapped_flash_bytes=8 * _MB),
         Target("esp32c6", "rv32", ram_bytes=400 * _KB),
         Target("esp32p4", "rv32", ram_bytes=368 * _KB, psram_bytes=32 * _MB, cores=2),
     )

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgedl.compiler import Image, compile_graph
+from edgedl.compiler.room import require_room
 from edgedl.core.batches import Data
 from edgedl.core.targets import Target
 from edgedl.deploy.library import render_library
@@ -20,6 +21,7 @@ def export(model: Model, chip: Target, output: Path, name: str, data: Data | Non
     """The first sample of `data` becomes the library's self-test."""
     graph = graph_of(model)
     image = compile_graph(graph, chip)
+    require_room(image)
     if is_image_file(output):
         write_bytes(output, image.data)
     else:

@@ -67,9 +67,7 @@ def render_library(
 ) -> dict[str, bytes]:
     """The library's files by relative path. `sample` is one stored input for the self-test."""
     values = dict(trace_exact(graph, {**sample, **initial_state(graph)}))
-    for node in (step.layer.node for step in image.steps):
-        if node.outputs[0] not in values:  # the compiler's copy of a state
-            values[node.outputs[0]] = (graph.constants | values)[node.inputs[0]]
+    known = {name: array[None] for name, array in graph.constants.items()} | values
 
     def describe(side: str, ports: list[Port]) -> list[_Port]:
         symbols = [side] if len(ports) == 1 else [f"{side}{index}" for index in range(len(ports))]
@@ -96,7 +94,11 @@ def render_library(
         "outputs": describe("output", graph.outputs),
         "image": np.frombuffer(image.data, np.uint8),
         "arena_bytes": image.arena_bytes,
-        "digests": [zlib.crc32(values[s.layer.node.outputs[0]].tobytes()) for s in exact_steps],
+        "psram_bytes": image.psram_bytes,
+        "is_split": any(step.is_second for step in image.steps),
+        "digests": [
+            zlib.crc32(s.result(0, known[s.results[0].value]).tobytes()) for s in exact_steps
+        ],
         "has_state": bool(graph.states),
         "has_plugins": bool(used_plugins),
     }

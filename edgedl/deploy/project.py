@@ -11,28 +11,15 @@ from edgedl.compiler import Image
 from edgedl.core.targets import Target
 from edgedl.deploy.places import build_root
 from edgedl.deploy.rendering import render
-from edgedl.errors import InputError
 from edgedl.files.disk import read_bytes, write_bytes
 from edgedl.host.plugins import Plugin, linked_sources
 from edgedl.support.cache import fingerprint
 from edgedl.support.sources import FIRMWARE
 
-IMAGE_ROOM = 0x3F0000 - (512 << 10)  # the app's partition in partitions.csv, less room for its code
+APP_CODE_BYTES = 512 << 10  # the flash that is left for the verifier app beside an image
 _FOLDERS = ("app", "include", "main", "ports/espidf", "src")
 _FILES = ("CMakeLists.txt", "partitions.csv", "platformio.ini", "sdkconfig.defaults*")
 _IMAGE_SOURCE = "main/embedded_image.cpp"
-
-
-def check_fits(image: Image, chip: Target) -> None:
-    for memory, needed, room in (
-        ("flash", len(image.data), IMAGE_ROOM),
-        ("RAM", image.arena_bytes, max(chip.ram_bytes, chip.psram_bytes)),
-    ):
-        if needed > room:
-            raise InputError(
-                f"the model needs {needed:,} bytes of {memory}, but the {chip.name} has room for "
-                f"{room:,} at most: edgedl inspect shows its largest layers"
-            )
 
 
 @contextmanager
@@ -45,6 +32,13 @@ def project_folder(
         path for pattern in patterns for path in FIRMWARE.glob(pattern) if path.is_file()
     )
     files = {path.relative_to(FIRMWARE).as_posix(): path.read_bytes() for path in paths}
+    size, app_bytes = f"{chip.flash_bytes >> 20}MB", f"{chip.flash_bytes - 0x10000:#x}"
+    for name, usual, stated in (
+        ("platformio.ini", "flash_size = 4MB", f"flash_size = {size}"),
+        ("sdkconfig.defaults", "FLASHSIZE_4MB", f"FLASHSIZE_{size}"),
+        ("partitions.csv", "0x3f0000", app_bytes),
+    ):
+        files[name] = files[name].replace(usual.encode(), stated.encode())
     for path in settings:
         name = "local.ini" if path.suffix == ".ini" else f"sdkconfig.defaults.{chip.name}"
         text = read_bytes(path).decode("utf-8-sig", "replace")

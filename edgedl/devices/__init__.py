@@ -15,15 +15,20 @@ __all__ = ["Device", "OutOfMemory", "connect"]
 
 
 def connect(
-    name: PathLike = "native", plugins: Sequence[PathLike] = (), *, target: str | None = None
+    name: PathLike = "native",
+    plugins: Sequence[PathLike] = (),
+    *,
+    target: str | None = None,
+    ram: int | None = None,
 ) -> Device:
     """Opens `native`, `emu`, a serial port or a pyserial URL. Use it in a `with` statement.
 
-    `target` is the chip that `native` or `emu` stands in for. A board is what it is.
+    `target` is the chip that `native` or `emu` stands in for. A board is what it is. `ram` gives
+    `emu` room for an arena of that many bytes, if the chip has less.
     """
     name = fspath(name)
     if name == "native":
         return NativeDevice(load_plugins(plugins), target=target)
     if name == "emu":
-        return EmuDevice(load_plugins(plugins), target=target)
+        return EmuDevice(load_plugins(plugins), target=target, ram=ram or 0)
     return Device(name, SerialTransport(name))

@@ -24,6 +24,7 @@ _FLAGS = ("-g0", "-fomit-frame-pointer", "-fno-pic", "-fno-stack-protector", "-D
 _BARE = ("-target", "riscv32-freestanding-none", _CPU)
 # For plugins that call the likes of tanhf. zig takes a minute to build musl, whose locks need "+a".
 _WITH_LIBC = ("-target", "riscv32-linux-musl", f"{_CPU}+a", "-static")
+_MOST_RAM = 16 << 20
 _UNDEFINED = re.compile(r"undefined (?:symbol: |reference to `)([^'\n]+)")
 
 
@@ -86,10 +87,12 @@ class EmuDevice(LocalDevice):
         plugins: Sequence[Plugin] = (),
         *,
         target: str | None = None,
+        ram: int = 0,
         firmware: Path = FIRMWARE,
         check_alignment: bool = False,
     ) -> None:
-        self._chip = chip_named(target)
+        chip = chip_named(target)
+        self._chip = replace(chip, ram_bytes=max(chip.ram_bytes, min(ram, _MOST_RAM)))
         self._firmware = firmware
         self._check_alignment = check_alignment
         super().__init__("emu", plugins)

@@ -18,18 +18,21 @@ from edgedl.support.text import printable
 
 _FLASH, _RAM = 0x42000000, 0x3FC80000  # the stack comes first in RAM
 _APP_RAM = 80 << 10  # beside what a model can count on
+_FLASH_BYTES = _OUTSIDE_BYTES = 16 << 20  # the second follows the RAM, and stands in for PSRAM
 _GAP = 256  # between the code and the image, so that a read before the image is in neither
 _SLICE = 20_000_000  # instructions between chances for Python to see Ctrl-C
 _RUNAWAY = 5_000_000_000  # instructions in one command: half a minute on an ESP32-C3
+_PAGE = 4096
 _PAINT = b"\xc5"
 
 
 class _Service(IntEnum):
-    READ, WRITE, COUNTER, ERASE_FLASH, WRITE_FLASH, PANIC, WATCH = range(7)
+    READ, WRITE, COUNTER, ERASE_FLASH, WRITE_FLASH, PANIC, WATCH, OUTSIDE = range(8)
 
 
 def _memories(chip: Target) -> tuple[range, range]:
-    return range(_FLASH, _FLASH + chip.flash_bytes), range(_RAM, _RAM + chip.ram_bytes + _APP_RAM)
+    ram_bytes = -(-chip.ram_bytes // _PAGE) * _PAGE
+    return range(_FLASH, _FLASH + _FLASH_BYTES), range(_RAM, _RAM + ram_bytes + _APP_RAM)
 
 
 def linker_script(chip: Target) -> str:
@@ -47,7 +50,7 @@ class Program:
     segments: dict[int, bytes]
     flash: range
     code: range  # with its constants
-    ram: range
+    ram: range  # with the memory outside it
     heap: range
 
     @classmethod
@@ -60,7 +63,8 @@ class Program:
         ends = [part["p_vaddr"] + part["p_memsz"] for part in parts]
         code = range(_FLASH, max(ends))
         heap = range(max(end for end in ends if end < _FLASH), ram.stop)
-        return cls(path, elf["e_entry"], segments, flash, code, ram, heap)
+        whole = range(ram.start, ram.stop + _OUTSIDE_BYTES)
+        return cls(path, elf["e_entry"], segments, flash, code, whole, heap)
 
     def function_at(self, address: int) -> str:
         with self.path.open("rb") as file:
@@ -113,6 +117,7 @@ class Machine(Transport):
         self._program, self._cpu, self._heap_is_open = program, processor, heap_is_open
         self._input = self._output = b""
         self._in_host_call = False
+        self._outside_bytes = 0
         self._painted_top: int | None = None
         self._stall_readings: list[int] = []
         self._image_at = self._image_end = aligned(program.code.stop) + _GAP
@@ -164,6 +169,9 @@ class Machine(Transport):
                     result, self._image_end = self._image_at, aligned(self._image_at + count)
             case _Service.WRITE_FLASH:
                 cpu.write(self._image_at + offset, cpu.read(address, count))
+            case _Service.OUTSIDE:
+                self._outside_bytes = count * (count <= _OUTSIDE_BYTES)
+                result = self._program.heap.stop if self._outside_bytes else 0
             case _Service.WATCH if address:
                 self._begin_run(range(address, address + count))
             case _Service.WATCH:
@@ -178,6 +186,7 @@ class Machine(Transport):
         forbidden = [
             range(program.code.stop, self._image_at),
             range(self._image_end, program.flash.stop),
+            range(heap.stop + self._outside_bytes, program.ram.stop),
         ]
         if not self._heap_is_open:
             forbidden += [range(heap.start, arena.start), range(arena.stop, heap.stop)]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,13 @@ class Call:
     overlaps: dict[int, int] = field(default_factory=dict)
     # Output 0 may also start this many bytes after input 0, which spares the kernel a copy.
     advance: int = 0
+
+
+class Part(NamedTuple):
+    """How to compute some of an output's entries along one axis."""
+
+    node: Node
+    reads: list[range]  # for each input: its entries along the same axis
 
 
 class Operator(ABC):
@@ -115,6 +122,19 @@ class Operator(ABC):
     def output_dtype(self, node: Node, index: int) -> str | None:
         """The element type that an output must have, or None for the quantizer to choose."""
         return None
+
+    def part(self, layer: Layer, axis: int, span: range) -> Part | None:
+        """How to compute just `span` of the output's `axis`. None, for any span, if it cannot."""
+        attrs, shape = layer.node.attrs, layer.output.shape
+        if not self.any_axis_order or len(layer.outputs) > 1 or axis == len(shape) - 1:
+            return None
+        works_along = axis in (attrs.get("axis"), *attrs.get("axes", ()))
+        if works_along or any(attrs[name][axis] != plain for name, plain in self.per_axis.items()):
+            return None
+        shapes = [kind.shape for kind in layer.inputs]
+        if any(len(own) != len(shape) or own[axis] not in (1, shape[axis]) for own in shapes):
+            return None
+        return Part(layer.node, [span if own[axis] > 1 else range(1) for own in shapes])
 
     def multiplies(self, layer: Layer) -> int:
         """Multiply-accumulates in one inference, for reports."""

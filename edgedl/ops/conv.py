@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -13,11 +14,14 @@ from edgedl.core.numerics import Array, shift_round
 from edgedl.errors import require
 from edgedl.ops import operator_of
 from edgedl.ops.attributes import expect, parameter, whole, wholes
-from edgedl.ops.base import Call, Operator, clamp_real, clamp_stored
+from edgedl.ops.base import Call, Operator, Part, clamp_real, clamp_stored
 from edgedl.ops.conv_cases import conv_cases, dense_cases
 from edgedl.ops.conv_layer import Convolution
 from edgedl.ops.conv_weights import default_weight_dtype, round_to_nearest
+from edgedl.ops.layout import window_part
 from edgedl.ops.scaling import require_quantized
+
+_BY_CHANNEL = ("weights", "bias", "exponents")
 
 
 class Weighted(Operator):
@@ -91,6 +95,16 @@ class Weighted(Operator):
     def quantize(self, layer: Layer) -> Node:
         return round_to_nearest(layer, default_weight_dtype(layer))
 
+    def part(self, layer: Layer, axis: int, span: range) -> Part | None:
+        node, reads = layer.node, [span] * len(layer.inputs)
+        if axis < len(layer.output.shape) - 1:
+            return Part(node, reads)
+        if node.attrs.get("groups", 1) > 1:
+            return None
+        own = {name: node.params[name][span.start : span.stop] for name in _BY_CHANNEL}
+        whole = range(layer.input.shape[-1])
+        return Part(replace(node, params=node.params | own), [whole, *reads[1:]])
+
     def multiplies(self, layer: Layer) -> int:
         return layer.output.size * layer.node.params["weights"][0].size
 
@@ -162,6 +176,11 @@ class Conv(Weighted):
         span = ((taps_y - 1) * step_y + 1, (taps_x - 1) * step_x + 1)
         windows = sliding_window_view(padded, span, axis=(1, 2))
         return windows[:, ::stride_y, ::stride_x, :, ::step_y, ::step_x]
+
+    def part(self, layer: Layer, axis: int, span: range) -> Part | None:
+        if axis in (1, 2):
+            return window_part(layer, axis, span, layer.node.params["weights"].shape[1:3])
+        return super().part(layer, axis, span)
 
     def convolution(self, layer: Layer) -> Convolution:
         attrs = layer.node.attrs

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from edgedl.core.graph import Layer, Shape
 from edgedl.core.limits import MAX_RANK
 from edgedl.errors import require
+from edgedl.ops.base import Part
 
 
 def strides_of(shape: Shape) -> list[int]:
@@ -36,6 +38,20 @@ def walk(shape: Sequence[int], a: Sequence[int], b: Sequence[int] | None = None)
 def lines(shape: Shape, axis: int) -> tuple[int, int, int]:
     """The `Lines` along an axis: the elements before it, its length, and the elements after it."""
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+
+
+def window_part(layer: Layer, axis: int, span: range, taps: Sequence[int]) -> Part | None:
+    """`Operator.part` along the height or width, for a window. Other inputs are like the output."""
+    attrs, size, which = layer.node.attrs, layer.input.shape[axis], axis - 1
+    stride, dilation = (attrs.get(name, (1, 1))[which] for name in ("strides", "dilations"))
+    pads, reach = list(attrs.get("pads", [0] * 4)), (taps[which] - 1) * dilation + 1
+    before, after = pads[which::2]
+    if max(before, after) >= reach:
+        return None  # a part might read nothing but padding
+    start, stop = span.start * stride - before, (span.stop - 1) * stride - before + reach
+    pads[which::2] = max(-start, 0), min(max(stop - size, 0), after)
+    reads = [range(max(start, 0), min(stop, size)), *[span] * (len(layer.inputs) - 1)]
+    return Part(replace(layer.node, attrs=attrs | {"pads": pads}), reads)
 
 
 def in_place(layer: Layer) -> dict[int, int]:

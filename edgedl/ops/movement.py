@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from edgedl.core.numerics import Array, quantize_values
 from edgedl.errors import require
 from edgedl.ops import exactly
 from edgedl.ops.attributes import axis_of, expect, number, wholes
-from edgedl.ops.base import Call, Operator
+from edgedl.ops.base import Call, Operator, Part
 from edgedl.ops.layout import lines, strides_of, walk
 from edgedl.ops.sampling import MOVABLE_DTYPES, between, random_shape, random_type
 
@@ -130,6 +131,13 @@ class Slice(Movement):
         starts, steps, shape = (node.attrs[name] for name in ("starts", "steps", "shape"))
         to_the_ends = inputs[0][:, *map(slice, starts, [None] * len(starts), steps)]
         return [to_the_ends[:, *map(slice, shape)]]
+
+    def part(self, layer: Layer, axis: int, span: range) -> Part | None:
+        attrs, shape = layer.node.attrs, list(layer.output.shape)
+        if shape[axis] != layer.input.shape[axis] or attrs["steps"][axis] != 1:
+            return None
+        shape[axis] = len(span)
+        return Part(replace(layer.node, attrs=attrs | {"shape": shape}), [span])
 
     def moves_channels(self, node: Node, rank: int) -> bool:
         return (node.attrs["starts"][-1], node.attrs["steps"][-1]) != (0, 1)

@@ -13,7 +13,8 @@ from edgedl.core.graph import Layer, Node, Shape, TensorType
 from edgedl.core.numerics import QUANTIZED_DTYPES, Array
 from edgedl.errors import require
 from edgedl.ops.attributes import expect, whole, wholes
-from edgedl.ops.base import Call, Operator, clamp_stored
+from edgedl.ops.base import Call, Operator, Part, clamp_stored
+from edgedl.ops.layout import window_part
 from edgedl.ops.sampling import between, random_output, random_type, reach, to_even
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
 
@@ -138,13 +139,20 @@ def _random_windows(rng: np.random.Generator) -> Iterator[tuple[TensorType, dict
         )
 
 
-class MaxPool(Operator):
+class Pool(Operator):
+    homogeneous = True
+
+    def part(self, layer: Layer, axis: int, span: range) -> Part | None:
+        taps = layer.node.attrs["kernel"]
+        return window_part(layer, axis, span, taps) if axis in (1, 2) else None
+
+
+class MaxPool(Pool):
     """The highest value in each window. Padding never counts."""
 
     name = "max_pool"
     keeps_type = True
     picks = True
-    homogeneous = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, *_ATTRIBUTES)
@@ -166,7 +174,7 @@ class MaxPool(Operator):
             yield self.case(rng, [x], x.dtype, x.exponent, **attrs)
 
 
-class AveragePool(Operator):
+class AveragePool(Pool):
     """The mean of each window: an exact sum, and one rounded division.
 
     attrs: also `count_pads` (default 0): whether padding counts as zeros. What overhangs the
@@ -175,7 +183,6 @@ class AveragePool(Operator):
 
     name = "average_pool"
     averages = True
-    homogeneous = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, *_ATTRIBUTES, "count_pads")

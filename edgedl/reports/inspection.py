@@ -4,26 +4,32 @@ from dataclasses import asdict
 from typing import Any
 
 from edgedl.compiler import compile_graph
+from edgedl.compiler.room import describe_plan, shortage
 from edgedl.core.graph import Graph, Port
 from edgedl.core.targets import Target
 from edgedl.ops import operator_of
+from edgedl.ops.base import Call
 
 
 def describe_model(graph: Graph, chip: Target) -> dict[str, Any]:
     image = compile_graph(graph, chip)
-    calls = {id(step.layer.node): step.call for step in image.steps}
+    calls: dict[int, list[Call]] = {}
+    for step in image.steps:
+        calls.setdefault(id(step.source), []).append(step.call)
     layers = []
     for node in graph.nodes:
-        layer, call = graph.layer(node), calls.get(id(node))
+        layer, parts = graph.layer(node), calls.get(id(node), [])
+        stored = {array.tobytes() for call in parts for array in call.constants}
         layers.append(
             {
                 "name": node.name,
                 "value": node.outputs[0],
                 "op": node.attrs.get("operator", node.op),
-                "kernel": call.kernel if call else None,
+                "kernel": parts[0].kernel if parts else None,
+                "parts": len(parts),
                 **asdict(layer.output),
                 "multiplies": operator_of(node).multiplies(layer),
-                "flash_bytes": sum(array.nbytes for array in call.constants) if call else 0,
+                "flash_bytes": sum(map(len, stored)),
             }
         )
     return {
@@ -37,6 +43,9 @@ def describe_model(graph: Graph, chip: Target) -> dict[str, Any]:
         "multiplies": sum(layer["multiplies"] for layer in layers),
         "image_bytes": len(image.data),
         "arena_bytes": image.arena_bytes,
+        "psram_bytes": image.psram_bytes,
+        "fits": shortage(image) is None,
+        "notes": list(describe_plan(image)),
     }
 
 

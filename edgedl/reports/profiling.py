@@ -6,19 +6,24 @@ from typing import Any
 import numpy as np
 
 from edgedl.compiler import compile_graph
+from edgedl.compiler.room import describe_plan, require_stated_ram
 from edgedl.core.graph import Graph
+from edgedl.core.targets import Board
 from edgedl.devices import Device
 from edgedl.devices.device_run import samples_of
 from edgedl.ops import operator_of
 from edgedl.ops.reference import Batches
 
 
-def profile(device: Device, graph: Graph, inputs: Batches) -> dict[str, Any]:
+def profile(
+    device: Device, graph: Graph, inputs: Batches, board: Board | None = None
+) -> dict[str, Any]:
     """Costs are means over the samples, under a key that names the device's counter.
 
     The total comes from plain whole runs, so it can differ a little from the layers' sum.
     """
-    image = compile_graph(graph, device.greeting.target)
+    image = compile_graph(graph, device.greeting.target.on(board or Board()))
+    require_stated_ram(image)
     placement = device.load(image)
     samples = samples_of(graph, inputs)
     stepped = [(device.infer(s, digests=True).layer_costs, device.stalls) for s in samples]
@@ -26,18 +31,27 @@ def profile(device: Device, graph: Graph, inputs: Batches) -> dict[str, Any]:
     layer_costs = np.mean([costs for costs, _ in stepped], axis=0)
     totals = [cost for cost, _ in whole]
     counter = device.greeting.counter
-    layers = [
-        {
-            "name": step.layer.node.name,
-            "op": step.layer.node.op,
-            "kernel": step.call.kernel,
-            "shape": step.layer.output.shape,
-            "multiplies": operator_of(step.layer.node).multiplies(step.layer),
-            counter: round(cost),
-            "stalls": _mean_stalls(stepped, index),
-        }
-        for index, (step, cost) in enumerate(zip(image.steps, layer_costs.tolist(), strict=True))
-    ]
+    parts: dict[int, list[int]] = {}  # by layer: its steps' numbers
+    for number, step in enumerate(image.steps):
+        parts.setdefault(id(step.source), []).append(number)
+    layers = []
+    for numbers in parts.values():
+        step = image.steps[numbers[0]]
+        layer = step.layer if step.layer.node is step.source else graph.layer(step.source)
+        layers.append(
+            {
+                "name": layer.node.name,
+                "op": layer.node.op,
+                "kernel": step.call.kernel,
+                "parts": len(numbers),
+                "shape": layer.output.shape,
+                "multiplies": operator_of(layer.node).multiplies(layer),
+                counter: round(layer_costs[numbers].sum()),
+                "stalls": _mean_stalls(stepped, numbers),
+            }
+        )
+    seconds = [number for number, step in enumerate(image.steps) if step.is_second]
+    at_once = sum(min(layer_costs[number - 1 : number + 1]) for number in seconds)
     return {
         "device": device.name,
         "chip": device.greeting.chip,
@@ -47,15 +61,20 @@ def profile(device: Device, graph: Graph, inputs: Batches) -> dict[str, Any]:
         "counter": counter,
         "instructions": None,
         counter: round(sum(totals) / len(totals)),
-        "stalls": _mean_stalls(whole, 0),
+        "stalls": _mean_stalls(whole, [0]),
+        "at_once": round(at_once),  # of the layers' costs, what a second core takes over
         "lowest": min(totals),
         "highest": max(totals),
         "arena_bytes": image.arena_bytes,
+        "psram_bytes": image.psram_bytes,
+        "notes": list(describe_plan(image)),
         "image_bytes": len(image.data),
         "layers": layers,
     }
 
 
-def _mean_stalls(runs: Sequence[tuple[object, Sequence[int] | None]], index: int) -> int | None:
-    predicted = [stalls[index] for _, stalls in runs if stalls]
+def _mean_stalls(
+    runs: Sequence[tuple[object, Sequence[int] | None]], numbers: list[int]
+) -> int | None:
+    predicted = [sum(stalls[n] for n in numbers) for _, stalls in runs if stalls]
     return round(sum(predicted) / len(predicted)) if predicted else None

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from edgedl.compiler import Image, compile_graph
+from edgedl.compiler.room import describe_plan, require_stated_ram
+from edgedl.compiler.schedule import Step
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import Array, dequantize_values
-from edgedl.core.targets import Target
+from edgedl.core.targets import Board, Target
 from edgedl.devices import Device, OutOfMemory
 from edgedl.devices.device_run import samples_of
 from edgedl.errors import InputError
@@ -33,6 +36,12 @@ _PLACEMENTS = {
 }
 
 
+class _Place(NamedTuple):
+    number: int
+    step: Step
+    output: int
+
+
 class _Run:
     """A loaded image, and the digests that it gave for a batch."""
 
@@ -40,20 +49,16 @@ class _Run:
         self._device = device
         self.samples = samples_of(graph, inputs)
         self._digests = [device.infer(sample, digests=True).digests for sample in self.samples]
-        self.kernels = [step.call.kernel for step in image.steps]
-        self.places = {  # by value: the step that writes it, and which of its outputs it is
-            value: (step, index)
-            for step, entry in enumerate(image.steps)
-            for index, value in enumerate(entry.layer.node.outputs)
-        }
+        self.places: dict[str, list[_Place]] = {}  # by value: where it, or a part, is written
+        for number, step in enumerate(image.steps):
+            for output, piece in enumerate(step.results):
+                self.places.setdefault(piece.value, []).append(_Place(number, step, output))
 
-    def digest(self, sample: int, value: str) -> int:
-        step, index = self.places[value]
-        return self._digests[sample][step][index]
+    def digest(self, sample: int, place: _Place) -> int:
+        return self._digests[sample][place.number][place.output]
 
-    def fetch(self, sample: int, value: str) -> Array:
-        step, index = self.places[value]
-        return self._device.layer_outputs(self.samples[sample], step)[index]
+    def fetch(self, sample: int, place: _Place) -> Array:
+        return self._device.layer_outputs(self.samples[sample], place.number)[place.output]
 
 
 class GraphCheck:
@@ -100,6 +105,10 @@ class GraphCheck:
 
     def _load_whole(self) -> Image | None:
         image = compile_graph(self._graph, self._target, self._calls)
+        if self._case.is_model:
+            require_stated_ram(image)
+            for line in describe_plan(image):
+                self._report.note(line)
         try:
             placement = self._load(image)
         except OutOfMemory as error:
@@ -136,7 +145,7 @@ class GraphCheck:
 
     def _run_alone(self, node: Node, inputs: list[Array]) -> _Run:
         graph = replace(Graph.of_layer(self._graph.layer(node)), statistics=self._graph.statistics)
-        image = compile_graph(graph, self._target)
+        image = compile_graph(graph, self._target.on(Board()))
         try:
             self._load(image)
         except OutOfMemory as error:
@@ -165,22 +174,29 @@ class GraphCheck:
             within = f", within {_FLOAT_TOLERANCE:g} of its largest value" if tolerant else ""
             self._report.note(f"Layer '{node.name}' was held against {reference}{within}.")
         accepted = expected.copy() if tolerant else expected
-        where = f"output '{value}'" if len(node.outputs) > 1 else f"the {node.op} layer"
-        if not self._case.is_model:
-            where = f"the {run.kernels[run.places[value][0]]} kernel"
-        for sample, wanted in enumerate(expected):
-            with self._comparing(node.name, where, sample):
-                if tolerant:
-                    accepted[sample] = run.fetch(sample, value)
-                    largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-                    expect_close(accepted[sample], wanted, _FLOAT_TOLERANCE * largest)
-                else:
-                    expect_digest(
-                        run.digest(sample, value), partial(run.fetch, sample, value), wanted
-                    )
+        for place in run.places[value]:
+            where = self._describe(node, value, place)
+            for sample, wanted in enumerate(place.step.result(place.output, expected)):
+                with self._comparing(node.name, where, sample):
+                    fetch = partial(run.fetch, sample, place)
+                    if tolerant:
+                        accepted[sample] = fetch()
+                        largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+                        expect_close(accepted[sample], wanted, _FLOAT_TOLERANCE * largest)
+                    else:
+                        expect_digest(run.digest(sample, place), fetch, wanted)
         if tolerant and not np.array_equal(accepted, expected):
             self._stored = {}  # what follows no longer has the stored inputs
         return accepted
+
+    def _describe(self, node: Node, value: str, place: _Place) -> str:
+        if not self._case.is_model:
+            return f"the {place.step.call.kernel} kernel"
+        where = f"output '{value}'" if len(node.outputs) > 1 else f"the {node.op} layer"
+        shape, start = self._graph.types[value].shape, place.step.results[place.output].start
+        if place.step.layer.outputs[place.output].shape == shape:
+            return where
+        return f"{where}'s part from {[int(i) for i in np.unravel_index(start, shape)]} on"
 
     def _check_outputs(self, sample: list[Array], expected: Mapping[str, Array]) -> None:
         """One plain run, as users' firmware makes it, shows that the outputs last to its end."""

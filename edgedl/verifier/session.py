@@ -29,7 +29,7 @@ def run_plan(
     greeting, bytes_before = device.greeting, device.bytes_moved
     report = Verification(device.name, greeting.chip, device.is_board, seed=plan.seed)
     report.options, report.notes = dict(plan.options), list(plan.notes)
-    if target not in (None, greeting.target):
+    if target and target.name != greeting.target.name:
         report.note(f"Images were packed for the {target.name}, but ran on {device.name}.")
     target = target or greeting.target
     groups, trials = [], Trials(target)

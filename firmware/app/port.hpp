@@ -6,6 +6,10 @@
 
 struct edgedl_plugin;
 
+namespace edgedl {
+class SecondCore;
+}
+
 namespace edgedl::app {
 
 enum class Counter : uint8_t { instructions, cycles, nanoseconds };
@@ -42,6 +46,12 @@ class Port {
   virtual void* allocate(size_t bytes) = 0;
   virtual void release(void* block) = 0;
   virtual size_t free_bytes() = 0;
+
+  // Optional: as allocate(), but from PSRAM where there is some. One block at a time.
+  virtual void* allocate_outside(size_t bytes) { return allocate(bytes); }
+
+  // Optional.
+  virtual SecondCore* second_core() { return nullptr; }
 
   // Optional: erases room in flash for one uploaded image, and returns where it can be read,
   // aligned to 16 bytes. With null, the image goes to RAM. `write_flash` then fills it from start

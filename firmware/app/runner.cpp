@@ -22,9 +22,9 @@ void describe(const View& view, Writer& reply) {
 
 }  // namespace
 
-Runner::Block::Block(Port& owner, const char* kind, size_t bytes)
+Runner::Block::Block(Port& owner, const char* kind, size_t bytes, bool outside)
     : port(owner),
-      data(static_cast<uint8_t*>(owner.allocate(bytes))),
+      data(static_cast<uint8_t*>(outside ? owner.allocate_outside(bytes) : owner.allocate(bytes))),
       tracked(kind, Type::uint8, data ? bytes : 0) {}
 
 Runner::Block::~Block() {
@@ -33,14 +33,15 @@ Runner::Block::~Block() {
 
 void Runner::unload() {
   model_.reset();
-  frame_.reset();
+  outside_.reset();
   arena_.reset();
   image_copy_.reset();
   image_ = {};
 }
 
-const char* Runner::allocate(std::optional<Block>& block, const char* kind, size_t bytes) {
-  if (block.emplace(port_, kind, bytes).data) {
+const char* Runner::allocate(std::optional<Block>& block, const char* kind, size_t bytes,
+                             bool outside) {
+  if (block.emplace(port_, kind, bytes, outside).data) {
     std::memset(block->data, filler, bytes);
     return nullptr;
   }
@@ -77,17 +78,24 @@ const char* Runner::load(bool embedded, Writer& reply) {
     image_ = image;
   }
   if (!image_.data) return "no image was uploaded";
+  const size_t psram_bytes = Model::psram_bytes(image_.data, image_.size);
+  const size_t frame_bytes = Model::frame_bytes(image_.data, image_.size);
+  if (psram_bytes > max_bytes || frame_bytes > max_bytes) return malformed;
+  if (psram_bytes + frame_bytes) {
+    EDGEDL_TRY(
+        allocate(outside_, psram_bytes ? "PSRAM block" : "frame", psram_bytes + frame_bytes, true));
+  }
+  uint8_t* const outside = outside_ ? outside_->data : nullptr;
   model_.emplace().set_plugins(identity.plugins);
-  const Status status = model_->load(image_.data, image_.size, arena_->data, arena_bytes_);
+  model_->set_second_core(port_.second_core());
+  const Status status =
+      model_->load(image_.data, image_.size, arena_->data, arena_bytes_, outside, psram_bytes);
   if (stopwatch_.shows_life()) model_->set_hook(Stopwatch::show_life, &stopwatch_);
   if (const char* problem = explain(status)) {
     unload();
     return problem;
   }
-  if (const size_t bytes = model_->frame_bytes()) {
-    EDGEDL_TRY(allocate(frame_, "frame", bytes));
-    EDGEDL_TRY(model_->set_frame(frame_->data, bytes).message);
-  }
+  if (frame_bytes) EDGEDL_TRY(model_->set_frame(outside + psram_bytes, frame_bytes).message);
   reply.byte(image_copy_.has_value()).count(model_->output_count());
   for (int index = 0; replaced_kernel(index); ++index) reply.text(replaced_kernel(index));
   reply.text("");

@@ -32,7 +32,7 @@ class Runner {
  private:
   // Memory from the port that the tracker knows of.
   struct Block {
-    Block(Port& port, const char* kind, size_t bytes);
+    Block(Port& port, const char* kind, size_t bytes, bool outside);
     ~Block();
 
     Port& port;
@@ -40,7 +40,8 @@ class Runner {
     Tracked tracked;
   };
 
-  const char* allocate(std::optional<Block>& block, const char* kind, size_t bytes);
+  const char* allocate(std::optional<Block>& block, const char* kind, size_t bytes,
+                       bool outside = false);
   const char* allocate_arena(size_t bytes);
   const char* explain(Status status) const;
   template <typename Work>
@@ -51,7 +52,7 @@ class Runner {
   Bytes image_;
   std::optional<Block> image_copy_;
   std::optional<Block> arena_;
-  std::optional<Block> frame_;
+  std::optional<Block> outside_;  // the arena's part in PSRAM, and then a camera's frame
   size_t arena_bytes_ = 0;
   std::optional<Model> model_;
 };

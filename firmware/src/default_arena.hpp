@@ -23,15 +23,23 @@ constexpr size_t largest_static_arena = 240 * 1024;
 constexpr size_t largest_static_arena = 48 * 1024;
 #endif
 
-// Internal RAM first, then PSRAM. The block is never released.
-inline void* take_from_heap(size_t bytes) {
+// These blocks are never released.
+inline void* take_from_psram(size_t bytes) {
 #ifdef ESP_PLATFORM
-  void* block = heap_caps_aligned_alloc(alignment, bytes, MALLOC_CAP_INTERNAL | MALLOC_CAP_8BIT);
-  return block ? block : heap_caps_aligned_alloc(alignment, bytes, MALLOC_CAP_SPIRAM);
+  return heap_caps_aligned_alloc(alignment, bytes, MALLOC_CAP_SPIRAM);
 #else
   uint8_t* block = static_cast<uint8_t*>(malloc(bytes + alignment));
   return block ? block + -reinterpret_cast<uintptr_t>(block) % alignment : nullptr;
 #endif
+}
+
+// Internal RAM first.
+inline void* take_from_heap(size_t bytes) {
+#ifdef ESP_PLATFORM
+  void* block = heap_caps_aligned_alloc(alignment, bytes, MALLOC_CAP_INTERNAL | MALLOC_CAP_8BIT);
+  if (block) return block;
+#endif
+  return take_from_psram(bytes);
 }
 
 // The same memory at each call, or null if the heap has no room.

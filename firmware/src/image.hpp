@@ -18,7 +18,9 @@ struct Span {
 };
 
 // Constants lie in the image, and a camera's frame wherever the caller has it.
-enum Place : uint8_t { in_arena, in_image, in_frame };
+enum Place : uint8_t { in_arena, in_psram, in_image, in_frame };
+
+constexpr bool is_writable(Place place) { return place <= in_psram; }
 
 struct TensorRecord {
   uint32_t offset;  // in its place
@@ -39,8 +41,9 @@ struct LayerRecord {
   Span operands;  // uint32 tensor numbers: the inputs, the outputs, then the constants
   uint16_t input_count;
   uint16_t output_count;
-  Span params;   // int32
-  Span scratch;  // bytes in the arena
+  uint32_t is_second;  // the second core may run it during the layer before
+  Span params;         // int32
+  Span scratch;        // bytes in the arena
 };
 
 struct ImageHeader {
@@ -50,6 +53,7 @@ struct ImageHeader {
   uint32_t runtime;
   uint32_t image_bytes;
   uint32_t arena_bytes;
+  uint32_t psram_bytes;
   uint32_t frame_bytes;
   uint32_t rounding;
   Span tensors;  // TensorRecord
@@ -68,12 +72,10 @@ struct ImageHeader {
     return items<TensorRecord>(tensors)[items<uint32_t>(numbers)[index]];
   }
 
-  View view(Span numbers, uint32_t index, uint8_t* arena, uint32_t step,
-            const void* frame = nullptr) const {
+  View view(Span numbers, uint32_t index, const Memory& memory) const {
     const TensorRecord& record = tensor(numbers, index);
-    const void* base = record.place == in_arena ? arena : record.place == in_image ? this : frame;
-    const uint32_t slid = ((step - record.lag) & record.step_mask) * record.stride;
-    return {static_cast<uint8_t*>(const_cast<void*>(base)) + record.offset + slid,
+    const uint32_t slid = ((memory.step - record.lag) & record.step_mask) * record.stride;
+    return {memory.places[record.place] + record.offset + slid,
             record.type,
             record.exponent,
             record.rank,
@@ -82,7 +84,7 @@ struct ImageHeader {
   }
 };
 
-static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 52 && sizeof(ImageHeader) == 72,
+static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 56 && sizeof(ImageHeader) == 76,
               "image.py writes records of these sizes");
 
 inline bool is_aligned(const void* address) {

@@ -27,10 +27,11 @@ bool is_sound(const ImageHeader& image, const TensorRecord& tensor) {
     if (tensor.shape[axis] < 1 || (size *= tensor.shape[axis]) > max_elements) return false;
   }
   if (tensor.stride % size_of(tensor.type) != 0 || tensor.place > in_frame) return false;
-  if (tensor.place != in_arena && tensor.stride) return false;
+  if (!is_writable(tensor.place) && tensor.stride) return false;
   if (tensor.place == in_frame && tensor.offset) return false;
-  const uint32_t rooms[] = {image.arena_bytes, image.image_bytes, image.frame_bytes};
-  return size == tensor.size && tensor.offset % alignment == 0 &&
+  const uint32_t rooms[] = {image.arena_bytes, image.psram_bytes, image.image_bytes,
+                            image.frame_bytes};
+  return size == tensor.size && tensor.offset % size_of(tensor.type) == 0 &&
          fits(tensor.offset, bytes_of(tensor), rooms[tensor.place]);
 }
 
@@ -52,8 +53,9 @@ bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
   }
   for (uint32_t i = 0; i < layer.operands.count; ++i) {
     const TensorRecord& tensor = image.tensor(layer.operands, i);
-    if (i >= layer.input_count && tensor.place != (i < first_constant ? in_arena : in_image))
-      return false;
+    const bool is_placed =
+        i < first_constant ? is_writable(tensor.place) : tensor.place == in_image;
+    if (i >= layer.input_count && !(is_placed && tensor.offset % alignment == 0)) return false;
     // A frame has no alignment, and no data until the caller gives it.
     if (tensor.place == in_frame && std::strcmp(layer.kernel, "frame") != 0) return false;
     const bool meets_scratch = scratch.count && tensor.offset < scratch.offset + scratch.count &&
@@ -68,7 +70,7 @@ bool has_sound_states(const ImageHeader& image) {
   for (uint32_t i = 0; i < image.states.count; i += 2) {
     const TensorRecord& state = image.tensor(image.states, i);
     const TensorRecord& initial = image.tensor(image.states, i + 1);
-    if (state.place != in_arena || initial.place != in_image) return false;
+    if (!is_writable(state.place) || initial.place != in_image) return false;
     if (initial.type != state.type || initial.size > state.size) return false;
   }
   return true;

@@ -9,16 +9,14 @@
 namespace edgedl {
 namespace detail {
 
-// Before a kernel's check, the loader has seen to it that each operand is aligned, lies within the
-// image or the arena, has dimensions of 1 or more, and is clear of the scratch. Outputs are in the
-// arena and constants in the image. The scratch is aligned to 16 bytes. An input may be a
-// sliding window that starts at any element, so kernels count on no more than that.
+// Before a kernel's check, the loader has seen to it that each operand lies within its memory, has
+// dimensions of 1 or more, and is clear of the scratch. Outputs are writable, and constants are in
+// the image. Those and the scratch are aligned to 16 bytes. An input may start at any element: it
+// may be a window of state, or some rows of a value.
 struct Layer {
   const ImageHeader& image;
   const LayerRecord& record;
-  uint8_t* arena;
-  uint32_t step;
-  const void* frame;
+  const Memory& memory;
   Model::Hook hook;
   void* hook_context;
   const edgedl_plugin* const* plugins;
@@ -43,7 +41,7 @@ struct Layer {
   }
 
   Rounding rounding() const { return static_cast<Rounding>(image.rounding); }
-  void* scratch() const { return arena + record.scratch.offset; }
+  void* scratch() const { return memory.places[in_arena] + record.scratch.offset; }
   size_t scratch_bytes() const { return record.scratch.count; }
 
   // Long kernels call this about once a row.

@@ -10,27 +10,51 @@ constexpr Status not_loaded = {"no model is loaded", -1};
 
 bool in_range(int index, int count) { return index >= 0 && index < count; }
 
+uint8_t* bytes_at(const void* address) { return static_cast<uint8_t*>(const_cast<void*>(address)); }
+
+size_t size_in(const void* image, size_t image_bytes, uint32_t detail::ImageHeader::* size) {
+  if (detail::check_header(image, image_bytes)) return 0;
+  return static_cast<const detail::ImageHeader*>(image)->*size;
+}
+
+struct Half {
+  detail::Layer layer;
+  const char* problem;
+
+  static void run(void* context) {
+    Half& half = *static_cast<Half*>(context);
+    half.problem = detail::find_kernel(half.layer.record.kernel)->run(half.layer);
+  }
+};
+
 }  // namespace
 
-View detail::Layer::operand(int index) const {
-  return image.view(record.operands, index, arena, step, frame);
-}
+View detail::Layer::operand(int index) const { return image.view(record.operands, index, memory); }
 
 size_t Model::arena_bytes(const void* image, size_t image_bytes) {
-  if (detail::check_header(image, image_bytes)) return 0;
-  return static_cast<const detail::ImageHeader*>(image)->arena_bytes;
+  return size_in(image, image_bytes, &detail::ImageHeader::arena_bytes);
 }
 
-Status Model::load(const void* image, size_t image_bytes, void* arena, size_t arena_bytes) {
+size_t Model::psram_bytes(const void* image, size_t image_bytes) {
+  return size_in(image, image_bytes, &detail::ImageHeader::psram_bytes);
+}
+
+size_t Model::frame_bytes(const void* image, size_t image_bytes) {
+  return size_in(image, image_bytes, &detail::ImageHeader::frame_bytes);
+}
+
+Status Model::load(const void* image, size_t image_bytes, void* arena, size_t arena_bytes,
+                   void* psram, size_t psram_bytes) {
   image_ = nullptr;
-  frame_ = nullptr;
   if (const char* problem = detail::check_header(image, image_bytes)) return {problem, -1};
   const auto* header = static_cast<const detail::ImageHeader*>(image);
   if (const char* problem = detail::check_body(*header)) return {problem, -1};
   if (!arena || arena_bytes < header->arena_bytes) return {"the arena is too small", -1};
-  if (!detail::is_aligned(arena)) return {"the arena must start at a multiple of 16 bytes", -1};
+  if ((psram ? psram_bytes : 0) < header->psram_bytes) return {"the PSRAM block is too small", -1};
+  if (!detail::is_aligned(arena) || !detail::is_aligned(psram))
+    return {"the arena must start at a multiple of 16 bytes", -1};
   image_ = header;
-  arena_ = static_cast<uint8_t*>(arena);
+  memory_ = {{bytes_at(arena), bytes_at(psram), bytes_at(image), nullptr}, 0};
   for (int index = 0; index < layer_count(); ++index) {
     const detail::Layer layer = layer_at(index);
     const detail::Kernel* kernel = detail::find_kernel(layer.record.kernel);
@@ -46,7 +70,7 @@ Status Model::load(const void* image, size_t image_bytes, void* arena, size_t ar
 void Model::reset() {
   for (int index = 0; index < state_count(); ++index) {
     const View current = state(index);
-    const View initial = image_->view(image_->states, 2 * index + 1, arena_, step_);
+    const View initial = image_->view(image_->states, 2 * index + 1, memory_);
     std::memset(current.data, 0, current.bytes());
     std::memcpy(current.data, initial.data, initial.bytes());
   }
@@ -54,25 +78,40 @@ void Model::reset() {
 
 Status Model::run() {
   Status status = image_ ? fine : not_loaded;
-  for (int index = 0; index < layer_count() && status.ok(); ++index) status = run_layer(index);
+  for (int index = 0; index < layer_count() && status.ok(); ++index) {
+    const bool is_half =
+        second_core_ && index + 1 < layer_count() && layer_at(index + 1).record.is_second;
+    status = is_half ? run_with_next(index++) : run_layer(index);
+  }
   return status;
+}
+
+// The hook is not called from the second core, and the step that it sees does not change.
+Status Model::run_with_next(int index) {
+  const detail::Memory memory = memory_;
+  Half second = {{*image_, layer_at(index + 1).record, memory, nullptr, nullptr, plugins_},
+                 nullptr};
+  second_core_->start(Half::run, &second);
+  const Status status = run_layer(index);
+  second_core_->wait();
+  return status.ok() && second.problem ? Status{second.problem, index + 1} : status;
 }
 
 Status Model::run_layer(int index) {
   if (!in_range(index, layer_count())) return image_ ? Status{"no such layer", index} : not_loaded;
-  if (image_->frame_bytes && !frame_) return {"the model has no frame: call set_frame()", -1};
-  if (index == 0) ++step_;
+  if (image_->frame_bytes && !memory_.places[detail::in_frame])
+    return {"the model has no frame: call set_frame()", -1};
+  if (index == 0) ++memory_.step;
   const detail::Layer layer = layer_at(index);
   layer.keep_alive();
   const char* problem = detail::find_kernel(layer.record.kernel)->run(layer);
   return problem ? Status{problem, index} : fine;
 }
 
-size_t Model::frame_bytes() const { return image_ ? image_->frame_bytes : 0; }
-
 Status Model::set_frame(const void* frame, size_t bytes) {
-  frame_ = frame && bytes == frame_bytes() ? frame : nullptr;
-  if (frame_) return fine;
+  const bool fits = image_ && frame && bytes == image_->frame_bytes;
+  memory_.places[detail::in_frame] = fits ? bytes_at(frame) : nullptr;
+  if (fits) return fine;
   return image_ ? Status{"the frame is missing, or not of the model's size and format", -1}
                 : not_loaded;
 }
@@ -88,18 +127,16 @@ int Model::state_count() const { return image_ ? image_->states.count / 2 : 0; }
 int Model::layer_count() const { return image_ ? image_->layers.count : 0; }
 
 View Model::input(int index) const {
-  return in_range(index, input_count()) ? image_->view(image_->inputs, index, arena_, step_, frame_)
-                                        : View{};
+  return in_range(index, input_count()) ? image_->view(image_->inputs, index, memory_) : View{};
 }
 
 View Model::output(int index) const {
-  return in_range(index, output_count()) ? image_->view(image_->outputs, index, arena_, step_)
-                                         : View{};
+  return in_range(index, output_count()) ? image_->view(image_->outputs, index, memory_) : View{};
 }
 
 View Model::state(int index) const {
   const bool exists = in_range(index, state_count());
-  return exists ? image_->view(image_->states, 2 * index, arena_, step_) : View{};
+  return exists ? image_->view(image_->states, 2 * index, memory_) : View{};
 }
 
 View Model::layer_output(int layer, int index) const {
@@ -110,7 +147,7 @@ View Model::layer_output(int layer, int index) const {
 
 detail::Layer Model::layer_at(int index) const {
   const auto& record = image_->items<detail::LayerRecord>(image_->layers)[index];
-  return {*image_, record, arena_, step_, frame_, hook_, hook_context_, plugins_};
+  return {*image_, record, memory_, hook_, hook_context_, plugins_};
 }
 
 }  // namespace edgedl

@@ -134,7 +134,7 @@ def test_a_model_that_is_too_large_is_refused_first(cli, model_file, tmp_path, m
     result = cli("flash", tmp_path / "big.edl", "--target", "esp32c3")
     assert result.exit_code == 2
     assert "400,000 bytes of RAM" in result.stderr and "245,760" in result.stderr
-    monkeypatch.setattr(project, "IMAGE_ROOM", 1000)
+    monkeypatch.setattr(project, "APP_CODE_BYTES", 0x3F0000 - 1000)
     assert "bytes of flash" in cli("flash", model_file, "--target", "esp32").stderr
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from edgedl._runtime import Program
 from edgedl.compiler.image import ImageWriter
+from edgedl.compiler.outline import Outline
 from edgedl.compiler.planner import aligned
+from edgedl.compiler.regions import Layout
 from edgedl.compiler.schedule import Schedule
 from edgedl.core.graph import Graph, Port, TensorType
-from edgedl.core.targets import PORTABLE
 from edgedl.ops import operator_of
 
 GUARD_BYTES = 64
@@ -17,7 +18,7 @@ GUARD_BYTES = 64
 
 def lowered_to(call):
     """Within it, the compiler has no choice but this call."""
-    return patch("edgedl.compiler.schedule.best_call", return_value=call)
+    return patch("edgedl.compiler.lowering.best_calls", return_value=[call])
 
 
 def guarded_image(layer, call, overwritten=None):
@@ -27,14 +28,14 @@ def guarded_image(layer, call, overwritten=None):
     input at the position `overwritten`.
     """
     graph = Graph.of_layer(layer)
-    with lowered_to(call):
-        schedule = Schedule(graph, PORTABLE)
+    with patch("edgedl.compiler.schedule.frame_input", return_value=None):  # guard a frame too
+        schedule = Schedule(graph, Outline.of(graph), [call])
     lead = aligned(call.overlaps.get(overwritten, 0))
     pitch = lead + aligned(max(buffer.size for buffer in schedule.buffers)) + GUARD_BYTES
     offsets = [GUARD_BYTES + lead + pitch * index for index in range(len(schedule.buffers))]
     if overwritten is not None:
-        victim = schedule.buffer_of[layer.node.inputs[overwritten]]
-        offsets[schedule.buffer_of[layer.node.outputs[0]]] = offsets[victim] - lead
+        victim = schedule.places[layer.node.inputs[overwritten]][0]
+        offsets[schedule.places[layer.node.outputs[0]][0]] = offsets[victim] - lead
     size = GUARD_BYTES + pitch * len(offsets)
     places = {
         b.name: slice(at, at + b.size) for b, at in zip(schedule.buffers, offsets, strict=True)
@@ -42,8 +43,8 @@ def guarded_image(layer, call, overwritten=None):
 
     graph.types["arena"] = TensorType((size,), "uint8")
     graph.inputs = graph.outputs = [Port("arena", "arena", (size,))]
-    schedule.buffer_of["arena"] = len(offsets)
-    return ImageWriter(graph, schedule, [*offsets, 0]).write(size), size, places
+    schedule.places["arena"] = len(offsets), 0
+    return ImageWriter(graph, schedule, Layout([*offsets, 0], size)).write(0), size, places
 
 
 def run_contained(layer, call, inputs, overwritten=None):

@@ -39,7 +39,7 @@ bool runs(Words image) {
   std::generate(arena.begin(), arena.end(), [] { return changed(rng()); });
   edgedl::Model model;
   if (!model.load(image.data(), bytes, arena.data(), arena.size() * 4).ok()) return false;
-  const std::vector<uint8_t> frame(model.frame_bytes(), rng());
+  const std::vector<uint8_t> frame(edgedl::Model::frame_bytes(image.data(), bytes), rng());
   return (frame.empty() || model.set_frame(frame.data(), frame.size()).ok()) && model.run().ok();
 }
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from edgedl.cli import options
+from edgedl.cli.board_options import as_words, board_options
 from edgedl.cli.output import say
-from edgedl.core.targets import CHIPS
+from edgedl.core.targets import CHIPS, Board
 from edgedl.support import shell
 from edgedl.support.text import printable
 
@@ -24,6 +25,7 @@ from edgedl.support.text import printable
     metavar="FILE",
     help="Overrides: an .ini file for platformio.ini, any other for sdkconfig. May be repeated.",
 )
+@board_options
 @options.plugins
 def command(
     model_path: Path | None,
@@ -31,22 +33,25 @@ def command(
     device: str | None,
     build_only: bool,
     settings: tuple[Path, ...],
+    board: Board,
     plugins: tuple[Path, ...],
 ) -> None:
     """Build the verifier app with PlatformIO, with MODEL embedded, and upload it."""
     from edgedl.compiler import compile_graph
-    from edgedl.deploy import board, pio
-    from edgedl.deploy.project import check_fits, project_folder
+    from edgedl.compiler.room import require_room
+    from edgedl.deploy import pio
+    from edgedl.deploy.board import confirm, find_port
+    from edgedl.deploy.project import APP_CODE_BYTES, project_folder
     from edgedl.devices.serial_ports import check_access
     from edgedl.host.plugins import load_plugins
     from edgedl.model import graph_of
     from edgedl.workflow import load
 
-    chip, image = CHIPS[target], None
+    chip, image = CHIPS[target].on(board), None
     if model_path:
         image = compile_graph(graph_of(load(model_path, plugins, target=target)), chip)
-        check_fits(image, chip)
-    port = None if build_only else board.find_port(device)
+        require_room(image, APP_CODE_BYTES)
+    port = None if build_only else find_port(device)
     if port:
         check_access(port)  # before the build, which takes minutes
     with project_folder(chip, image, load_plugins(plugins), settings) as project:
@@ -57,12 +62,13 @@ def command(
             return
         with _progress(f"Uploading to {port}") as show:
             pio.upload(project, target, port, show)
-    board.confirm(port, chip, image)
+    confirm(port, chip, image)
 
     verify = ["edgedl", "verify", *([str(model_path)] if model_path else []), "--device", port]
     if model_path and model_path.suffix.lower() == ".espdl":
         verify += ["--target", target]
     verify += [word for plugin in plugins for word in ("--plugin", str(plugin))]
+    verify += as_words(board) if image else []
     holding = f", and holds the model {image.crc:08x}" if image else ""
     say(f"The new firmware answers{holding}. Now run:\n  {shell.join(verify)}")
 

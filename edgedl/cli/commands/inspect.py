@@ -4,7 +4,9 @@ from typing import Any
 import click
 
 from edgedl.cli import options
+from edgedl.cli.board_options import board_options
 from edgedl.cli.output import print_json, print_table, say
+from edgedl.core.targets import Board
 
 _COLUMNS = {
     "name": "layer",
@@ -22,14 +24,17 @@ _COLUMNS = {
 @click.command("inspect")
 @click.argument("file", type=options.PATH)
 @options.target
+@board_options
 @options.plugins
 @options.as_json
-def command(file: Path, target: str | None, plugins: tuple[Path, ...], as_json: bool) -> None:
+def command(
+    file: Path, target: str | None, board: Board, plugins: tuple[Path, ...], as_json: bool
+) -> None:
     """Show a model's layers, exponents, flash and RAM, without a device.
 
     FILE may also be a tensor or a vector file.
     """
-    report = _describe(file, target, plugins)
+    report = _describe(file, target, board, plugins)
     if as_json:
         print_json(report)
     elif report["kind"] == "model":
@@ -38,7 +43,9 @@ def command(file: Path, target: str | None, plugins: tuple[Path, ...], as_json: 
         say(", ".join(f"{key}: {value}" for key, value in report.items()))
 
 
-def _describe(file: Path, target: str | None, plugins: tuple[Path, ...]) -> dict[str, Any]:
+def _describe(
+    file: Path, target: str | None, board: Board, plugins: tuple[Path, ...]
+) -> dict[str, Any]:
     from edgedl.core.limits import MAX_MODEL_BYTES
     from edgedl.core.targets import chip_named
     from edgedl.files import container, tensor_file
@@ -56,7 +63,9 @@ def _describe(file: Path, target: str | None, plugins: tuple[Path, ...]) -> dict
     if stored and stored.kind == "vectors":
         with container.reading(file):
             return {"kind": "vectors", "cases": len(stored.record["cases"])}
-    return describe_model(graph_of(load(file, plugins, target=target)), chip_named(target))
+    return describe_model(
+        graph_of(load(file, plugins, target=target)), chip_named(target).on(board)
+    )
 
 
 def _print_model(report: dict[str, Any]) -> None:
@@ -85,3 +94,5 @@ def _print_model(report: dict[str, Any]) -> None:
         f"\nOn the {report['target']}: {report['image_bytes']:,} bytes of flash for the image, "
         f"{report['arena_bytes']:,} bytes of RAM, {report['multiplies']:,} multiplies."
     )
+    for note in report["notes"]:
+        say(note)

@@ -4,7 +4,9 @@ from typing import Any
 import click
 
 from edgedl.cli import options
+from edgedl.cli.board_options import board_options
 from edgedl.cli.output import print_json, print_table, say
+from edgedl.core.targets import Board
 
 _CAVEATS = {
     "instructions": "These are instructions, not cycles: caches, flash and stalls add to them.",
@@ -25,6 +27,7 @@ _CAVEATS = {
 )
 @options.target
 @options.table_roles
+@board_options
 @options.plugins
 @options.as_json
 def command(
@@ -35,6 +38,7 @@ def command(
     target: str | None,
     columns: list[str] | None,
     label: str | None,
+    board: Board,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -49,8 +53,8 @@ def command(
     graph = graph_of(model)
     dataset = read_data(data, model, columns=columns, label=label)
     inputs = to_stored(graph, dataset.head(samples).inputs)
-    with open_device(device, plugins, target) as link:
-        report = profile(link, graph, inputs)
+    with open_device(device, plugins, target, board) as link:
+        report = profile(link, graph, inputs, board)
     if as_json:
         print_json(report)
     else:
@@ -75,6 +79,10 @@ def _print(report: dict[str, Any]) -> None:
         f"{report['samples']:,} samples, from {report['lowest']:,} to {report['highest']:,}).\n"
         f"RAM: {report['arena_bytes']:,} bytes. Flash for the image: {report['image_bytes']:,}."
     )
+    for note in report["notes"]:
+        say(note)
+    if report["at_once"] and not report["is_board"]:
+        say(f"Both halves are counted. A second core would take over {report['at_once']:,}.")
     if predicted:
         say(f"The pipeline in Espressif's manual would stall for {report['stalls']:,} more cycles.")
     if counter in _CAVEATS:

@@ -3,8 +3,10 @@ from pathlib import Path
 import click
 
 from edgedl.cli import options
+from edgedl.cli.board_options import as_words, board_options
 from edgedl.cli.case_options import case_options, plan_from_files
 from edgedl.cli.output import print_json, say
+from edgedl.core.targets import Board
 from edgedl.support.text import printable
 
 
@@ -16,6 +18,7 @@ from edgedl.support.text import printable
 @click.option("--junit", type=options.PATH, metavar="FILE.xml", help="Also write JUnit XML.")
 @options.target
 @options.table_roles
+@board_options
 @options.plugins
 @options.as_json
 def command(
@@ -30,6 +33,7 @@ def command(
     target: str | None,
     columns: list[str] | None,
     label: str | None,
+    board: Board,
     plugins: tuple[Path, ...],
     as_json: bool,
 ) -> None:
@@ -61,11 +65,17 @@ def command(
         only=only,
         vectors=vectors,
     )
-    with open_device(device, plugins, target) as link, Console(stderr=True).status("") as status:
-        chip = chip_named(target) if target and not link.is_board else None
-        report = run_plan(link, plan, chip, lambda name: status.update(Text(printable(name))))
+    with (
+        open_device(device, plugins, target, board) as link,
+        Console(stderr=True).status("") as status,
+    ):
+        chip = chip_named(target) if target and not link.is_board else link.greeting.target
+        report = run_plan(
+            link, plan, chip.on(board), lambda name: status.update(Text(printable(name)))
+        )
     report.arguments = [str(model_path)] if model_path else []
     report.arguments += [word for path in plugins for word in ("--plugin", str(path))]
+    report.arguments += as_words(board)
     names = columns and options.as_row(columns)
     report.options |= {"--data": data, "--columns": names, "--label": label, "--target": target}
     if as_json:

@@ -1,6 +1,7 @@
 """Chooses each layer's kernel: the cheapest that the target's families offer."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from edgedl.compiler.kernels import avx2, esp32s3, scalar
 from edgedl.compiler.kernels.offer import Hints, Offer
@@ -26,12 +27,33 @@ def offers(layer: Layer, hints: Hints) -> list[Offer]:
 
 
 def best_call(layer: Layer, hints: Hints) -> Call | None:
-    """The quickest offer of those that waste little flash, or else the operator's own call."""
+    return best_calls([layer], hints)[0]
 
-    def rank(offer: Offer) -> tuple[int, float]:
-        is_new = offer.kernel not in hints.linked
-        return offer.excess_bytes(), offer.cost() + is_new * _NEW_KERNEL_COST
 
-    portable = operator_of(layer.node).lower(layer)  # which also refuses a faulty layer
-    fast = offers(layer, hints) if portable else []
-    return min(fast, key=rank).call() if fast else portable
+def best_calls(parts: Sequence[Layer], hints: Hints) -> list[Call | None]:
+    """The quickest offer of those that waste little flash, or else the operator's own call.
+
+    All parts of a layer take the same one, so that the image holds their weights once.
+    """
+
+    def rank(key: Hashable) -> tuple[int, float]:
+        alike = [found[key] for found in by_part]
+        is_new = alike[0].kernel not in hints.linked
+        cost = sum(offer.cost() for offer in alike) + is_new * _NEW_KERNEL_COST
+        return min(offer.excess_bytes() for offer in alike), cost
+
+    portable = [operator_of(part.node).lower(part) for part in parts]  # which refuses a faulty one
+    by_part = [_by_loop(offers(part, hints) if portable[0] else []) for part in parts]
+    if not (shared := [key for key in by_part[0] if all(key in found for found in by_part)]):
+        return portable
+    best = min(shared, key=rank)
+    return [found[best].call() for found in by_part]
+
+
+def _by_loop(found: Iterable[Offer]) -> dict[Hashable, Offer]:
+    seen, keyed = Counter[Hashable](), dict[Hashable, Offer]()
+    for offer in found:
+        loop = offer.kernel, offer.variant
+        seen[loop] += 1
+        keyed[loop, seen[loop]] = offer
+    return keyed

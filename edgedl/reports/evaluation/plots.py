@@ -117,7 +117,7 @@ def arena_blocks(image: Image) -> list[Block]:
     steps, size = max(len(image.steps), 1), image.arena_bytes
     scratch = {step.scratch for step in image.steps}
     blocks = []
-    for index, (buffer, offset) in enumerate(zip(image.buffers, image.offsets, strict=True)):
+    for index, (buffer, offset) in enumerate(zip(image.buffers, image.layout.offsets, strict=True)):
         duration = min(buffer.last + 1, steps) - buffer.first
         blocks.append(
             Block(

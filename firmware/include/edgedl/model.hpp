@@ -16,6 +16,11 @@ namespace edgedl {
 namespace detail {
 struct ImageHeader;
 struct Layer;
+
+struct Memory {
+  uint8_t* places[4];  // by an image's Place
+  uint32_t step;       // counts runs, and may wrap
+};
 }  // namespace detail
 
 // An image and an arena both start at a multiple of this many bytes.
@@ -28,6 +33,16 @@ struct Status {
   bool ok() const { return message == nullptr; }
 };
 
+// Does the other half of the layers that were compiled for two cores.
+class SecondCore {
+ public:
+  virtual void start(void (*work)(void* context), void* context) = 0;  // returns at once
+  virtual void wait() = 0;                                             // until that work is done
+
+ protected:
+  ~SecondCore() = default;
+};
+
 // One Model serves one task at a time. Several may share an image, each with its own arena.
 class Model {
  public:
@@ -35,14 +50,16 @@ class Model {
 
   // The arena that an image asks for, or 0 if this is no image.
   static size_t arena_bytes(const void* image, size_t image_bytes);
+  // The same for the second block that an image for --psram needs, aligned like the arena.
+  static size_t psram_bytes(const void* image, size_t image_bytes);
 
   // Checks the whole image. It and the arena must outlive the model's use.
   EDGEDL_NODISCARD Status load(const void* image, size_t image_bytes, void* arena,
-                               size_t arena_bytes);
+                               size_t arena_bytes, void* psram = nullptr, size_t psram_bytes = 0);
 
   // A camera's model reads its frame where it lies, at any alignment, and never writes to it.
   // After load(), give it before run(). Other models have a frame of 0 bytes, and need none.
-  size_t frame_bytes() const;
+  static size_t frame_bytes(const void* image, size_t image_bytes);
   EDGEDL_NODISCARD Status set_frame(const void* frame, size_t bytes);
 
   // Allocates nothing. It overwrites the inputs, and filling the inputs overwrites the outputs.
@@ -56,6 +73,9 @@ class Model {
 
   // `hook` is called before each layer, and row by row in long ones: feed a watchdog from it.
   void set_hook(Hook hook, void* context = nullptr);
+
+  // Without one, run() does both halves itself. The results are the same.
+  void set_second_core(SecondCore* core) { second_core_ = core; }
 
   // Custom operators for the next load: a list that ends with a null pointer.
   void set_plugins(const edgedl_plugin* const* plugins) { plugins_ = plugins; }
@@ -72,11 +92,11 @@ class Model {
 
  private:
   detail::Layer layer_at(int index) const;
+  Status run_with_next(int index);
 
   const detail::ImageHeader* image_ = nullptr;
-  uint8_t* arena_ = nullptr;
-  const void* frame_ = nullptr;
-  uint32_t step_ = 0;  // counts runs, and may wrap
+  detail::Memory memory_ = {};
+  SecondCore* second_core_ = nullptr;
   Hook hook_ = nullptr;
   void* hook_context_ = nullptr;
   const edgedl_plugin* const* plugins_ = nullptr;

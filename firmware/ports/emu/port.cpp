@@ -5,7 +5,7 @@
 #include "sdkconfig.h"
 
 namespace {
-enum class Service { read, write, counter, erase_flash, write_flash, panic, watch };
+enum class Service { read, write, counter, erase_flash, write_flash, panic, watch, outside };
 }
 
 // The emulator stops in this function, does the work, and returns.
@@ -29,6 +29,14 @@ class EmuPort final : public BarePort {
 
   uint64_t counter() override { return host_call(Service::counter); }
 
+  void* allocate_outside(size_t bytes) override {
+    return outside_ = reinterpret_cast<void*>(host_call(Service::outside, nullptr, bytes));
+  }
+
+  void release(void* block) override {
+    if (block != outside_) BarePort::release(block);
+  }
+
   void watch(const void* arena, size_t bytes) override { host_call(Service::watch, arena, bytes); }
 
   const uint8_t* erase_flash(size_t bytes) override {
@@ -38,6 +46,9 @@ class EmuPort final : public BarePort {
   void write_flash(size_t offset, const uint8_t* bytes, size_t count) override {
     host_call(Service::write_flash, bytes, count, offset);
   }
+
+ private:
+  void* outside_ = nullptr;
 };
 
 }  // namespace

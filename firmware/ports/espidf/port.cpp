@@ -2,6 +2,7 @@
 // heard something. It avoids stdio, which would rewrite line endings.
 #include "../../app/port.hpp"
 
+#include "../../src/other_core.hpp"
 #include "driver/uart.h"
 #include "embedded.hpp"
 #include "esp_cpu.h"
@@ -99,6 +100,13 @@ class EspIdfPort final : public Port {
     return block ? block : heap_caps_aligned_alloc(16, bytes, MALLOC_CAP_SPIRAM | MALLOC_CAP_8BIT);
   }
 
+  void* allocate_outside(size_t bytes) override {
+    void* block = heap_caps_aligned_alloc(16, bytes, MALLOC_CAP_SPIRAM | MALLOC_CAP_8BIT);
+    return block ? block : allocate(bytes);
+  }
+
+  SecondCore* second_core() override { return other_core_.begin(); }
+
   void release(void* block) override { heap_caps_free(block); }
 
   size_t free_bytes() override { return heap_caps_get_free_size(MALLOC_CAP_8BIT); }
@@ -107,6 +115,7 @@ class EspIdfPort final : public Port {
   // It feeds the task watchdog. A long run gets here through its signs of life.
   static void let_idle_task_run() { vTaskDelay(1); }
 
+  detail::OtherCore other_core_;
   bool on_usb_ = false;
   uint64_t cycles_ = 0;
 };

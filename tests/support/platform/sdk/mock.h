@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "tasks.h"
+
 #define SOC_USB_SERIAL_JTAG_SUPPORTED 1
 #define CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ 1000
 #define ESP_ERROR_CHECK(call) ((call) ? std::abort() : void())
