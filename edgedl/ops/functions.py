@@ -13,6 +13,8 @@ from edgedl.ops.attributes import is_finite
 
 Steps = list[list[Any]]  # each a function's name, then its arguments
 
+OCTAVES = 64  # that log2 stays within, either way: zero then has a logarithm too
+
 _erf = np.vectorize(math.erf, [np.float64])
 
 
@@ -30,6 +32,7 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "equal": lambda x, other: (x == other).astype(x.dtype),
     "erf": lambda x: _erf(x),
     "exp": lambda x: np.exp(x),
+    "exp2": lambda x: np.exp2(x),
     "floor": lambda x: np.floor(x),
     "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,
     "gelu_tanh": lambda x: (
@@ -41,6 +44,7 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "leaky_relu": lambda x, alpha: np.where(x < 0, alpha * x, x),
     "less": lambda x, bound: (x < bound).astype(x.dtype),
     "log": lambda x: np.log(x),
+    "log2": lambda x: np.log2(np.clip(x, 2.0**-OCTAVES, 2.0**OCTAVES)),
     "neg": lambda x: -x,
     "pow": lambda x, power: np.power(x, float(power)),
     "reciprocal": lambda x: 1 / x,
@@ -68,7 +72,7 @@ COMBINATIONS: dict[str, Callable[[Array, Array], Array]] = {
 _COMPARISONS = {"equal", "greater", "less"}
 WHOLE_RESULTS = {*_COMPARISONS, "ceil", "floor", "round", "sign"}
 _NEVER_NEGATIVE = {"abs", "exp", "hard_sigmoid", "rsqrt", "sigmoid", "softplus", "sqrt", "square"}
-_NEVER_NEGATIVE |= _COMPARISONS
+_NEVER_NEGATIVE |= {"exp2", *_COMPARISONS}
 _KEEP_POSITIVES = {
     "elu",
     "erf",

@@ -12,6 +12,7 @@ from edgedl.passes import (
     clamps,
     joins,
     masks,
+    powers,
     regions,
     residual,
     tables,
@@ -56,6 +57,7 @@ def simplify(graph: Graph) -> Graph:
             apply_rules(graph, rules)
             graph = remove_transposes(graph)
     apply_rules(graph, [transposes.merge_transposes])
+    powers.keep_powers_exact(graph)
     counts: Counter[str] = Counter()
     for node in graph.nodes:
         constants = [graph.constants[name] for name in node.inputs if name in graph.constants]

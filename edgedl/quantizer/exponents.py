@@ -6,6 +6,8 @@ from edgedl.core.graph import Graph, TensorType
 from edgedl.core.limits import MAX_EXPONENT
 from edgedl.core.numerics import Array, covering_exponent, integer_range
 from edgedl.ops import operator_of
+from edgedl.ops.functions import OCTAVES
+from edgedl.passes.powers import logarithms
 from edgedl.quantizer.headroom import USUAL_HEADROOM, reaches
 from edgedl.quantizer.ranges import Range
 
@@ -54,12 +56,13 @@ def wide_types(
 ) -> dict[str, TensorType]:
     """They hold some multiple of what was seen, unless that cannot occur."""
     bounds, reach, types = _bounds(graph), reaches(graph, ranges, wide=True), {}
-    inputs = {port.value for port in graph.inputs}
+    inputs, of_powers = {port.value for port in graph.inputs}, logarithms(graph)
     for root, values in groups.items():
         # Among 8-bit values, a 16-bit one has precision to spare.
         seen = ranges[root]
         magnitude = _held(seen, root in inputs) if precise else USUAL_HEADROOM * seen.magnitude
         magnitude = min(max(magnitude, reach.get(root, 0)), bounds.get(root, np.inf))
+        magnitude = magnitude if of_powers.isdisjoint(values) else OCTAVES
         magnitude = max(magnitude, float(np.abs(padding_of(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
     return types

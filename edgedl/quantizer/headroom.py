@@ -10,12 +10,14 @@ from edgedl.ops import operator_of
 from edgedl.ops.base import clamp_real
 from edgedl.ops.conversion import Concat
 from edgedl.ops.table import Table
+from edgedl.passes.powers import logarithms
 from edgedl.quantizer.ranges import Range
 from edgedl.quantizer.weighted import along_weights, has_weights
 
 # All are multiples of what was seen.
 USUAL_HEADROOM = 4  # of a 16-bit value among 8-bit ones
 _MOST_OWN = 1024
+_MOST_OF_A_POWER = 128  # such as an anomaly score, whose usual values have to stay apart
 _MOST_INHERITED = 32
 
 
@@ -25,16 +27,24 @@ def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, flo
     Unless they are `wide`, layers with weights are spared: 8 bits have none to give away there.
     """
     reach: dict[str, float] = {}
+    rise = dict.fromkeys(logarithms(graph), 0.0)  # how far above what was seen they can go
     for node in graph.nodes:
         operator, output = operator_of(node), node.outputs[0]
         seen, bound = ranges[output].magnitude, operator.bound(node, np.inf)
         inherited = [name for name in node.inputs if name in reach]
-        if bound < np.inf and not operator.clamps:
+        growth = max((reach[n] / (ranges[n].magnitude or 1) for n in inherited), default=0)
+        if output in rise:
+            rise[output] = max(2 * np.log2(max(growth, 1)), *(rise.get(n, 0) for n in node.inputs))
+        elif bound < np.inf and not operator.clamps:
             reach[output] = bound
+        elif rise.get(node.inputs[0]):
+            highest = ranges[node.inputs[0]].high.max() + rise[node.inputs[0]]
+            own = abs(float(operator.real(node, [np.array([highest])])[0][0]))
+            if (furthest := min(own, _MOST_OF_A_POWER * seen)) > USUAL_HEADROOM * seen:
+                reach[output] = furthest
         elif inherited and (operator.picks or isinstance(operator, Concat)):
             reach[output] = max(seen, *(reach[name] for name in inherited))
         elif wide or graph.is_output(output) or not has_weights(node):
-            growth = max((reach[n] / (ranges[n].magnitude or 1) for n in inherited), default=0)
             own = min(_own_reach(node, ranges, reach), _MOST_OWN * seen)
             passed_on = 0 if isinstance(operator, Table) else min(growth, _MOST_INHERITED) * seen
             if (furthest := min(max(own, passed_on), bound)) > USUAL_HEADROOM * seen:

@@ -21,6 +21,7 @@ from edgedl.quantizer.ports import scale_inputs, scale_outputs
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.tightening import tune_ranges
+from edgedl.quantizer.wide_inputs import take_wide_inputs
 from edgedl.quantizer.widening import SOUND_SQNR, Widening
 from edgedl.quantizer.widths import add_cheap_widths, requested
 from edgedl.support.progress import Progress
@@ -124,8 +125,10 @@ def _studied(
         seen = ranges.observe(graph, split.batches, split.fitted, progress)
         return seen, ranges.observe(graph, split.batches, split.held_out, progress, seen)
 
-    graph, fixed = insert_conversions(graph)
     pictures = {port.value for port in graph.inputs if split.holds_pictures(port)}
+    if not (options.plain_io or options.io_bits):
+        graph = take_wide_inputs(graph, split, pictures)
+    graph, fixed = insert_conversions(graph)
     plain = set(graph.types) if options.plain_io else {*fixed}
     graph, split = scale_inputs(graph, split, plain | pictures)
     seen, reached = observed(graph)

@@ -4,6 +4,7 @@ import difflib
 from fnmatch import fnmatchcase
 
 from edgedl.errors import InputError
+from edgedl.passes.powers import logarithms
 from edgedl.quantizer.budget import CHEAP, Budget
 from edgedl.quantizer.exponents import is_raw_bytes
 from edgedl.quantizer.options import Options
@@ -35,6 +36,7 @@ def requested(study: Study, options: Options) -> tuple[Widths, Widths]:
     """What has to have 16 bits, and what has to have 8. The more particular option wins."""
     parts, graph = widenable(study), study.source
     wishes = [(part, 16) for part in parts.values() if options.bits == 16]
+    wishes.append((Widths(frozenset(study.root[value] for value in logarithms(graph))), 16))
     wishes.append((Widths(frozenset(study.root[value] for value in fed_back(graph))), 16))
     for port in graph.inputs:
         if is_raw_bytes(graph, port.value, study.ranges[port.value]):

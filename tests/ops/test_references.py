@@ -17,6 +17,7 @@ from edgedl.ops.sampling import between, edge_values, pick
 OPERATORS = all_operators()
 # In the output's last bits, for operators that approximate. The others only round.
 TOLERANCES = {"table": 1.0, "resize": 0.65, "layer_norm": 0.55, "recurrent": 4, "frame": 2.1}
+TOLERANCES["log_sum"] = 0.53
 
 
 def float_node(layer):
@@ -30,6 +31,8 @@ def float_node(layer):
         exponents = params.pop("exponents")
         params["weights"] = dequantize_values(params["weights"].T, exponents).T
         params["bias"] = dequantize_values(params["bias"], exponents + x.exponent)
+    if "factors" in params:
+        params["factors"] = dequantize_values(params["factors"].T, params.pop("exponents")).T
     if "fill" in params:
         params["fill"] = dequantize_values(params["fill"], x.exponent)
     if "exponent" in params:
