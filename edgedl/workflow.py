@@ -88,12 +88,12 @@ def quantize_file(
         else:
             require(not stated, "the columns and the label can only be chosen from a CSV file")
             graph.inputs = named_by_frames(graph.inputs, calibration)
-    if front:
-        if calibration is None:
-            raise InputError("a model with a front stage needs calibration data: give --calib")
-        calibration = pass_through(front, graph, calibration)
-        options = replace(options, plain_io=True)
-    result = quantize(graph, calibration, options, labels, progress)
+        if front:
+            if calibration is None:
+                raise InputError("a model with a front stage needs calibration data: give --calib")
+            calibration = pass_through(front, graph, calibration)
+            options = replace(options, plain_io=True)
+        result = quantize(graph, calibration, options, labels, progress)
     if front:
         result.graph = join(front, result.graph)
         result.unwidened = result.unwidened and join(front, result.unwidened)

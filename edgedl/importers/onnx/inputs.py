@@ -89,7 +89,6 @@ def _shape(info: ValueInfoProto, given: Shape | None, batch_sizes: dict[str, int
     ]
     if given is None:
         sizes[1:] = [batch_sizes.get(size, size) for size in sizes[1:]]
-    shape = settle_shape(name, sizes, given)
     if sizes and tensor.shape.dim[0].dim_param:
-        batch_sizes.setdefault(sizes[0], shape[0])
-    return shape
+        batch_sizes.setdefault(sizes[0], given[0] if given else 1)
+    return settle_shape(name, sizes, given)
