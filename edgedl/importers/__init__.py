@@ -16,8 +16,9 @@ from edgedl.files.disk import PathLike
 from edgedl.files.suffixes import TRAINED_MODEL
 from edgedl.importers.state_ports import likely_pairs, pair_states, proposal
 from edgedl.ops.custom import CustomOperator
+from edgedl.passes.feedback import refine_loops
 from edgedl.passes.histories import regroup_states
-from edgedl.passes.simplify import simplify
+from edgedl.passes.simplify import name_layers, simplify
 from edgedl.passes.state import closed, opened
 
 
@@ -41,6 +42,8 @@ def import_float(
     with reading(path):
         graph = regroup_states(graph)
         graph = closed(simplify(opened(graph)), graph.states)
+        refine_loops(graph)
+    name_layers(graph)
     graph.reading = {
         key: {name: np.asarray(value).tolist() for name, value in by_name.items()}
         for key, by_name in given.items()

@@ -66,6 +66,8 @@ class Operator(ABC):
     per_axis: ClassVar[Mapping[str, int]] = {}
     # It takes the optional attributes `min` and `max`, real bounds such as a fused ReLU's.
     clamps: ClassVar[bool] = False
+    # The input and the output, by index, that hold a running sum and may be int32.
+    carries: ClassVar[tuple[int, int] | None] = None
     # It reads a model's input where the caller has it, so that it takes no room in the arena.
     reads_in_place: ClassVar[bool] = False
 

@@ -100,6 +100,8 @@ class Convert(Operator):
         yield self.case(rng, [TensorType((LONG_ROW,))], "int32", 0)
         for shift in (1, between(rng, -40, -14), between(rng, 14, 40)):
             yield self.case(rng, [x], pick(rng, QUANTIZED_DTYPES), x.exponent + shift)
+        total = TensorType(x.shape, "int32", -15)
+        yield self.case(rng, [total], "int16", between(rng, -12, 1), **random_clamps(rng, 12))
         yield self.case(rng, [real], "float32", 0, min=0.0, max=6.0)
         yield self.case(rng, [replace(real, dtype="int32")], pick(rng, ["float32", "int16"]), 0)
 

@@ -71,26 +71,20 @@ def _shifted(values: Array, shift: int) -> Array:
     return shift_round(values, shift, "half_up")
 
 
-def _stored(layer: Layer) -> tuple[Array, Array, Array, Array, int]:
-    """The weights, their scales, the bias, the table, and the scales' exponent."""
-    node, weights = layer.node, parameter(layer.node, "weights")
+def _constants(node: Node) -> list[Array]:
+    """The weights, their scales, the bias and the table."""
+    weights = parameter(node, "weights")
     require(weights.dtype.name in ("int8", "int16"), "'weights' must be int8 or int16")
     scales = parameter(node, "scales", "int16", weights.shape[:1])
     bias = parameter(node, "bias", "int32")
     table = parameter(node, "tanh", "int32", (_SEGMENTS + 1,))
     require(table.min() >= 0 and table.max() <= _ONE, "'tanh' must lie between 0 and 2^16")
-    exponent = int(parameter(node, "exponent", "int32", (1,))[0])
-    require(abs(exponent) < 512, "'exponent' is out of range")
-    return weights, scales, bias, table, exponent
+    return [weights, scales, bias, table]
 
 
 def _h_exponent(layer: Layer) -> int:
     """h has 16 bits, and holds 1, the first h and whatever the output can."""
     return int(np.clip(max(map(reach, [layer.output, *layer.inputs[1:2]])), 0, 14)) - 15
-
-
-def _clip(node: Node) -> int:
-    return min(round(number(node, "clip", _LIMIT) * _ONE), _LIMIT)
 
 
 class Recurrent(Operator):
@@ -101,13 +95,14 @@ class Recurrent(Operator):
     attrs: `cell`, one of CELLS; `activation`, for all but the gates' sigmoids; `reverse`, 0 or 1;
     `clip`, an optional bound on c.
     params: `weights` [gates * units, units] and `bias`, which are applied to h. Quantized, a weight
-    is int8 or int16, times its row's entry in `scales` (int16), times 2^`exponent` [1]. `bias` and
+    is int8 or int16, times its row's entry in `scales` (int16), times 2^`exponents`[0]. `bias` and
     `tanh`, its values at 0, 1/32 ... 8, are int32 with 16 fraction bits.
     A step computes with 16 fraction bits, up to 16,384, and rounds halves up. c stays so from step
-    to step, and h is rounded to 16 bits.
+    to step, and may come and go as int32. h is rounded to 16 bits, at `exponents`[1].
     """
 
     name = "recurrent"
+    carries = (2, 1)
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         cell, activation = node.attrs.get("cell"), node.attrs.get("activation")
@@ -142,9 +137,13 @@ class Recurrent(Operator):
         return [result.astype(np.float32) for result in results[: max(len(inputs) - 1, 1)]]
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
-        weights, scales, bias, table, exponent = _stored(layer)
+        params = layer.node.params
+        weights, scales, bias, table = (
+            params[key] for key in ("weights", "scales", "bias", "tanh")
+        )
+        exponent, h_exponent = params["exponents"].tolist()
         matrix, table = weights.astype(np.float64), table.astype(np.int64)  # its sums stay exact
-        spare_bits = _BITS + _h_exponent(layer)
+        spare_bits = _BITS + h_exponent
 
         def bounded(a: Array) -> Array:
             return np.clip(a, -_LIMIT, _LIMIT)
@@ -168,7 +167,7 @@ class Recurrent(Operator):
             times=lambda a, b: _shifted(a * b, _BITS),
             bounded=bounded,
             kept=kept,
-            clip=_clip(layer.node),
+            clip=int(min(layer.node.attrs.get("clip", np.inf) * _ONE, _LIMIT)),
         )
         pairs = zip(inputs, layer.inputs, strict=True)
         fine = [bounded(_shifted(stored, -_BITS - kind.exponent)) for stored, kind in pairs]
@@ -189,20 +188,24 @@ class Recurrent(Operator):
         params = {
             "weights": quantize_values(real / scales[:, None], dtype, exponent),
             "scales": scales.astype(np.int16),
-            "exponent": np.array([exponent], np.int32),
+            "exponents": np.array([exponent, _h_exponent(layer)], np.int32),
             "bias": quantize_values(layer.node.params["bias"], "int32", -_BITS),
             "tanh": quantize_values(np.tanh(points), "int32", -_BITS),
         }
         return replace(layer.node, params=params)
 
     def lower(self, layer: Layer) -> Call:
-        require_quantized(layer)
-        *constants, exponent = _stored(layer)
-        attrs, spare_bits = layer.node.attrs, _BITS + _h_exponent(layer)
+        require_quantized(layer, self.carries)
+        node, attrs = layer.node, layer.node.attrs
+        exponent, h_exponent = parameter(node, "exponents", "int32", (2,)).tolist()
+        require(abs(exponent) < 512 and -_BITS < h_exponent < 0, "'exponents' are out of range")
+        spare_bits, clip = _BITS + h_exponent, min(int(number(node, "clip", _LIMIT) * _ONE), _LIMIT)
         kinds = [list(CELLS).index(attrs["cell"]), ACTIVATIONS.index(attrs["activation"])]
-        params = [*kinds, attrs["reverse"], _clip(layer.node), spare_bits, -exponent - spare_bits]
+        params = [*kinds, attrs["reverse"], clip, spare_bits, -exponent - spare_bits]
         # An int32 c, and three int16 vectors: the last h, the next, and a GRU's r * h.
-        return Call("recurrent", params, constants, scratch_bytes=10 * layer.output.shape[-1])
+        return Call(
+            "recurrent", params, _constants(node), scratch_bytes=10 * layer.output.shape[-1]
+        )
 
     def bound(self, node: Node, first: float) -> float:
         keeps_first_h = node.attrs["cell"].startswith("gru") and len(node.inputs) > 1
@@ -229,6 +232,11 @@ class Recurrent(Operator):
             node = Node(self.name, self.name, names, ["y", "c"][: max(starts, 1)], attrs, params)
             power = 9 if activation == "relu" else 5
             outputs = [TensorType(s, *random_output(rng, power)) for s in self.shapes(node, shapes)]
+            if index == 1:
+                inputs[2], outputs[1] = [
+                    TensorType((batch, units), "int32", -28),
+                    TensorType((batch, units), "int32", -12),
+                ]
             layer = Layer(node, inputs, outputs, pick(rng, ROUNDINGS))
             yield replace(layer, node=self.quantize(layer, pick(rng, ["int8", "int16"])))
 

@@ -19,8 +19,15 @@ def output_shift(layer: Layer) -> int:
     return layer.output.exponent - layer.input.exponent
 
 
-def require_quantized(layer: Layer) -> None:
-    dtypes = {kind.dtype for kind in layer.inputs + layer.outputs}
+def require_quantized(layer: Layer, carries: tuple[int, int] | None = None) -> None:
+    """The operands that `carries` names may also be int32."""
+    sides = zip((layer.inputs, layer.outputs), carries or (None, None), strict=True)
+    dtypes = {
+        kind.dtype
+        for kinds, carried in sides
+        for index, kind in enumerate(kinds)
+        if (index, kind.dtype) != (carried, "int32")
+    }
     require(dtypes <= {*QUANTIZED_DTYPES}, f"{layer.node.op} takes only uint8, int8 and int16")
 
 

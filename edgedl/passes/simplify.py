@@ -58,15 +58,20 @@ def simplify(graph: Graph) -> Graph:
             graph = remove_transposes(graph)
     apply_rules(graph, [transposes.merge_transposes])
     powers.keep_powers_exact(graph)
-    counts: Counter[str] = Counter()
     for node in graph.nodes:
         constants = [graph.constants[name] for name in node.inputs if name in graph.constants]
         finite = all(np.isfinite(array).all() for array in (*node.params.values(), *constants))
         require(finite, f"the weights that compute '{node.outputs[0]}' are not finite in float32")
+    name_layers(graph)
+    return graph
+
+
+def name_layers(graph: Graph) -> None:
+    counts: Counter[str] = Counter()
+    for node in graph.nodes:
         kind = _kind(node)
         counts[kind] += 1
         node.name = f"{kind}_{counts[kind]}"
-    return graph
 
 
 def _kind(node: Node) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgedl.core.graph import Graph, TensorType
+from edgedl.core.graph import Graph, Shape, TensorType
 from edgedl.core.limits import MAX_EXPONENT
 from edgedl.core.numerics import Array, covering_exponent, integer_range
 from edgedl.ops import operator_of
@@ -66,6 +66,13 @@ def wide_types(
         magnitude = max(magnitude, float(np.abs(padding_of(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
     return types
+
+
+def long_type(shape: Shape, seen: Range) -> TensorType:
+    """Of a running sum: 14 bits below its usual size, and all the rest for it to grow."""
+    usual = float(np.median(np.abs(seen.draws)))
+    magnitude = max(usual * 2**17, 16 * seen.magnitude) or 1.0
+    return TensorType(shape, "int32", _holding(magnitude, "int32"))
 
 
 def _held(seen: Range, is_input: bool) -> float:

@@ -1,6 +1,6 @@
 """What calibration does otherwise for a model with state, whose samples are consecutive steps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -69,10 +69,26 @@ def in_closed_loop(
 
 
 def fed_back(graph: Graph) -> list[str]:
-    """The values that are computed from their own past, so that their errors add up."""
+    """The values on loops and those that enter them, whose errors add up from step to step."""
     loops = [stage.loop for stage in stages(graph)]
     computing = [loop for loop in loops if not all(operator_of(n).keeps_type for n in loop)]
-    return [value for loop in computing for node in loop for value in node.outputs]
+    return [value for loop in computing for node in loop for value in node.inputs + node.outputs]
+
+
+def running_sums(graph: Graph, groups: Mapping[str, list[str]]) -> list[str]:
+    """The roots of the groups that only layers which can carry 32 bits write and read."""
+    carried, barred = (
+        set[str](),
+        {*graph.constants, *(p.value for p in graph.inputs + graph.outputs)},
+    )
+    for node in (node for node in graph.nodes if node.op != "reshape"):
+        taken, given = operator_of(node).carries or (0 if node.op == "convert" else None, None)
+        carried.update(name for index, name in enumerate(node.outputs) if index == given)
+        barred.update(name for index, name in enumerate(node.outputs) if index != given)
+        barred.update(name for index, name in enumerate(node.inputs) if index != taken)
+    return [
+        root for root, values in groups.items() if root in carried and barred.isdisjoint(values)
+    ]
 
 
 def filler(graph: Graph, state: State) -> str:

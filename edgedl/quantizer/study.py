@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from edgedl.core.graph import Graph, TensorType
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
-from edgedl.quantizer.exponents import narrow_types, wide_types
+from edgedl.quantizer.exponents import long_type, narrow_types, wide_types
 from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales
 from edgedl.quantizer.headroom import reaches
 from edgedl.quantizer.ranges import Range
-from edgedl.quantizer.streams import filler
+from edgedl.quantizer.streams import filler, running_sums
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ class Study:
             for ranges in (self._seen, self._reached)
         )
         self._wide = wide_types(self.folded, self.reached, self.groups, self._precise)
+        for root in running_sums(self.source, self.groups):
+            self._wide[root] = long_type(self.source.types[root].shape, self.reached[root])
 
     def rescaled(self, factors: list[float], shifts: dict[str, int]) -> Study:
         """With each region's scales times its factor, and some 8-bit exponents shifted."""

@@ -16,8 +16,15 @@ from edgedl.ops.sampling import between, edge_values, pick
 
 OPERATORS = all_operators()
 # In the output's last bits, for operators that approximate. The others only round.
-TOLERANCES = {"table": 1.0, "resize": 0.65, "layer_norm": 0.55, "recurrent": 4, "frame": 2.1}
-TOLERANCES["log_sum"] = 0.53
+TOLERANCES = {
+    "table": 1.0,
+    "resize": 0.65,
+    "layer_norm": 0.55,
+    "recurrent": 4,
+    "accumulate": 1,
+    "frame": 2.1,
+    "log_sum": 0.53,
+}
 
 
 def float_node(layer):
@@ -25,7 +32,7 @@ def float_node(layer):
     params, x = dict(layer.node.params), layer.input
     if "scales" in params:
         weights = params["weights"] * params["scales"][:, None].astype(np.int64)
-        weights = dequantize_values(weights, params["exponent"])
+        weights = dequantize_values(weights, params["exponents"][0])
         return replace(layer.node, params={"weights": weights, "bias": params["bias"] / 2**16})
     if "weights" in params:
         exponents = params.pop("exponents")

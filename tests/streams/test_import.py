@@ -110,7 +110,7 @@ def check_loop(net, path, pairs):
 def test_h_and_c_become_states_of_their_own(net):
     graph = check_loop(net, *packed_lstm(net))
     assert [state.initial.size for state in graph.states] == [12, 12]
-    assert {node.op for node in graph.nodes} == {"dense", "table", "mul", "add", "reshape"}
+    assert kinds(graph).count("accumulate") == 1 and "concat" not in kinds(graph)
 
 
 def test_histories_become_windows(net):

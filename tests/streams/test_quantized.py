@@ -197,3 +197,30 @@ def test_raw_data_that_is_remembered_as_it_came(tmp_path):
     normal = net.random(200, 4)
     model = edgedl.quantize_model(source, normal * 9 + 50, state={last: new}, mean=50, std=9)
     assert sqnr(float_outputs(source, normal, {last: new}), model.run(normal * 9 + 50)) > 35
+
+
+def counter(net, spelling):
+    """Its c counts the input up and down, and only what lies near zero shows."""
+    x, c = net.input(1, 4), net.input(1, 4)
+    if spelling == "sum":
+        new = net.Add(c, net.MatMul(x, np.eye(4, dtype=np.float32)))
+    else:
+        new = net.Add(net.Tanh(x), net.Mul(net.Sigmoid(net.Add(x, 15.0)), c))
+    return net.save(net.Tanh(new), new), {c: new}
+
+
+@pytest.mark.parametrize("spelling", ["sum", "gated"])
+def test_a_running_sum_counts_far_and_yet_notices_small_steps(tmp_path, spelling):
+    source, pairs = counter(net := Net(tmp_path), spelling)
+    x = net.random(1500, 4) / 30
+    x[:, 0] = 2
+    model = edgedl.quantize_model(source, x, state=pairs)
+    graph = graph_of(model)
+    assert [graph.types[state.input].dtype for state in graph.states] == ["int32"]
+    assert sqnr(float_outputs(source, x, pairs)[:, 1:], model.run(x)[:, 1:]) > 28
+
+
+def test_a_long_run_does_not_drift(case):
+    """Sound repeats here, so a model that forgets has to give the same at the end as early on."""
+    y = case.model.run(np.tile(case.unseen, (200, *[1] * (case.unseen.ndim - 1))))
+    assert sqnr(y[200:400], y[-200:]) > 50

@@ -1,5 +1,5 @@
 // An LSTM's, a GRU's or a plain RNN's steps through a sequence. edgedl/ops/recurrent.py explains.
-#include "scaling.hpp"
+#include "carry.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -36,7 +36,8 @@ const char* check(const Layer& layer) {
   const int units = y.shape[2], gates = p.cell == rnn ? 1 : p.cell == lstm ? 4 : 3;
   for (int index = 0; index < inputs + outputs; ++index) {
     const View operand = layer.operand(index);
-    EDGEDL_REQUIRE(is_quantized(operand.type));
+    const bool is_c = inputs == 3 && (index == 2 || index == 4);
+    EDGEDL_REQUIRE(is_c ? can_carry(operand.type) : is_quantized(operand.type));
     EDGEDL_REQUIRE(index == 0 || index == inputs || operand.size == y.shape[0] * units);
   }
   const View weights = layer.constant(weights_at), scales = layer.constant(scales_at);
@@ -67,8 +68,9 @@ int32_t times(int32_t gate, int32_t value) {
 // Element `index`, with 16 fraction bits.
 int32_t fine(const View& view, int index) {
   const int lift = fraction_bits + view.exponent;
-  if (lift >= 0 && lift <= 14) return load(view, index) * (1 << lift);  // the usual, in 32 bits
-  return bounded(shift_round(load(view, index), -lift, Rounding::half_up));
+  const bool fits_32_bits = is_quantized(view.type) && lift >= 0 && lift <= 14;
+  if (fits_32_bits) return load(view, index) * (1 << lift);
+  return bounded(shift_round(load_carried(view, index), -lift, Rounding::half_up));
 }
 
 int64_t dot(const int8_t* weights, const int16_t* h, int count) {
@@ -186,8 +188,7 @@ class Recurrence {
   }
 
   void put(const View& to, int index, int32_t value) const {
-    const int64_t rounded = shift_round(value, fraction_bits + to.exponent, layer_.rounding());
-    store(to, index, Bounds::of(to.type)(rounded));
+    store_carried(to, index, shift_round(value, fraction_bits + to.exponent, layer_.rounding()));
   }
 
   const Layer& layer_;

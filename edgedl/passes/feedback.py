@@ -1,0 +1,142 @@
+"""Rewrites the loops of a float graph with state, so that bits go where they are needed.
+
+An LSTM's c may count into the thousands, and its gates' inputs into the hundreds, while all that
+its readers tell apart lies within a few units of zero.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgedl.core.graph import Graph, Node
+from edgedl.ops import operator_of
+from edgedl.ops.steps import stages
+from edgedl.passes.editor import Editor, apply_rules, drop_unused
+from edgedl.passes.operands import bounds_of
+
+_FLAT_BEYOND = {"sigmoid": 16.0, "tanh": 8.0}  # where they come within 2^-22 of their limits
+
+
+def refine_loops(graph: Graph) -> None:
+    if graph.states:
+        _keep_running_sums(graph)
+        _add_outside_last(graph)
+        _clamp_before_flat_functions(graph)
+        drop_unused(graph)
+
+
+@dataclass(frozen=True)
+class _Sum:
+    """old * kept + added. Where `added` is None, a layer with weights makes it and the sum."""
+
+    old: str
+    kept: str | None
+    added: str | None
+
+
+def _keep_running_sums(graph: Graph) -> None:
+    """A state that is only scaled and added to gets layers of its own. Others read a copy."""
+    sums: dict[str, _Sum] = {}
+    totals = {state.input: state.input for state in graph.states}
+    for state in graph.states:
+        chain, value = {}, _unshaped(graph, state.output)
+        while found := _sum_behind(graph, value, state.input):
+            chain[value], value = found, found.old
+        if value == state.input and _readers(graph, value) == 1:
+            sums |= chain
+
+    def rule(editor: Editor, node: Node) -> bool:
+        if found := sums.get(value := node.outputs[0]):
+            added = found.added or editor.insert(
+                node.op, f"{value}/added", node.inputs[:1], node.attrs, node.params
+            )
+            kept = found.kept
+            if kept in graph.constants:
+                whole = np.broadcast_to(graph.constants[kept], editor.shape(value))
+                kept = editor.constant(f"{value}/kept", whole)
+            operands = [totals[found.old], added, *filter(None, [kept])]
+            totals[value] = editor.insert("accumulate", f"{value}/total", operands, {})
+            editor.rewrite(node, "convert", [totals[value]], {})
+        return False
+
+    apply_rules(graph, [rule])
+    ends = [_unshaped(graph, state.output) for state in graph.states]
+    graph.states = [
+        replace(state, output=totals[end]) if end in sums else state
+        for state, end in zip(graph.states, ends, strict=True)
+    ]
+    apply_rules(graph, ())
+
+
+def _sum_behind(graph: Graph, value: str, state: str) -> _Sum | None:
+    node, shape = graph.producer(value), graph.types[value].shape
+
+    def is_whole(name: str) -> bool:
+        return graph.types[name].shape == shape
+
+    if node is None or bounds_of(node):
+        return None
+    terms: list[tuple[str, str | None]] = []
+    if node.op == "add" and all(map(is_whole, node.inputs)):
+        terms = [(node.inputs[0], node.inputs[1]), (node.inputs[1], node.inputs[0])]
+    elif operator_of(node).weighted:
+        terms = [(residual, None) for residual in node.inputs[1:]]
+    for term, added in terms:
+        factors: list[tuple[str, str | None]] = [(term, None)]
+        if (product := graph.producer(term)) and product.op == "mul" and not bounds_of(product):
+            factors = [
+                (product.inputs[0], product.inputs[1]),
+                (product.inputs[1], product.inputs[0]),
+            ]
+        for old, kept in factors:
+            fits = is_whole(old) and (kept is None or kept in graph.constants or is_whole(kept))
+            old = _unshaped(graph, old)
+            if fits and (old == state or _sum_behind(graph, old, state)):
+                return _Sum(old, kept, added)
+    return None
+
+
+def _unshaped(graph: Graph, value: str) -> str:
+    while (node := graph.producer(value)) and node.op == "reshape":
+        value = node.inputs[0]
+    return value
+
+
+def _readers(graph: Graph, value: str) -> int:
+    return graph.results.count(value) + sum(
+        _readers(graph, node.outputs[0]) if node.op == "reshape" else 1
+        for node in graph.consumers(value)
+    )
+
+
+def _add_outside_last(graph: Graph) -> None:
+    """Of a gate's two products, that of h is bounded. The other is better not rounded alone."""
+    loops = [{value for node in stage.loop for value in node.outputs} for stage in stages(graph)]
+
+    def rule(editor: Editor, node: Node) -> bool:
+        if node.op != "dense" or len(node.inputs) < 2:
+            return False
+        other = editor.private_producer(node.inputs[1])
+        loop = next((loop for loop in loops if node.outputs[0] in loop), None)
+        is_plain = other and other.op == "dense" and not (other.inputs[1:] or other.attrs)
+        if other and is_plain and loop and other.outputs[0] not in loop:
+            name = f"{node.outputs[0]}/recalled"
+            loop.add(recalled := editor.insert("dense", name, node.inputs[:1], {}, node.params))
+            editor.rewrite(node, "dense", [*other.inputs, recalled], node.attrs, other.params)
+        return False
+
+    apply_rules(graph, [rule])
+
+
+def _clamp_before_flat_functions(graph: Graph) -> None:
+    for node in graph.nodes:
+        value = node.outputs[0]
+        if operator_of(node).clamps and not bounds_of(node) and not graph.is_output(value):
+            reach = max(map(_flat_beyond, graph.consumers(value)), default=np.inf)
+            if reach < np.inf:
+                node.attrs = node.attrs | {"min": -reach, "max": reach}
+
+
+def _flat_beyond(node: Node) -> float:
+    steps = node.attrs["steps"] if node.op == "table" else None
+    return _FLAT_BEYOND.get(steps[0][0], np.inf) if steps else np.inf
