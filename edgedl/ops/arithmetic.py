@@ -104,6 +104,7 @@ class Binary(Operator):
         long_shapes = [(2, LONG_ROW), (2, 1), (1, LONG_ROW), (1, LONG_ROW), (2, LONG_ROW)]
         first = _OPERATIONS.index(self.name) % 4
         yield self._case(rng, long_shapes[first : first + 2], ["int8"] * 3, (0, 0, 0))
+        yield self._case(rng, [(3, 5), (3, 1)], ["int8"] * 3, (0, 0, 0))
         for moves in [(16, 0, 0), (0, between(rng, 32, 45), 0), (0, -between(rng, 32, 45), -3)]:
             yield self._case(rng, [(29,)] * 2, ["int16"] * 3, moves)
 

@@ -89,7 +89,9 @@ _CONVOLUTIONS = [
     Case((2, 3, 3, 3), (1, 6, 15), strides=(2, 2), dilations=(1, 2), pads=_ALL_ROUND, fill=True),
     # Each way to write outputs
     Case((17, 1, 1, 2), (1, 1, 5), "uint8", "uint8", "uint8"),
+    Case((8, 1, 1, 1), (1, 8, 16), "uint8", "int8", **_EVEN),
     Case((19, 1, 1, 3), (1, 1, 5), "uint8", "int16", output_exponent=3),
+    Case((8, 1, 1, 3), (1, 3, 3), "uint8", "int16", **_EVEN),  # some shifts are 0
     Case((3, 1, 1, 3), (1, 3, 3), "uint8", "int16", output_exponent=-9, **_EVEN),
     Case((2, 1, 1, 3), (1, 2, 4), "uint8", "uint8", "int16", residual_exponent=2),
     Case((2, 1, 1, 3), (1, 2, 4), "uint8", "uint8", "int8", residual_exponent=-12),
@@ -119,6 +121,7 @@ _CONVOLUTIONS = [
     _depthwise(
         2, (3, 3), (1, 4, 6), "uint8", "int16", strides=(1, 2), pads=(1, 0, 0, 1), output_exponent=3
     ),
+    _depthwise(2, (2, 2), (1, 3, 3), "int8", pads=(3, 0, 0, 3)),  # windows of padding alone
     _depthwise(2, (3, 3), (1, 4, 4), "int8", "int8", pads=(1, 0, 0, 1)),
     _depthwise(2, (3, 3), (1, 6, 7), "int8", strides=(2, 2), pads=(0, 0, 1, 0)),
     _depthwise(2, (3, 3), (1, 4, 4), "int16", "int8", pads=(1, 1, 1, 0)),

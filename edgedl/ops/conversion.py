@@ -102,6 +102,8 @@ class Convert(Operator):
             yield self.case(rng, [x], pick(rng, QUANTIZED_DTYPES), x.exponent + shift)
         total = TensorType(x.shape, "int32", -15)
         yield self.case(rng, [total], "int16", between(rng, -12, 1), **random_clamps(rng, 12))
+        for exponent in (-126, 120):  # where subnormals and infinities differ from their neighbours
+            yield self.case(rng, [TensorType((99,))], "int16", exponent)
         yield self.case(rng, [real], "float32", 0, min=0.0, max=6.0)
         yield self.case(rng, [replace(real, dtype="int32")], pick(rng, ["float32", "int16"]), 0)
 

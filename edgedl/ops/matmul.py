@@ -51,9 +51,10 @@ class MatMul(Operator):
         # Each pair of types, with a whole tile of columns and one more. Sums are as long as their
         # types and depth call for.
         for dtypes in product(QUANTIZED_DTYPES, repeat=2):
-            depths = {0: [3], 1: [3, 515], 2: [1, 3]}[dtypes.count("int16")]
+            depths = {0: [3], 1: [3, 515], 2: [1, 515]}[dtypes.count("int16")]
             for depth in depths:
                 yield self._case(rng, [(2, depth), (depth, 9)], dtypes)
+        yield self._case(rng, [(2, 16411), (16411, 1)], ["uint8", "int16"])  # sums beyond 32 bits
         yield self._case(rng, [(3, 1, 4), (3, 4, 2)], [None, None])
         for rank in (4, 5):
             m, k, n = between(rng, 2, 3), between(rng, 1, 7), between(rng, 1, 3)

@@ -207,7 +207,7 @@ class Pad(Movement):
             ("uint8", "edge"),
             ("int16", "reflect"),
         ]
-    )
+    ) + tuple(("int8", {"before": [rows, 0, 0], "after": [0, 0, 0]}) for rows in (0, 2))
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "before", "after", "mode", "value")

@@ -5,17 +5,19 @@ right] (default 0), and `ceil_mode`, which adds a last window that overhangs the
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgedl.core.graph import Layer, Node, Shape, TensorType
-from edgedl.core.numerics import QUANTIZED_DTYPES, Array
+from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS, Array
 from edgedl.errors import require
 from edgedl.ops.attributes import expect, whole, wholes
 from edgedl.ops.base import Call, Operator, Part, clamp_stored
 from edgedl.ops.layout import window_part
-from edgedl.ops.sampling import between, random_output, random_type, reach, to_even
+from edgedl.ops.sampling import between, random_output, random_type, reach
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
 
 _ATTRIBUTES = ("kernel", "strides", "dilations", "pads", "ceil_mode")
@@ -211,8 +213,11 @@ class AveragePool(Pool):
         # Ties, and windows that hold only padding or overhang it.
         x = random_type(rng, (2, 5, 6, 3))
         attrs = {"kernel": [2, 3], "strides": [1, 2], "pads": [3, 1, 1, 1], "ceil_mode": 1}
-        for count in (0, 1):
-            yield to_even(self.case(rng, [x], x.dtype, x.exponent, count_pads=count, **attrs))
+        for count, rounding in product((0, 1), ROUNDINGS):
+            layer = self.case(rng, [x], x.dtype, x.exponent, count_pads=count, **attrs)
+            yield replace(layer, rounding=rounding)
+        for shift in (1, 31, 62):  # four taps take a shift in place of a division, if it is short
+            yield self.case(rng, [x], x.dtype, x.exponent + shift, kernel=[2, 2])
 
     @staticmethod
     def _counts_pads(node: Node) -> bool:

@@ -55,10 +55,13 @@ class Reduction(Operator):
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:
-            image = (1, between(rng, 1, 4), between(rng, 2, 4), 27)  # blocks of 16, 8 and 1
+            image = (2, between(rng, 1, 4), between(rng, 2, 4), 27)  # blocks of 16, 8 and 1
             yield self._case(rng, random_type(rng, image, dtype), [1, 2])
         for shape, axes in [((LONG_ROW, 2), [0]), ((2, 3, 2, 4), [0, 2]), ((3, 5, 2), [2])]:
             yield to_even(self._case(rng, random_type(rng, shape), axes))
+        if not self.keeps_type:  # large sums, lifted beyond 64 bits
+            x = random_type(rng, (LONG_ROW, 4), "int16")
+            yield self.case(rng, [x], "int16", x.exponent - 70, axes=[0])
         for rank in (1, 5):
             axes = sorted(rng.choice(rank, between(rng, 1, rank), replace=False).tolist())
             yield self._case(rng, random_type(rng, random_shape(rng, rank)), axes)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.graph import Layer, Node, Shape, TensorType
 from edgedl.core.numerics import Array
 from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect
@@ -61,6 +61,10 @@ class Slide(Operator):
             newest = (*shape[:axis], between(rng, 1, shape[axis]), *shape[axis + 1 :])
             fresh = random_type(rng, newest) if rank % 2 else replace(window, shape=newest)
             yield self.case(rng, [window, fresh], window.dtype, window.exponent, axis=axis)
+        window = TensorType((3, 4), "int16", -4)
+        for dtype, exponent in [("uint8", -4), ("int8", -4), ("int16", -5)]:
+            fresh = TensorType((3, 2), dtype, exponent)
+            yield self.case(rng, [window, fresh], "int16", -4, axis=1)
 
 
 OPERATORS = [Slide()]

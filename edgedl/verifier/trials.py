@@ -29,7 +29,7 @@ def drawn_input(rng: np.random.Generator, kind: TensorType, samples: int) -> Arr
     values = edge_values(rng, replace(kind, shape=(_SENT,)) if is_long else kind, samples)
     if kind.dtype == "float32":
         odd = rng.random(values.shape) < 0.1
-        values[odd] = rng.choice([np.inf, -np.inf, np.nan], odd.sum())
+        values[odd] = rng.choice([np.inf, -np.inf, np.nan, 1e-38, -3e-39], odd.sum())
     return _mirrored(values, kind) if is_long else values
 
 
