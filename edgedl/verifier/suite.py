@@ -11,6 +11,8 @@ from edgedl.verifier.cases import Case, GraphCase
 from edgedl.verifier.method_cases import method_cases
 from edgedl.verifier.trials import drawn_input
 
+_ENOUGH_RESULTS = 24  # from so many on, a second sample is not worth its time on a serial link
+
 
 def suite(seed: int) -> list[Case]:
     return [*method_cases(np.random.default_rng(seed)), *operator_cases(seed)]
@@ -21,5 +23,8 @@ def operator_cases(seed: int) -> Iterator[GraphCase]:
         rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         for number, layer in enumerate(list(operator.cases(rng))):
             graph = Graph.of_layer(layer)
-            inputs = {p.value: drawn_input(rng, graph.types[p.value], 2) for p in graph.inputs}
+            samples = 1 if layer.output.size >= _ENOUGH_RESULTS else 2
+            inputs = {
+                p.value: drawn_input(rng, graph.types[p.value], samples) for p in graph.inputs
+            }
             yield GraphCase(f"op/{name}/{layer.input.dtype}/{number}", graph, inputs)
