@@ -23,7 +23,7 @@ class BarePort : public app::Port {
   }
 
   void* allocate(size_t bytes) final;
-  void release(void* block) final;
+  void release(void* block) override;
   size_t free_bytes() final;
 
  protected:
