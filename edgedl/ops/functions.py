@@ -69,10 +69,10 @@ COMBINATIONS: dict[str, Callable[[Array, Array], Array]] = {
     "min": np.minimum,
     "max": np.maximum,
 }
-_COMPARISONS = {"equal", "greater", "less"}
-WHOLE_RESULTS = {*_COMPARISONS, "ceil", "floor", "round", "sign"}
+COMPARISONS = {"equal", "greater", "less"}
+WHOLE_RESULTS = {*COMPARISONS, "ceil", "floor", "round", "sign"}
 _NEVER_NEGATIVE = {"abs", "exp", "hard_sigmoid", "rsqrt", "sigmoid", "softplus", "sqrt", "square"}
-_NEVER_NEGATIVE |= {"exp2", *_COMPARISONS}
+_NEVER_NEGATIVE |= {"exp2", *COMPARISONS}
 _KEEP_POSITIVES = {
     "elu",
     "erf",

@@ -8,6 +8,8 @@ import numpy as np
 
 from edgedl.core.graph import Graph
 from edgedl.core.numerics import Array, decibels
+from edgedl.ops import operator_of
+from edgedl.ops.functions import COMPARISONS
 from edgedl.ops.reference import Batches
 from edgedl.quantizer.classes import decides, predicted_classes
 from edgedl.quantizer.columns import Columns
@@ -35,11 +37,21 @@ class Accuracy:
 
 
 def judged_values(graph: Graph) -> dict[str, str]:
-    """By value, its output's name. Indices have no SQNR, so what they are made from stands in."""
+    """By value, its output's name. Indices and decisions are judged by what they are made from."""
+
+    def is_decision(value: str) -> bool:
+        """A comparison's result, or logic on such. One near miss would ruin its SQNR."""
+        node = graph.producer(value)
+        if node is None:
+            return False
+        if node.op == "table":
+            return any(step[0] in COMPARISONS for step in node.attrs["steps"][-1:])
+        is_logic = operator_of(node).picks or node.op in ("min", "max", "concat", "reduce_sum")
+        return is_logic and all(map(is_decision, node.inputs))
 
     def real_sources(value: str) -> list[str]:
         node = graph.producer(value)
-        if graph.types[value].dtype == "float32" or node is None:
+        if node is None or (graph.types[value].dtype == "float32" and not is_decision(value)):
             return [] if value in graph.constants else [value]
         return [source for name in node.inputs for source in real_sources(name)]
 
