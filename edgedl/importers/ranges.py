@@ -47,7 +47,11 @@ def _known_range(graph: Graph, value: str) -> Range:
         value = pending.pop()
         node = next((node for node in reversed(graph.nodes) if value in node.outputs), None)
         if node is None:
-            break
+            held = graph.statistics.get(value)  # by a state, which saturated when it was assigned
+            if not held or any(port.value == value for port in graph.inputs):
+                break
+            ends += held.low, held.high
+            continue
         operator = operator_of(node)
         if operator.clamps:
             ends += node.attrs.get("min", -math.inf), node.attrs.get("max", math.inf)

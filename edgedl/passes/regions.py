@@ -80,10 +80,12 @@ def skip_index_arithmetic(editor: Editor, node: Node) -> bool:
         are_numbers = all(uniform(array) is not None for array in constants if array is not None)
         return member is node or (member.op == "integer" and are_numbers)
 
-    probes = np.arange(-size, size)[None]
+    # Arithmetic that brings larger numbers into the table, as a hash does, has to stay.
+    probes = np.r_[-size : size + 1, 1 << np.arange(31)][None]
+    wrapped = np.where(probes < 0, probes + size, probes)
     for source, (*members, _) in _regions(editor, node, belongs):
         found = _run(members, {source: probes} | _numbers(editor, members))
-        alike = np.all((found == probes) | (found == probes % size))
+        alike = np.all((found == probes) | (found == wrapped))
         if alike and editor.shape(source) == editor.shape(node.inputs[1]):
             editor.rewrite(node, "take", [node.inputs[0], source], node.attrs)
             return True

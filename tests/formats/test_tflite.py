@@ -159,3 +159,22 @@ def test_zero_padding_goes_into_the_convolution(tmp_path):
     )
     (conv,) = import_float(m.save(tmp_path)).nodes
     assert conv.attrs["pads"] == [1, 0, 2, 1]
+
+
+def test_a_quantized_variable_slides_without_a_clamp(tmp_path):
+    m, kind = Tflite(), {"dtype": "int8", "scale": 0.1}
+    x = m.input(1, 2, **kind)
+    variable = m.op("VAR_HANDLE", [], "VarHandle", [m.tensor((), "resource")], sharedName="v")
+    old = m.op("READ_VARIABLE", [variable], results=[m.tensor((1, 6), **kind)])
+    window = m.op("CONCATENATION", [old, x], "Concatenation", [m.tensor((1, 8), **kind)], axis=1)
+    new = m.op(
+        "SLICE", [window, m.ints([0, 2]), m.ints([1, 6])], results=[m.tensor((1, 6), **kind)]
+    )
+    m.op("ASSIGN_VARIABLE", [variable, new])
+    m.graph.operators[-1].outputs = []
+    m.op("TANH", [window], results=[m.tensor((1, 8), "int8", 1 / 128)])
+    assert [node.op for node in import_float(m.save(tmp_path)).nodes] == [
+        "convert",
+        "slide",
+        "table",
+    ]
