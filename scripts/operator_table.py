@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from edgedl.importers.espdl.converters import CONVERTERS as ESPDL
-from edgedl.importers.onnx.converters import CONVERTERS as ONNX
+from edgedl.importers.onnx.converters import BY_DOMAIN
 from edgedl.importers.onnx.folding import ALWAYS_CONSTANT, FOLDED
 from edgedl.importers.tflite.converters import CONVERTERS as TFLITE
 from edgedl.importers.tflite.variables import VARIABLE_KINDS
@@ -26,6 +26,14 @@ node listed by name and reason. [Streams](streams.md) covers recurrent layers an
 ## ONNX
 
 {onnx}
+
+From scikit-learn (`ai.onnx.ml`):
+
+{classical}
+
+From onnxruntime's quantizer and optimizer (`com.microsoft`):
+
+{contrib}
 
 These are computed on import, when their inputs are constants or shapes:
 
@@ -64,7 +72,9 @@ def _row(operator: Operator) -> str:
 
 def page() -> str:
     return _TEMPLATE.format(
-        onnx=_listed([*ONNX, "If"]),
+        onnx=_listed([*BY_DOMAIN[""], "If"]),
+        classical=_listed(BY_DOMAIN["ai.onnx.ml"]),
+        contrib=_listed(BY_DOMAIN["com.microsoft"]),
         folded=_listed({*ALWAYS_CONSTANT, *FOLDED}),
         tflite=_listed([*TFLITE, *VARIABLE_KINDS]),
         espdl=_listed(ESPDL),

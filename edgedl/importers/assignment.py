@@ -10,7 +10,7 @@ from edgedl.errors import require
 from edgedl.importers import emit
 from edgedl.passes.builder import Builder
 
-_MAX_PIECES = 8  # beyond these, one gather is the smaller
+_MAX_PIECES = 4  # beyond these, one gather is the smaller
 
 
 def assign(

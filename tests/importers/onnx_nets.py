@@ -71,7 +71,11 @@ class Net:
     def model(self, *outputs):
         results = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "net", self.inputs, results, self.initializers)
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("local", 1)]
+        domains = sorted({"local", *(node.domain for node in self.nodes)} - {""})
+        opsets = [
+            helper.make_opsetid("", self.opset),
+            *(helper.make_opsetid(d, 1) for d in domains),
+        ]
         return helper.make_model(
             graph, opset_imports=opsets, ir_version=10, functions=self.functions
         )

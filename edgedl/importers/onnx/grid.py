@@ -1,6 +1,6 @@
 """How a quantized ONNX tensor's integers stand for real numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from edgedl.passes.builder import Builder
 
@@ -11,6 +11,7 @@ class Grid:
 
     scale: float
     zero: float
+    levels: tuple[float, float] = field(default=(0, 255), compare=False)  # the first and the last
 
     def stored(self, builder: Builder, name: str, real: str) -> str:
         if self is DYNAMIC:

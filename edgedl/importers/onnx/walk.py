@@ -187,7 +187,9 @@ class _Walk:
             case AttributeProto.INT | AttributeProto.INTS:
                 return value
             case AttributeProto.FLOAT | AttributeProto.FLOATS:
-                require(not np.isnan(value).any(), f"its attribute '{attribute.name}' is NaN")
+                is_marker = attribute.name == "replaced_value_float"  # of what an Imputer fills in
+                usable = is_marker or not np.isnan(value).any()
+                require(usable, f"its attribute '{attribute.name}' is NaN")
                 return value
         raise InputError(f"its attribute '{attribute.name}' is not numbers or text")
 

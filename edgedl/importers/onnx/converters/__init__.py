@@ -35,6 +35,6 @@ BY_DOMAIN = {
 def why_unsupported(op_type: str) -> str:
     if op_type in ("Loop", "Scan", "SequenceMap"):
         return "control flow is not supported"
-    if str(op_type).startswith(("TreeEnsemble", "SVM")):
-        return "trees and kernel machines are not supported: linear models and MLPs are"
+    if str(op_type).startswith("TreeEnsemble"):
+        return "trees are not supported: linear models and MLPs are"
     return "this operator is not supported: replace it, or supply it with --plugin"

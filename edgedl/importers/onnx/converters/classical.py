@@ -111,12 +111,45 @@ def _linear_regressor(site: Site) -> str:
     return _transformed(site, scores)
 
 
+def _labels(site: Site) -> Array:
+    return np.array(site.attrs.get("classlabels_strings") or site.attrs["classlabels_ints"])
+
+
 def _linear_classifier(site: Site) -> list[Result]:
-    labels = np.array(site.attrs.get("classlabels_strings") or site.attrs["classlabels_ints"])
+    labels = _labels(site)
     rows = len(site.attrs["coefficients"]) // site.builder.shape(_rows(site))[1]
     require(rows == len(labels), f"it has {rows} rows of coefficients for {len(labels)} classes")
     scores = _linear(site, rows, site.attrs.get("intercepts"))
     label = _labelled(site, labels, site.add("argmax", scores, axis=1, last=0))
+    return [site.result(label, site.builder.shape(scores)[:1]), _transformed(site, scores)]
+
+
+def _svm_classifier(site: Site) -> list[Result]:
+    """A linear one. Each pair of classes has a score, and the class that wins most pairs wins."""
+    is_linear = site.attrs.get("kernel_type", "LINEAR") == "LINEAR"
+    require(is_linear, "only a linear kernel is supported")
+    require("prob_a" not in site.attrs, "its probabilities are not supported: train it without")
+    labels, counts = _labels(site), site.attrs["vectors_per_class"]
+    require(len(site.attrs["rho"]) == math.comb(len(labels), 2), "it lacks a score for each pair")
+    vectors = np.reshape(site.attrs["support_vectors"], (sum(counts), -1))
+    coefficients = np.reshape(site.attrs["coefficients"], (len(labels) - 1, sum(counts)))
+    owners = np.repeat(np.arange(len(labels)), counts)
+    pairs = np.transpose(np.triu_indices(len(labels), 1))
+    weights = [
+        (coefficients[b - 1] * (owners == a) + coefficients[a] * (owners == b)) @ vectors
+        for a, b in pairs
+    ]
+    bias = np.array(site.attrs["rho"])
+    scores = emit.dense(site.builder, site.name, _rows(site), np.array(weights), bias)
+    won = site.add("table", scores, steps=[["greater", 0.0]])
+    outcomes = site.add("concat", won, logic.negation(site, won), axis=1)
+    by_class = np.argsort(pairs.T.ravel()).reshape(len(labels), -1)
+    votes = site.add(
+        "reduce_sum", emit.gather(site.builder, site.name, outcomes, 1, by_class), axes=[2]
+    )
+    label = _labelled(site, labels, site.add("argmax", votes, axis=1, last=0))
+    if len(labels) == 2:
+        scores = site.add("concat", site.add("table", scores, steps=[["neg"]]), scores, axis=1)
     return [site.result(label, site.builder.shape(scores)[:1]), _transformed(site, scores)]
 
 
@@ -143,6 +176,7 @@ CONVERTERS: dict[str, Converter] = {
     "Normalizer": _normalizer,
     "OneHotEncoder": _one_hot_encoder,
     "Scaler": _scaler,
+    "SVMClassifier": _svm_classifier,
     "SVMRegressor": _svm_regressor,
     "ZipMap": _features,  # the map from class to score is one row, in class order
 }

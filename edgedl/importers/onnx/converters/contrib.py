@@ -115,6 +115,28 @@ def _fused_gemm(site: Site) -> Value:
     return _activated(site, computed("Gemm", site, *site.inputs), parameters)
 
 
+def _fused_matmul(site: Site) -> Value:
+    def operand(index: int, letter: str) -> Operand:
+        axes = list(range(len(site.shape(index))))
+        if site.attrs.get(f"transBatch{letter}"):
+            axes = [*axes[1:-1], 0, axes[-1]]
+        if site.attrs.get(f"trans{letter}"):
+            axes[-2:] = axes[-2:][::-1]
+        x = site.operand(index)
+        return (
+            computed("Transpose", site, x, perm=axes) if isinstance(x, Value) else x.transpose(axes)
+        )
+
+    y = computed("MatMul", site, operand(0, "A"), operand(1, "B"))
+    return computed("Mul", site, y, np.array(site.attrs.get("alpha", 1.0)))
+
+
+def _skip_layer_norm(site: Site) -> Value:
+    total = computed("Sum", site, *(site.operand(index) for index in (0, 1, 4) if site.has(index)))
+    epsilon = site.attrs.get("epsilon", 1e-12)
+    return computed("LayerNormalization", site, total, *site.inputs[2:4], epsilon=epsilon)
+
+
 def _gelu(approximate: str, site: Site) -> Value:
     x = computed("Add", site, *site.inputs) if site.has(1) else site.operand(0)
     return computed("Gelu", site, x, approximate=approximate)
@@ -134,6 +156,8 @@ CONVERTERS: dict[str, Converter] = {
     "MatMulNBits": _matmul_few_bits,
     "FusedConv": _fused_conv,
     "FusedGemm": _fused_gemm,
+    "FusedMatMul": _fused_matmul,
+    "SkipLayerNormalization": _skip_layer_norm,
     "Gelu": partial(_gelu, "none"),
     "BiasGelu": partial(_gelu, "none"),
     "FastGelu": partial(_gelu, "tanh"),

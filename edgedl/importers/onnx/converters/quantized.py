@@ -13,7 +13,7 @@ from edgedl.errors import require
 from edgedl.importers import integers, ranges
 from edgedl.importers.onnx.converters import elementwise, layers, movement, reductions
 from edgedl.importers.onnx.grid import DYNAMIC, Grid
-from edgedl.importers.onnx.site import Converter, Operand, Result, Site, Value
+from edgedl.importers.onnx.site import INTEGER_TYPES, Converter, Operand, Result, Site, Value
 
 _REAL = layers.CONVERTERS | elementwise.CONVERTERS | movement.CONVERTERS | reductions.CONVERTERS
 _LEVELS = {
@@ -28,6 +28,16 @@ _KEEP_GRID -= {"Concat", "ScatterND", "ScatterElements"}
 def keeping_grid(op_type: str, convert: Converter, site: Site) -> list[Result]:
     """Converts a node. If it only picks among quantized numbers, it gets the real ones."""
     first = site.inputs[0] if site.inputs else None
+    if isinstance(first, Value) and first.grid and first.grid is not DYNAMIC:
+        if op_type == "Cast" and site.attrs["to"] in INTEGER_TYPES:
+            return [first]
+        if op_type == "Clip":  # which is how fewer than 8 bits are written
+            lowest, highest = first.grid.levels
+            (low,), (high,) = (
+                site.setting("min", 1) or [lowest],
+                site.setting("max", 2) or [highest],
+            )
+            return [_onto(site, first, replace(first.grid, levels=(low, high)))]
     grid = first.grid if isinstance(first, Value) and op_type in _KEEP_GRID else None
     if grid and isinstance(first, Value):
         inputs = [replace(first, grid=None), *site.inputs[1:]]
@@ -65,9 +75,13 @@ def quantized(site: Site, x: Operand, scale: Array, zero: Array, axis: int = 1) 
         whole = site.add("table", site.with_constant("div", value, scale), steps=[["round"]])
         stored = site.add("convert", site.with_constant("add", whole, zero), min=low, max=high)
         return Value(stored, x.shape)
-    grid = Grid(scale.item(), zero.item())
+    return _onto(site, Value(value, x.shape), Grid(scale.item(), zero.item(), (low, high)))
+
+
+def _onto(site: Site, x: Value, grid: Grid) -> Value:
+    low, high = grid.levels
     reals = (low - grid.zero) * grid.scale, (high - grid.zero) * grid.scale
-    return Value(ranges.on_grid(site.builder, site.name, value, reals, grid.scale), x.shape, grid)
+    return Value(ranges.on_grid(site.builder, site.name, x.name, reals, grid.scale), x.shape, grid)
 
 
 def _spread(site: Site, numbers: Array, shape: Sequence[int], axis: int) -> Array:

@@ -61,9 +61,10 @@ def _global_pool(op: str, site: Site) -> str:
     return site.add(op, site.real(), axes=axes) if axes else site.real()
 
 
-def _argmax(site: Site) -> Value:
+def _argmax(site: Site, negated: bool = False) -> Value:
+    x = site.add("table", site.real(), steps=[["neg"]]) if negated else site.real()
     axis, last = site.axis(site.attrs.get("axis", 0)), bool(site.attrs.get("select_last_index"))
-    return _kept(site, site.add("argmax", site.real(), axis=axis, last=int(last)), [axis])
+    return _kept(site, site.add("argmax", x, axis=axis, last=int(last)), [axis])
 
 
 def _softmax(op: str, site: Site) -> Value:
@@ -88,6 +89,7 @@ CONVERTERS: dict[str, Converter] = {
     "GlobalAveragePool": partial(_global_pool, "reduce_mean"),
     "GlobalMaxPool": partial(_global_pool, "reduce_max"),
     "ArgMax": _argmax,
+    "ArgMin": partial(_argmax, negated=True),
     "Softmax": partial(_softmax, "softmax"),
     "LogSoftmax": partial(_softmax, "log_softmax"),
 }
