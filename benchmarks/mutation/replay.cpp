@@ -114,9 +114,12 @@ int main(int, char** arguments) {
     trial.arena_bytes = edgedl::Model::arena_bytes(kept, image.size());
     trial.arena = allocate(trial.arena_bytes);
     const bool loaded = trial.model.load(kept, image.size(), trial.arena, trial.arena_bytes).ok();
+    const size_t frame_bytes = edgedl::Model::frame_bytes(kept, image.size());
+    const bool ready =
+        loaded && (!frame_bytes || trial.model.set_frame(allocate(frame_bytes), frame_bytes).ok());
     collect(at_load);
     const clock_t start = clock();
-    if (!loaded || !passes(trial)) {
+    if (!ready || !passes(trial)) {
       fprintf(stderr, "trial %zu fails without any mutant\n", trials.size());
       return 1;
     }
