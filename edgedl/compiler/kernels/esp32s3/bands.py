@@ -21,6 +21,8 @@ _FREE_BYTES = 3072  # of flash, for wider weights and for zeros among them
 
 
 class Bands(Offer):
+    allowed_bytes = 0  # of flash, on top of what is always worth spending
+
     def __init__(self, kernel: str, layer: Layer, rows: Rows, body: Body) -> None:
         self.kernel, self.layer, self.rows, self.body = kernel, layer, rows, body
         self.variant = body.loop
@@ -33,6 +35,8 @@ class Bands(Offer):
         for kind in layer.inputs[1:]:
             steps = channels * kind.itemsize, self._blocks * VECTOR_BYTES
             self._residual = Copy.of(kind.dtype, rows.lane_bytes, channels, steps)
+            if body.sums and body.sums.residual_lift:
+                self._residual = self._residual._replace(lifts=1)
         self._band = self._widest_band()
 
     def is_modest(self) -> bool:
@@ -54,7 +58,8 @@ class Bands(Offer):
             return 0
         own = self.layer.node.params["weights"].nbytes
         pixels = prod(self.rows.window.output_shape[:3])  # each gains from what is spent
-        return max(self.body.weight_bytes() - own - max(_FREE_BYTES, own // 3, 8 * pixels), 0)
+        free = max(_FREE_BYTES, own // 3, 8 * pixels) + self.allowed_bytes
+        return max(self.body.weight_bytes() - own - free, 0)
 
     def call(self) -> Call:
         layer, rows, body, window = self.layer, self.rows, self.body, self.rows.window

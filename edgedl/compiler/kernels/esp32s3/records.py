@@ -55,7 +55,7 @@ def records(loop: Loop, sums: Sums, weights: Array, x_offsets: Array) -> Array:
     if is_carried:
         parts.append(by_block(-(sums.bias >> KEPT_BITS)))
     for term in range(sums.terms):
-        parts.append(by_block((sums.factors + term) // sums.terms))
+        parts.append(by_block(((sums.factors >> sums.residual_lift) + term) // sums.terms))
     if loop.kind == "packed":
         parts.append(by_block(weights >> 8, "i1"))
     else:

@@ -34,6 +34,7 @@ class Copy(NamedTuple):
     target_step: int = 0
     vectors: int = 0
     widens: int = 0
+    lifts: int = 0
 
     @classmethod
     def of(cls, dtype: str, lane_bytes: int, elements: int, steps: tuple[int, int]) -> Copy:
@@ -111,6 +112,9 @@ class Rows:
             self.copy = Copy.of(dtype, lane_bytes, width * channels, steps)
         else:
             self.copy = Copy.of(dtype, lane_bytes, channels, (source_bytes, self.pixel_bytes))
+
+    def windows_are_aligned(self) -> bool:
+        return self.origin % VECTOR_BYTES == self.column_step % VECTOR_BYTES == 0
 
     def count(self, band: int) -> int:
         """How many are staged for this many rows of the output."""

@@ -63,6 +63,12 @@ class Sums:
         self._limit = 1 << (20 * lane_bytes - 1)
         self._lane_range = integer_range(f"int{8 * lane_bytes}")
         offsets = [lane_offset(kind.dtype, lane_bytes) for kind in layer.inputs]
+        lifts_to_come = np.maximum(least_lift - products.lifts, 0)
+        # In the upper half of a wide lane, a byte of the residual takes fewer terms.
+        self.residual_lift = 0
+        is_widened = any(kind.itemsize < lane_bytes for kind in layer.inputs[1:])
+        if is_widened and (products.factors << lifts_to_come).min() >= 1 << 8:
+            self.residual_lift, offsets[1] = 8, lane_offset(layer.inputs[1].dtype, 1)
         self._ranges = [
             np.subtract(integer_range(kind.dtype), offset)
             for kind, offset in zip(layer.inputs, offsets, strict=True)
@@ -81,13 +87,13 @@ class Sums:
 
         self._settle_constants(np.subtract(stored_bounds(layer), out_offset), len(products.bias))
         self._split_bases()
-        self._scale(np.maximum(least_lift - self.lifts, 0))
+        self._scale(padded(lifts_to_come))
         self._share_shifts()
 
     @property
     def terms(self) -> int:
         """How many products add the residual."""
-        terms = -(-int(self.factors.max()) // self._lane_range[1])
+        terms = -(-int(self.factors.max() >> self.residual_lift) // self._lane_range[1])
         return max(terms, 1) if len(self._ranges) == 2 else 0
 
     @cached_property
@@ -182,6 +188,7 @@ class Sums:
         """Doubles lanes to bring a block's shifts together, since each further one takes time."""
         sum_room = np.log2((self._limit - 1) / (self._largest() + 1))
         factor_room = np.log2(self._lane_range[1] / self.factors.clip(min=2.0**-20))
+        factor_room += self.residual_lift
         room = np.minimum.reduce([self._weight_room(), sum_room, factor_room]).clip(min=0)
         furthest = np.where(self.live, self.shifts + room.astype(np.int64), _MOST_BITS)
         common = np.minimum(

@@ -18,12 +18,19 @@ from edgedl.ops.conv import convolution_of
 from edgedl.ops.pooling import AveragePool, MaxPool, sliding_of
 from edgedl.ops.reduction import ReduceMax
 
-_MOST_GATHERED_CHANNELS = 40  # beyond it, filling pixels up to whole vectors costs less
+_MOST_DENSE_CHANNELS = 40  # beyond it, filling pixels up to whole vectors costs less
 _MOST_TRIED_SUMS = 1 << 18
 
 
-def window_offers(layer: Layer) -> Iterator[Bands]:
-    return filter(Bands.is_modest, _all_offers(layer))
+def window_offers(layer: Layer) -> list[Bands]:
+    offers = list(filter(Bands.is_modest, _all_offers(layer)))
+    # Scalar code is so much slower that the leanest offer may double the weights.
+    leanest = min(offers, key=Bands.excess_bytes, default=None)
+    if leanest and leanest.excess_bytes():
+        allowance = min(leanest.excess_bytes(), layer.node.params["weights"].nbytes)
+        for offer in offers:
+            offer.allowed_bytes = allowance
+    return offers
 
 
 def _all_offers(layer: Layer) -> Iterator[Bands]:
@@ -68,13 +75,12 @@ def _summing_offers(window: Window, products: Products) -> Iterator[Bands]:
         if not sums.fit(carried=loop.kind == "carried") or (loop.kind == "carried" and sums.fit()):
             continue
         layouts = [Rows(window.upright(), loop.lane_bytes)]
-        if loop.kind == "gather":
-            if (
-                channels > min(_MOST_GATHERED_CHANNELS, weights.shape[3])
-                or channels % loop.lanes == 0
-            ):
-                continue
-            layouts.append(Rows(window, loop.lane_bytes, dense=True))
+        if channels % loop.lanes and channels <= min(_MOST_DENSE_CHANNELS, weights.shape[3]):
+            dense = Rows(window, loop.lane_bytes, dense=True)
+            if loop.kind == "gather" or dense.windows_are_aligned():
+                layouts.append(dense)
+        elif loop.kind == "gather":
+            continue
         for rows in layouts:
             body: Body | None = (depthwise if is_depthwise else crosswise)(
                 loop, rows, sums, weights

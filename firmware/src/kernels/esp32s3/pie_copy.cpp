@@ -7,7 +7,7 @@ namespace pie {
 using Copier = void(const Copy* copy, uint8_t* target, const uint8_t* source, int runs, int vectors,
                     const uint8_t* last);
 extern "C" Copier PIE_SYMBOL(copy), PIE_SYMBOL(copy_unaligned), PIE_SYMBOL(widen),
-    PIE_SYMBOL(widen_unaligned);
+    PIE_SYMBOL(widen_unaligned), PIE_SYMBOL(lift), PIE_SYMBOL(lift_unaligned);
 
 namespace {
 
@@ -19,8 +19,10 @@ void copy_twin(const Copy* copy, uint8_t* target, const uint8_t* source, int run
     const uint8_t* from = source + run * copy->source_step;
     uint8_t* to = target + run * copy->target_step;
     const int count = copy->advance ? smaller(elements, int(last - from) + 1) : elements;
-    if (copy->widens) {
-      int16_t* wide = reinterpret_cast<int16_t*>(to);
+    int16_t* wide = reinterpret_cast<int16_t*>(to);
+    if (copy->lifts) {
+      for (int i = 0; i < count; ++i) wide[i] = int16_t(int8_t(from[i] ^ flip) * 256);
+    } else if (copy->widens) {
       for (int i = 0; i < count; ++i) wide[i] = int16_t(int8_t(from[i] ^ flip) + flip);
     } else {
       for (int i = 0; i < count; ++i) to[i] = uint8_t(from[i & wrap] ^ flip);
@@ -42,9 +44,11 @@ void compact_by(uint8_t* target, const uint8_t* source, int pixels, int bytes, i
 bool try_copies() {
   alignas(vector_bytes) uint8_t source[6 * vector_bytes], targets[2][6 * vector_bytes];
   fill_with_noise(source, sizeof source, 0);
-  for (int variant = 0; variant < 8; ++variant) {
-    const int flip = variant & 1 ? 128 : 0, widens = variant >> 1 & 1, skew = variant & 4 ? 5 : 0;
-    const Copy copy = {flip, vector_bytes, 2 * vector_bytes + skew, 3 * vector_bytes, 3, widens};
+  for (int variant = 0; variant < 12; ++variant) {
+    const int flip = variant & 1 ? 128 : 0, skew = variant & 2 ? 5 : 0, widens = variant >= 4,
+              lifts = variant >= 8;
+    const Copy copy = {flip,   vector_bytes, 2 * vector_bytes + skew, 3 * vector_bytes, 3,
+                       widens, lifts};
     copy(Engine::vectors, targets[0], source + skew, 2, source + sizeof source - 1);
     copy(Engine::twins, targets[1], source + skew, 2, source + sizeof source - 1);
     if (std::memcmp(targets[0], targets[1], sizeof targets[0]) != 0) return false;
@@ -68,7 +72,8 @@ void fill_with_noise(uint8_t* target, size_t bytes, uint32_t seed) {
 
 bool Copy::fits(int64_t runs, int64_t source_bytes, int64_t target_bytes) const {
   const bool repeats = advance == 0 && !widens && source_step == 0 && source_bytes == vector_bytes;
-  if (runs < 1 || vectors < 1 || widens > 1 || target_step % vector_bytes) return false;
+  if (runs < 1 || vectors < 1 || widens > 1 || lifts > widens || target_step % vector_bytes)
+    return false;
   if ((flip != 0 && flip != 128) || (advance != vector_bytes && !repeats)) return false;
   const int64_t last_read = (runs - 1) * source_step + int64_t{(vectors - 1) >> widens} * advance;
   const int64_t written = (runs - 1) * target_step + int64_t{vectors} * vector_bytes;
@@ -77,14 +82,16 @@ bool Copy::fits(int64_t runs, int64_t source_bytes, int64_t target_bytes) const 
 
 void Copy::operator()(Engine engine, uint8_t* target, const uint8_t* source, int runs,
                       const uint8_t* last) const {
-  static Copier* const copiers[2][2] = {{PIE_ROUTINE(copy), PIE_ROUTINE(copy_unaligned)},
-                                        {PIE_ROUTINE(widen), PIE_ROUTINE(widen_unaligned)}};
+  static Copier* const copiers[3][2] = {{PIE_ROUTINE(copy), PIE_ROUTINE(copy_unaligned)},
+                                        {PIE_ROUTINE(widen), PIE_ROUTINE(widen_unaligned)},
+                                        {PIE_ROUTINE(lift), PIE_ROUTINE(lift_unaligned)}};
   const bool is_one_run =
       target_step == vectors * vector_bytes && source_step == vectors * advance >> widens;
   const int count = is_one_run ? runs * vectors : vectors;
   if (is_one_run) runs = 1;
   const uintptr_t starts = reinterpret_cast<uintptr_t>(source) | (runs > 1 ? source_step : 0);
-  Copier* copier = engine == Engine::twins ? copy_twin : copiers[widens][starts % vector_bytes > 0];
+  Copier* copier =
+      engine == Engine::twins ? copy_twin : copiers[widens + lifts][starts % vector_bytes > 0];
   copier(this, target, source, runs, count, last);
 }
 

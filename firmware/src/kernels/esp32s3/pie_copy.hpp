@@ -20,6 +20,7 @@ struct Copy {
   int32_t source_step, target_step;  // bytes from one run to the next
   int32_t vectors;                   // written for each run
   int32_t widens;                    // bytes become int16
+  int32_t lifts;                     // they become its upper half, after losing `flip`
 
   // Whether this many runs stay within a source and a target of these sizes.
   bool fits(int64_t runs, int64_t source_bytes, int64_t target_bytes) const;

@@ -37,8 +37,12 @@
 .endif
 .endm
 
-.macro convert widens
-.if \widens
+.macro convert widens, lifts
+.if \lifts
+    ee.xorq q1, q0, flip
+    ee.zero.q q0
+    ee.vzip.8 q0, q1
+.elseif \widens
     ee.vcmp.lt.s8 q1, q0, flip  // the signs, or zeros, since nothing is below -128
     ee.vzip.8 q0, q1
 .else
@@ -46,7 +50,7 @@
 .endif
 .endm
 
-.macro copier name, aligned, widens
+.macro copier name, aligned, widens, lifts=0
 routine \name
     addi next, copy, COPY_FLIP
     ee.vldbc.8 flip, next
@@ -62,7 +66,7 @@ routine \name
     fetch \aligned
     mov to, target
     settle \aligned
-    convert \widens
+    convert \widens, \lifts
     loopnez repeats, .Lcopied\@
 .if \widens
     ee.vst.128.ip q0, to, 16
@@ -70,7 +74,7 @@ routine \name
     fetch \aligned
     ee.vst.128.ip q1, to, 16
     settle \aligned
-    convert \widens
+    convert \widens, \lifts
 .Lcopied\@:
 .if \widens
     ee.vst.128.ip q0, to, 16
@@ -89,5 +93,7 @@ copier PIE_SYMBOL(copy), 1, 0
 copier PIE_SYMBOL(copy_unaligned), 0, 0
 copier PIE_SYMBOL(widen), 1, 1
 copier PIE_SYMBOL(widen_unaligned), 0, 1
+copier PIE_SYMBOL(lift), 1, 1, 1
+copier PIE_SYMBOL(lift_unaligned), 0, 1, 1
 
 #endif

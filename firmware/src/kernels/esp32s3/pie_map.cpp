@@ -93,17 +93,18 @@ void stage(Engine engine, int16_t* target, const View& x, int first, int count, 
                      0,
                      0,
                      vectors,
-                     widens};
+                     widens,
+                     0};
   copy(engine, reinterpret_cast<uint8_t*>(target), bytes_of(x) + (first << (1 - widens)), 1,
        last_of(x));
 }
 
 // Fills a tile with the shorter input, over and over.
-void repeat(Engine engine, int16_t* tile, const View& x, const Params& p) {
+void fill_tile(Engine engine, int16_t* tile, const View& x, const Params& p) {
   stage(engine, tile, x, 0, x.size, false);
   for (int i = x.size; i < p.period; ++i) tile[i] = tile[i - x.size];
   if (p.period == p.tile) return;
-  const Copy copy = {0, vector_bytes, 0, 2 * p.period, p.period / lanes, 0};
+  const Copy copy = {0, vector_bytes, 0, 2 * p.period, p.period / lanes, 0, 0};
   uint8_t *const first = reinterpret_cast<uint8_t*>(tile), *const second = first + 2 * p.period;
   copy(engine, second, first, p.tile / p.period - 1, second - 1);
 }
@@ -120,7 +121,7 @@ void compute(const Layer& layer, int size, Engine engine) {
   Mapper* const map = routines[p.operation][wide_output];
   int16_t *const a = static_cast<int16_t*>(layer.scratch()), *const b = is_binary ? a + p.tile : a;
 
-  if (repeats) repeat(engine, b, other, p);
+  if (repeats) fill_tile(engine, b, other, p);
   for (int done = 0; done < size; done += p.tile) {
     layer.keep_alive();
     y.size = smaller(p.tile, size - done);

@@ -63,9 +63,14 @@ void compute(const Layer& layer, const Sizes& sizes, Engine engine) {
   Divider* const dividers[][2] = {{PIE_ROUTINE(divide_8), divide_twin<uint8_t>},
                                   {PIE_ROUTINE(divide_16), divide_twin<int16_t>}};
   const int blocks = blocks_of(sizes), pixel_bytes = sizes.channels * size_of(x.type);
-  const Copy copy = {x.type == Type::uint8 ? 128 : 0, vector_bytes, pixel_bytes,
-                     blocks * vector_bytes,           blocks,       x.type != Type::int16};
-  const Copy clear = {0, 0, 0, 0, 2 * blocks, 0};
+  const Copy copy = {x.type == Type::uint8 ? 128 : 0,
+                     vector_bytes,
+                     pixel_bytes,
+                     blocks * vector_bytes,
+                     blocks,
+                     x.type != Type::int16,
+                     0};
+  const Copy clear = {0, 0, 0, 0, 2 * blocks, 0, 0};
   alignas(vector_bytes) static const uint8_t zeros[vector_bytes] = {};
 
   uint8_t* const scratch = static_cast<uint8_t*>(layer.scratch());

@@ -3,6 +3,8 @@
 
 #include <type_traits>
 
+#include "kernels/unroll.hpp"
+
 namespace edgedl {
 namespace detail {
 namespace pie {
@@ -94,8 +96,8 @@ class Block {
   }
 
   template <typename Weight>
-  static void add_products(Sum* sums, const Weight* weights, int32_t input) {
-    for (int lane = 0; lane < lanes; ++lane) sums[lane] += Sum(weights[lane] * input);
+  EDGEDL_INNER_LOOP static void add_products(Sum* sums, const Weight* weights, int32_t input) {
+    repeat<lanes>([=](int lane) { sums[lane] += Sum(weights[lane] * input); });
   }
 
   static void add_pairwise(Sum* sums, const Lane* a, const Lane* b) {

@@ -180,13 +180,15 @@ const char* check_sweep(const Layer& layer, const Params& p, const Loop& loop) {
   return nullptr;
 }
 
-// Two rows, columns and blocks take every branch of a loop.
+// Two rows, columns and blocks take every branch of a loop. The twin is slow, so a layer with many
+// weights gets fewer, and leaves the whole trial to any smaller one.
 void try_corner(const Layer& layer, const Params& whole, Family& family) {
   Params p = whole;
   p.batch = 1;
-  p.band = p.out_height = smaller(p.band, 2);
-  p.shape.columns = smaller(p.shape.columns, 2);
-  p.shape.blocks = smaller(p.shape.blocks, 2);
+  const int block_bytes = layer.constant(records).bytes() / p.shape.blocks;
+  p.shape.blocks = smaller(p.shape.blocks, block_bytes > 2048 ? 1 : 2);
+  p.band = p.out_height = smaller(p.band, block_bytes > 4096 ? 1 : 2);
+  p.shape.columns = smaller(p.shape.columns, block_bytes > 8192 ? 1 : 2);
   const int pixels = p.band * p.shape.columns;
   const bool traits[] = {p.shape.terms > 0, p.shape.wide_output > 0, p.input.widens > 0,
                          (p.input.source_step | p.input_row_bytes) % vector_bytes > 0,
