@@ -25,7 +25,7 @@ S3 = CHIPS["esp32s3"]
 VARIANTS = {
     *((kernel, loop) for kernel, loops in LOOPS.items() for loop in loops),
     *(("pie_map", variant) for variant in product(OPERATIONS, (1, 2))),
-    *(("pie_mean", output_bytes) for output_bytes in (1, 2)),
+    *product(["pie_mean", "pie_recurrent"], (1, 2)),
 }
 
 

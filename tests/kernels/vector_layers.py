@@ -6,6 +6,7 @@ import numpy as np
 
 from edgedl.core.numerics import QUANTIZED_DTYPES
 from edgedl.ops import all_operators
+from edgedl.ops.recurrent import CELLS
 from edgedl.ops.sampling import pick, random_clamps, random_output, random_type, reach
 from tests.kernels.layers import FAMILIES, draw_layer, draw_window
 
@@ -74,12 +75,26 @@ def _pool(rng):
     return OPERATORS["average_pool"].case(rng, [x], *random_output(rng, reach(x)), **attrs)
 
 
+def _recurrence(rng):
+    operator, cell = OPERATORS["recurrent"], pick(rng, list(CELLS))
+    units = int(rng.choice([rng.integers(4, 40), 16, 32]))
+    rows = len(CELLS[cell]) * units
+    inputs = [random_type(rng, shape) for shape in [(1, 3, rows), (1, units)]]
+    shapes = {"weights": (rows, units), "bias": rows}
+    params = {name: rng.normal(0, 0.2, shape).astype(np.float32) for name, shape in shapes.items()}
+    attrs = {"cell": cell, "activation": "tanh", "reverse": 0}
+    layer = operator.case(rng, inputs, *random_output(rng, 1), params, **attrs)
+    real = replace(layer, node=replace(layer.node, params=params))
+    return replace(layer, node=operator.quantize(real, pick(rng, ["int8", "int16"])))
+
+
 _DRAWERS = {
     "binary": _binary,
     "convert": _convert,
     "table": _table,
     "reduction": _reduction,
     "pool": _pool,
+    "recurrence": _recurrence,
 }
 OTHER_FAMILIES = [*_DRAWERS]
 VECTOR_FAMILIES = [*FAMILIES, *OTHER_FAMILIES]

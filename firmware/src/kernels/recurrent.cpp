@@ -1,4 +1,6 @@
 // An LSTM's, a GRU's or a plain RNN's steps through a sequence. edgedl/ops/recurrent.py explains.
+#include "recurrent.hpp"
+
 #include "carry.hpp"
 
 namespace edgedl {
@@ -24,34 +26,8 @@ struct Params {
   int32_t shift;       // from a scaled sum of products
 };
 
-const char* check(const Layer& layer) {
-  const int inputs = layer.input_count(), outputs = inputs == 3 ? 2 : 1;
-  EDGEDL_REQUIRE(inputs >= 1 && inputs <= 3);
-  EDGEDL_REQUIRE(layer.takes(inputs, outputs, constant_count, sizeof(Params)));
-  const Params& p = layer.params<Params>();
-  EDGEDL_REQUIRE(p.cell >= rnn && p.cell <= gru_reset_first && p.clip >= 0 && p.clip <= limit);
-  EDGEDL_REQUIRE(p.spare_bits >= 1 && p.spare_bits <= 15 && p.shift > -1024 && p.shift < 1024);
-  const View x = layer.input(), y = layer.output();
-  EDGEDL_REQUIRE(y.rank == 3 && y.shape[2] <= max_units);
-  const int units = y.shape[2], gates = p.cell == rnn ? 1 : p.cell == lstm ? 4 : 3;
-  for (int index = 0; index < inputs + outputs; ++index) {
-    const View operand = layer.operand(index);
-    const bool is_c = inputs == 3 && (index == 2 || index == 4);
-    EDGEDL_REQUIRE(is_c ? can_carry(operand.type) : is_quantized(operand.type));
-    EDGEDL_REQUIRE(index == 0 || index == inputs || operand.size == y.shape[0] * units);
-  }
-  const View weights = layer.constant(weights_at), scales = layer.constant(scales_at);
-  const View bias = layer.constant(bias_at), table = layer.constant(table_at);
-  EDGEDL_REQUIRE(weights.type == Type::int8 || weights.type == Type::int16);
-  EDGEDL_REQUIRE(x.size == gates * y.size && weights.size == gates * units * units);
-  EDGEDL_REQUIRE(scales.type == Type::int16 && scales.size == gates * units);
-  EDGEDL_REQUIRE(bias.type == Type::int32 && bias.size == gates * units);
-  EDGEDL_REQUIRE(table.type == Type::int32 && table.size == segments + 1);
-  for (int i = 0; i < table.size; ++i) {
-    EDGEDL_REQUIRE(table.as<int32_t>()[i] >= 0 && table.as<int32_t>()[i] <= one);
-  }
-  EDGEDL_REQUIRE(layer.scratch_bytes() >= static_cast<size_t>(units) * scratch_per_unit);
-  return nullptr;
+int pitch_of(const Layer& layer, int grain) {
+  return (layer.output().shape[2] + grain - 1) / grain * grain;
 }
 
 int32_t bounded(int64_t value) {
@@ -73,7 +49,8 @@ int32_t fine(const View& view, int index) {
   return bounded(shift_round(load_carried(view, index), -lift, Rounding::half_up));
 }
 
-int64_t dot(const int8_t* weights, const int16_t* h, int count) {
+int64_t dot_int8(const void* row, const int16_t* h, int count) {
+  const int8_t* weights = static_cast<const int8_t*>(row);
   constexpr int fits_int32 = 256;
   int64_t total = 0;
   for (; count > 0; count -= fits_int32) {
@@ -88,7 +65,8 @@ int64_t dot(const int8_t* weights, const int16_t* h, int count) {
   return total;
 }
 
-int64_t dot(const int16_t* weights, const int16_t* h, int count) {
+int64_t dot_int16(const void* row, const int16_t* h, int count) {
+  const int16_t* weights = static_cast<const int16_t*>(row);
   int64_t total = 0;
   for (int i = 0; i < count; ++i) total += int32_t{weights[i]} * h[i];
   return total;
@@ -96,7 +74,7 @@ int64_t dot(const int16_t* weights, const int16_t* h, int count) {
 
 class Recurrence {
  public:
-  explicit Recurrence(const Layer& layer)
+  Recurrence(const Layer& layer, int pitch, Dot* dot)
       : layer_(layer),
         p_(layer.params<Params>()),
         x_(layer.input()),
@@ -105,11 +83,14 @@ class Recurrence {
         scales_(layer.constant(scales_at).as<int16_t>()),
         bias_(layer.constant(bias_at).as<int32_t>()),
         table_(layer.constant(table_at).as<int32_t>()),
+        dot_(dot),
         units_(y_.shape[2]),
+        pitch_(pitch),
+        row_bytes_(pitch * size_of(weights_.type)),
         c_(static_cast<int32_t*>(layer.scratch())),
-        h_(reinterpret_cast<int16_t*>(c_ + units_)),
-        next_(h_ + units_),
-        reset_(next_ + units_) {}
+        h_(reinterpret_cast<int16_t*>(c_ + pitch)),
+        next_(h_ + pitch),
+        reset_(next_ + pitch) {}
 
   void run_sequence(int sequence) {
     const int time = y_.shape[1], first = sequence * units_, inputs = layer_.input_count();
@@ -164,9 +145,7 @@ class Recurrence {
 
   int32_t products(int row, const int16_t* h) const {
     const int64_t total =
-        weights_.type == Type::int8
-            ? dot(static_cast<const int8_t*>(weights_.data) + row * units_, h, units_)
-            : dot(static_cast<const int16_t*>(weights_.data) + row * units_, h, units_);
+        dot_(static_cast<const char*>(weights_.data) + row * row_bytes_, h, pitch_);
     return bounded(shift_round(total * scales_[row], p_.shift, Rounding::half_up) + bias_[row]);
   }
 
@@ -197,7 +176,8 @@ class Recurrence {
   const int16_t* const scales_;
   const int32_t* const bias_;
   const int32_t* const table_;
-  const int units_;
+  Dot* const dot_;
+  const int units_, pitch_, row_bytes_;
   int32_t* const c_;
   int16_t* const h_;
   int16_t* const next_;
@@ -205,15 +185,54 @@ class Recurrence {
   int given_ = 0;  // where this step's part of the input starts
 };
 
+const char* check(const Layer& layer) { return check_recurrent(layer, 1); }
+
 const char* run(const Layer& layer) {
-  Recurrence recurrence(layer);
-  for (int sequence = 0; sequence < layer.output().shape[0]; ++sequence) {
-    recurrence.run_sequence(sequence);
-  }
+  run_recurrent(layer, 1, portable_dot(layer.constant(weights_at).type));
   return nullptr;
 }
 
 }  // namespace
+
+Dot* portable_dot(Type weights) { return weights == Type::int8 ? dot_int8 : dot_int16; }
+
+const char* check_recurrent(const Layer& layer, int grain) {
+  const int inputs = layer.input_count(), outputs = inputs == 3 ? 2 : 1;
+  EDGEDL_REQUIRE(inputs >= 1 && inputs <= 3);
+  EDGEDL_REQUIRE(layer.takes(inputs, outputs, constant_count, sizeof(Params)));
+  const Params& p = layer.params<Params>();
+  EDGEDL_REQUIRE(p.cell >= rnn && p.cell <= gru_reset_first && p.clip >= 0 && p.clip <= limit);
+  EDGEDL_REQUIRE(p.spare_bits >= 1 && p.spare_bits <= 15 && p.shift > -1024 && p.shift < 1024);
+  const View x = layer.input(), y = layer.output();
+  EDGEDL_REQUIRE(y.rank == 3 && y.shape[2] <= max_units);
+  const int units = y.shape[2], gates = p.cell == rnn ? 1 : p.cell == lstm ? 4 : 3;
+  const int pitch = pitch_of(layer, grain);
+  for (int index = 0; index < inputs + outputs; ++index) {
+    const View operand = layer.operand(index);
+    const bool is_c = inputs == 3 && (index == 2 || index == 4);
+    EDGEDL_REQUIRE(is_c ? can_carry(operand.type) : is_quantized(operand.type));
+    EDGEDL_REQUIRE(index == 0 || index == inputs || operand.size == y.shape[0] * units);
+  }
+  const View weights = layer.constant(weights_at), scales = layer.constant(scales_at);
+  const View bias = layer.constant(bias_at), table = layer.constant(table_at);
+  EDGEDL_REQUIRE(weights.type == Type::int8 || weights.type == Type::int16);
+  EDGEDL_REQUIRE(x.size == gates * y.size && weights.size == gates * units * pitch);
+  EDGEDL_REQUIRE(scales.type == Type::int16 && scales.size == gates * units);
+  EDGEDL_REQUIRE(bias.type == Type::int32 && bias.size == gates * units);
+  EDGEDL_REQUIRE(table.type == Type::int32 && table.size == segments + 1);
+  for (int i = 0; i < table.size; ++i) {
+    EDGEDL_REQUIRE(table.as<int32_t>()[i] >= 0 && table.as<int32_t>()[i] <= one);
+  }
+  EDGEDL_REQUIRE(layer.scratch_bytes() >= static_cast<size_t>(pitch) * scratch_per_unit);
+  return nullptr;
+}
+
+void run_recurrent(const Layer& layer, int grain, Dot* dot) {
+  Recurrence recurrence(layer, pitch_of(layer, grain), dot);
+  for (int sequence = 0; sequence < layer.output().shape[0]; ++sequence) {
+    recurrence.run_sequence(sequence);
+  }
+}
 
 extern const Kernel recurrent_kernel{check, run};
 
