@@ -25,7 +25,7 @@ def _binary(rng):
     inputs = [random_type(rng, shape), random_type(rng, (1,) * ones + shape[ones:])]
     if operator.name != "prelu" and rng.random() < 0.5:
         inputs.reverse()
-    power = operator.result_reach(*map(reach, inputs))
+    power = operator.result_reach(*map(reach, inputs)) - int(rng.choice([0, 0, 3, 10]))
     return operator.case(rng, inputs, *random_output(rng, power), **random_clamps(rng, power))
 
 

@@ -54,7 +54,7 @@ class Bands(Offer):
         return _LAYER_COST + self.rows.window.input_shape[0] * (image + self._height * row)
 
     def excess_bytes(self) -> int:
-        if not self.body.loop.inputs:
+        if not (self.body.loop.inputs and self.layer.node.params):
             return 0
         own = self.layer.node.params["weights"].nbytes
         pixels = prod(self.rows.window.output_shape[:3])  # each gains from what is spent

@@ -18,7 +18,7 @@ from edgedl.ops.layout import in_place
 from edgedl.ops.table import Table, direct_table, fraction_bits, interpolated_table, segment_starts
 
 # In the order of the kernel's enum, with the instructions for a vector of results.
-OPERATIONS = {"sum": 9, "product": 9, "prelu": 12, "lookup": 12, "interpolate": 41}
+OPERATIONS = {"sum": 9, "product": 9, "lifted": 10, "prelu": 12, "lookup": 12, "interpolate": 41}
 _LAYER_COST, _TILE_COST, _STAGING_COST = 350, 170, 3
 _LANES = VECTOR_BYTES // 2
 _MOST_LIFT = 14  # of a factor, which is an int16
@@ -58,7 +58,8 @@ class Map(Offer):
         half_bits = min(self.shift, _MOST_LIFT + 1)
         constants = np.empty((7, _LANES), np.int64)  # `Constants`
         constants[:3].T[:] = *stored_bounds(layer), 1 << half_bits >> 1
-        constants[3] = np.resize([*self.factors, 1 << (self.shift - half_bits)], _LANES)
+        factors = [*self.factors, 1 << (self.shift - half_bits)]
+        constants[3] = self.factors[0] if self.operation == "lifted" else np.resize(factors, _LANES)
         constants[4:].T[:] = 1 << 15, (1 << _WAY_BITS) // span, span - 1
         words = constants.astype("<u2").view("<i4").ravel()
         if self.table is not None:
@@ -85,17 +86,29 @@ def _map_of(layer: Layer) -> Map | None:
     if isinstance(operator, Convert):
         shift = min(layer.output.exponent - layer.input.exponent, 17)  # 17 leaves nothing of int16
         return Map(layer, "sum", max(shift, 0), (1 << max(-shift, 0), 0))
-    if not isinstance(operator, Sum | Mul | PRelu) or not (narrow := operator.narrow_params(layer)):
+    if not isinstance(operator, Sum | Mul | PRelu):
         return None
-    _, *factors, shift = narrow
     first = int(layer.input.shape != layer.output.shape)
     whole, other = (layer.inputs[index].shape for index in (first, 1 - first))
     if whole != layer.output.shape or not _repeats_in(other, whole):
         return None
+    if isinstance(operator, Mul):
+        return _product(layer, first)
+    if not (narrow := operator.narrow_params(layer)):
+        return None
+    _, *factors, shift = narrow
     if isinstance(operator, PRelu):
         return None if first else Map(layer, "prelu", shift, (factors[0], 0))
-    operation = "sum" if isinstance(operator, Sum) else "product"
-    return Map(layer, operation, shift, (factors[first], factors[1 - first]), first)
+    return Map(layer, "sum", shift, (factors[first], factors[1 - first]), first)
+
+
+def _product(layer: Layer, first: int) -> Map | None:
+    """A sum shifts only to the right, but a byte has room to move left in its lane."""
+    shift = layer.output.exponent - sum(kind.exponent for kind in layer.inputs)
+    if shift >= 0:
+        return Map(layer, "product", shift, first=first)
+    has_room = layer.inputs[first].itemsize == 1 and shift > -8
+    return Map(layer, "lifted", 0, (1 << -shift, 0), first) if has_room else None
 
 
 def _repeats_in(part: Shape, whole: Shape) -> bool:

@@ -33,13 +33,14 @@ static_assert(sizeof(Constants) == MAP_TABLE, "as the assembly has it");
 using Mapper = void(uint8_t* y, const int16_t* a, const int16_t* b, int groups,
                     const Constants* constants, int shift);
 extern "C" Mapper PIE_SYMBOL(sum_8), PIE_SYMBOL(sum_16), PIE_SYMBOL(product_8),
-    PIE_SYMBOL(product_16), PIE_SYMBOL(prelu_8), PIE_SYMBOL(prelu_16), PIE_SYMBOL(lookup_8),
-    PIE_SYMBOL(lookup_16), PIE_SYMBOL(interpolate_8), PIE_SYMBOL(interpolate_16);
+    PIE_SYMBOL(product_16), PIE_SYMBOL(lifted_8), PIE_SYMBOL(lifted_16), PIE_SYMBOL(prelu_8),
+    PIE_SYMBOL(prelu_16), PIE_SYMBOL(lookup_8), PIE_SYMBOL(lookup_16), PIE_SYMBOL(interpolate_8),
+    PIE_SYMBOL(interpolate_16);
 
 namespace {
 
 // In the order of OPERATIONS in edgedl/compiler/kernels/esp32s3/maps.py.
-enum Operation { sum, product, prelu, lookup, interpolate, operation_count };
+enum Operation { sum, product, lifted, prelu, lookup, interpolate, operation_count };
 
 struct Params {
   int32_t operation;
@@ -60,6 +61,7 @@ int64_t interpolated(const Constants& c, int16_t x) {
 
 int64_t total(Operation operation, const Constants& c, int32_t a, int32_t b) {
   if (operation == sum) return int64_t{a * c.factors[0]} + b * c.factors[1];
+  if (operation == lifted) return int16_t(a * c.factors[0]) * b;
   if (operation == interpolate) return interpolated(c, int16_t(a));
   return a * (operation == prelu && a >= 0 ? c.factors[0] : b);
 }
@@ -79,6 +81,7 @@ void map_twin(const Params& p, const Constants& c, const View& y, const int16_t*
 Mapper* const routines[operation_count][2] = {
     {PIE_ROUTINE(sum_8), PIE_ROUTINE(sum_16)},
     {PIE_ROUTINE(product_8), PIE_ROUTINE(product_16)},
+    {PIE_ROUTINE(lifted_8), PIE_ROUTINE(lifted_16)},
     {PIE_ROUTINE(prelu_8), PIE_ROUTINE(prelu_16)},
     {PIE_ROUTINE(lookup_8), PIE_ROUTINE(lookup_16)},
     {PIE_ROUTINE(interpolate_8), PIE_ROUTINE(interpolate_16)}};

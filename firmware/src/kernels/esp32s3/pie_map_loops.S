@@ -54,6 +54,11 @@
     ee.vld.128.ip q1, second, 16
 .endm
 
+.macro add_lifted  // a product that is shifted left: every factor is the same
+    ee.vmul.s16 q0, q0, factors
+    add_product
+.endm
+
 .macro add_prelu
     ee.zero.q q3
     ee.vmax.s16 q2, q0, q3
@@ -67,6 +72,7 @@ routine \name
     load_constants
     ee.vld.128.ip q0, first, 16
     ee.vld.128.ip q1, second, 16
+    ssai 0
     loop groups, .Lend\@
     ee.zero.qacc
     ee.vsmulas.s16.qacc half, factors, 2
@@ -135,6 +141,8 @@ arithmetic PIE_SYMBOL(sum_8), add_sum, 1
 arithmetic PIE_SYMBOL(sum_16), add_sum, 2
 arithmetic PIE_SYMBOL(product_8), add_product, 1
 arithmetic PIE_SYMBOL(product_16), add_product, 2
+arithmetic PIE_SYMBOL(lifted_8), add_lifted, 1
+arithmetic PIE_SYMBOL(lifted_16), add_lifted, 2
 arithmetic PIE_SYMBOL(prelu_8), add_prelu, 1
 arithmetic PIE_SYMBOL(prelu_16), add_prelu, 2
 lookup PIE_SYMBOL(lookup_8), 1
