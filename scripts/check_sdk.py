@@ -33,7 +33,14 @@ from edgedl.support.cache import fingerprint
 
 ARDUINO = Path(__file__).parents[1] / "tests" / "support" / "arduino"
 DEBIAN_GCC = {"rv32": "riscv64-unknown-elf", "xtensa": "xtensa-lx106-elf"}
+FLAGS = {
+    "rv32": ["-march=rv32imac_zicsr_zifencei", "-mabi=ilp32"],
+    "xtensa": ["-D__IEEE_LITTLE_ENDIAN"],  # Debian's newlib does not know Xtensa
+}
 NEWLIB = Path("/usr/include/newlib")  # Debian has its headers for Arm only, but they serve
+NEWLIB_ALONE = (
+    f"-nostdinc -iwithprefix include -iwithprefix include-fixed -idirafter{NEWLIB}".split()
+)
 # Espressif's libraries have threads, and Arm's do not.
 THREADS = "_GLIBCXX_HAS_GTHREADS _POSIX_THREADS _POSIX_TIMEOUTS _UNIX98_THREAD_MUTEX_ATTRIBUTES"
 HEADER_PATCHES = {
@@ -48,7 +55,7 @@ UNUSED_SUBMODULES = ["mbedtls", "mqtt"]  # without which CMake would stop
 COMPILER = """#!/bin/sh
 for word; do
   shift
-  case $word in -march=*|-mabi=*|--specs=*|-mfix-esp32*) ;; *) set -- "$@" "$word" ;; esac
+  case $word in -march=*|-mabi=*|--specs=*|-mfix-esp32*|-mdisable-hardware-*) ;; *) set -- "$@" "$word" ;; esac
 done
 exec {command} "$@"
 """
@@ -107,8 +114,7 @@ class Build:
     def _put_compilers_on_path(self) -> None:
         tools, debian = self.folder / "tools", DEBIAN_GCC[self.chip.isa]
         self.prefix = "riscv32-esp-elf" if self.links else f"xtensa-{self.chip.name}-elf"
-        flags = [f"-isystem{tools}", f"-idirafter{NEWLIB}"]
-        flags += ["-march=rv32imac_zicsr_zifencei", "-mabi=ilp32"] if self.links else []
+        flags = [*FLAGS[self.chip.isa], *NEWLIB_ALONE, f"-isystem{tools}", "-fmax-errors=5"]
         commands = {
             name: [f"{debian}-{name}"] for name in ("ar", "ranlib", "objdump", "nm", "size")
         }
