@@ -46,7 +46,9 @@ THREADS = "_GLIBCXX_HAS_GTHREADS _POSIX_THREADS _POSIX_TIMEOUTS _UNIX98_THREAD_M
 HEADER_PATCHES = {
     "bits/gthr-default.h": "#include <bits/gthr-posix.h>\n",
     # The SDK declares this for newlib 4.3, and Debian has 3.3.
-    "sys/reent.h": "#define _global_impure_ptr older\n#include_next <sys/reent.h>\n#undef _global_impure_ptr\n",
+    "sys/reent.h": (
+        "#define _global_impure_ptr older\n#include_next <sys/reent.h>\n#undef _global_impure_ptr\n"
+    ),
 }
 # What the firmware and the examples include. These bring in the components that they need.
 COMPONENTS = ["main", "driver", "esp_psram", "esptool_py"]
@@ -55,7 +57,10 @@ UNUSED_SUBMODULES = ["mbedtls", "mqtt"]  # without which CMake would stop
 COMPILER = """#!/bin/sh
 for word; do
   shift
-  case $word in -march=*|-mabi=*|--specs=*|-mfix-esp32*|-mdisable-hardware-*) ;; *) set -- "$@" "$word" ;; esac
+  case $word in
+    -march=*|-mabi=*|--specs=*|-mfix-esp32*|-mdisable-hardware-*) ;;
+    *) set -- "$@" "$word" ;;
+  esac
 done
 exec {command} "$@"
 """
