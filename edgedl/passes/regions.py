@@ -13,7 +13,7 @@ import numpy as np
 from edgedl.core.graph import Node
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
-from edgedl.ops.functions import COMBINATIONS, Steps
+from edgedl.ops.functions import COMBINATIONS, Steps, stays_non_negative
 from edgedl.passes.editor import Editor
 from edgedl.passes.operands import MAX_PROBE_ELEMENTS, bounds_of, uniform
 from edgedl.passes.tables import as_table, clip_of, steps_of
@@ -22,6 +22,7 @@ Region = tuple[str, list[Node]]  # a value, and nodes in order that read no othe
 
 _MAX_NODES = 24
 _MAX_STEPS = 128  # a value that is read twice is written out twice
+_LEAST_LOG = -87.0  # of a float32
 _NORMALISING = ("add", "sub", "mul", "div", "table", "convert", "reduce_mean", "layer_norm")
 _ACTIVATIONS = ("silu", "hard_swish", "gelu", "gelu_tanh")
 _FAR = np.geomspace(8, 1e9, 60)
@@ -89,6 +90,32 @@ def skip_index_arithmetic(editor: Editor, node: Node) -> bool:
         if alike and editor.shape(source) == editor.shape(node.inputs[1]):
             editor.rewrite(node, "take", [node.inputs[0], source], node.attrs)
             return True
+    return False
+
+
+def recognise_shares(editor: Editor, node: Node) -> bool:
+    """Sigmoids over their sum are a softmax of their logarithms, which holds when all are tiny."""
+
+    def belongs(member: Node) -> bool:
+        computed = editor.graph.constants.keys().isdisjoint(member.inputs)
+        return computed and member.op in ("add", "div", "table", "reduce_sum")
+
+    for source, members in _regions(editor, node, belongs) if node.op == "div" else ():
+        table, shape = editor.producer(source), editor.shape(source)
+        steps = table.attrs["steps"] if table and table.op == "table" else []
+        is_exponential = any(step[0] in ("sigmoid", "exp") for step in steps)
+        if not table or not is_exponential or math.prod(shape) > MAX_PROBE_ELEMENTS:
+            continue
+        if shape != editor.shape(node.outputs[0]) or not stays_non_negative(steps, False):
+            return False
+        probes = np.random.default_rng(0).uniform(0.1, 1, (*shape, 3)) * [1e-20, 1, 1e6]
+        probes = np.moveaxis(probes, -1, 0).astype(np.float32)
+        if not np.allclose(_run(members, {source: probes}), probes / probes.sum(-1, keepdims=True)):
+            return False
+        attrs = {"steps": [*steps, ["log"], ["clip", _LEAST_LOG, None]]}
+        logs = editor.insert("table", f"{source}/log", table.inputs, attrs)
+        editor.rewrite(node, "softmax", [logs], {"axis": len(shape) - 1})
+        return True
     return False
 
 

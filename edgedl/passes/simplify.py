@@ -39,6 +39,7 @@ _RULES = (
     affine.divide_as_multiply,
     regions.recognise_activation,
     regions.recognise_layer_norm,
+    regions.recognise_shares,
     regions.skip_index_arithmetic,
     masks.bound_computed_mask,
     tables.chain,

@@ -44,6 +44,14 @@ def logistic_regression(net, x):
     return label, net.ZipMap(shares, classlabels_int64s=[-7, 3, 90000], **ML)
 
 
+def one_against_the_rest(net, x):
+    """Often no class claims the sample, and all sigmoids are tiny."""
+    weights = {"coefficients": numbers(net, 12), "intercepts": [-12.0] * 3}
+    attrs = {"classlabels_ints": [0, 1, 2], "post_transform": "LOGISTIC", **weights, **ML}
+    label, scores = net.LinearClassifier(x, outputs=2, **attrs)
+    return label, net.Normalizer(scores, norm="L1", **ML)
+
+
 def perceptrons(net, x):
     hidden = net.Relu(net.MatMul(x, net.random(4, 8)))
     shares = net.Softmax(net.MatMul(hidden, net.random(8, 3) / 2))
@@ -60,6 +68,7 @@ def regression(net, x):
 
 MODELS = {
     "logistic regression": logistic_regression,
+    "one against the rest": one_against_the_rest,
     "perceptrons": perceptrons,
     "regression": regression,
     "svm of two": lambda net, x: linear_svm(net, x, 2),

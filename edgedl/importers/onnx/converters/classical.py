@@ -34,6 +34,8 @@ def _normalizer(site: Site) -> str:
     source = site.builder.graph.producer(x)
     if norm == "L1" and source and source.op == "softmax" and source.attrs["axis"] == axis:
         return x
+    if norm == "L1" and source and source.attrs.get("steps") == [["sigmoid"]]:
+        return site.add("div", x, site.add("reduce_sum", x, axes=[axis]))  # positive, so shares
     return emit.unit_length(
         site.builder, site.name, x, axis, {"L1": 1, "L2": 2, "MAX": math.inf}[norm]
     )
