@@ -14,7 +14,7 @@ from edgedl.errors import InputError, require
 from edgedl.files.container import reading
 from edgedl.files.disk import PathLike
 from edgedl.files.suffixes import TRAINED_MODEL
-from edgedl.importers.state_ports import likely_pairs, pair_states, proposal
+from edgedl.importers.state_ports import likely_pairs, pair_states, proposal, with_state_shapes
 from edgedl.ops.custom import CustomOperator
 from edgedl.passes.feedback import refine_loops
 from edgedl.passes.histories import regroup_states
@@ -37,6 +37,10 @@ def import_float(
     given = {"input_shapes": input_shapes, "state": state, "constants": constants}
     for key, by_name in given.items():
         require(isinstance(by_name, Mapping | None), f"{key} must be a dict, by the inputs' names")
+    if state:
+        input_shapes = with_state_shapes(
+            _reader(path).declared_ports(path)[0], state, input_shapes or {}
+        )
     graph = _reader(path).read(path, input_shapes, custom, constants)
     graph = pair_states(graph, state) if state else graph
     with reading(path):

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from edgedl.core.graph import Graph, State
+from edgedl.core.graph import Graph, Shape, State
 from edgedl.errors import require
 
 _STATE_WORDS = re.compile(r"state|cache|hidden|mem|hist|buffer|context|^[hc](?![a-z])", re.I)
@@ -42,6 +42,18 @@ def pair_states(graph: Graph, pairs: Mapping[str, str]) -> Graph:
     others = [port for port in graph.outputs if port.name not in pairs.values()]
     graph.outputs = others or graph.outputs[:1]
     return graph
+
+
+def with_state_shapes(
+    inputs: Sequence[Declared], pairs: Mapping[str, str], given: Mapping[str, Shape]
+) -> dict[str, Shape]:
+    """A state's one free axis is the batch, wherever it lies: PyTorch has the layers first."""
+    shapes = {
+        port.name: tuple(size or 1 for size in port.shape)
+        for port in inputs
+        if port.name in pairs and port.shape and port.shape.count(None) == 1
+    }
+    return {**shapes, **given}
 
 
 def proposal(inputs: Sequence[Declared], outputs: Sequence[Declared]) -> str:

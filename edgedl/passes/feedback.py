@@ -131,12 +131,22 @@ def _add_outside_last(graph: Graph) -> None:
 def _clamp_before_flat_functions(graph: Graph) -> None:
     for node in graph.nodes:
         value = node.outputs[0]
-        if operator_of(node).clamps and not bounds_of(node) and not graph.is_output(value):
-            reach = max(map(_flat_beyond, graph.consumers(value)), default=np.inf)
-            if reach < np.inf:
+        if operator_of(node).clamps and not bounds_of(node):
+            if (reach := _flat_beyond(graph, value)) < np.inf:
                 node.attrs = node.attrs | {"min": -reach, "max": reach}
 
 
-def _flat_beyond(node: Node) -> float:
-    steps = node.attrs["steps"] if node.op == "table" else None
-    return _FLAT_BEYOND.get(steps[0][0], np.inf) if steps else np.inf
+def _flat_beyond(graph: Graph, value: str) -> float:
+    """The magnitude beyond which none of its readers tells a difference."""
+
+    def reach(node: Node) -> float:
+        if operator_of(node).picks and len(node.inputs) == 1:
+            return _flat_beyond(graph, node.outputs[0])
+        steps = node.attrs["steps"] if node.op == "table" else None
+        return _FLAT_BEYOND.get(steps[0][0], np.inf) if steps else np.inf
+
+    return (
+        np.inf
+        if graph.is_output(value)
+        else max(map(reach, graph.consumers(value)), default=np.inf)
+    )

@@ -50,6 +50,9 @@ def slice_of_slice(editor: Editor, node: Node) -> bool:
 def join_of_joins(editor: Editor, node: Node) -> bool:
     if node.op != "concat":
         return False
+    if len(node.inputs) == 1:
+        editor.rewrite(node, "reshape", node.inputs, {"shape": list(editor.shape(node.inputs[0]))})
+        return True
     parts = []
     for value in node.inputs:
         inner = editor.private_producer(value)

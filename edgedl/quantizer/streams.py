@@ -68,11 +68,19 @@ def in_closed_loop(
     return found
 
 
-def fed_back(graph: Graph) -> list[str]:
-    """The values on loops and those that enter them, whose errors add up from step to step."""
+def fed_back(graph: Graph) -> set[str]:
+    """The values on loops and all that lead to them, whose errors add up from step to step."""
     loops = [stage.loop for stage in stages(graph)]
     computing = [loop for loop in loops if not all(operator_of(n).keeps_type for n in loop)]
-    return [value for loop in computing for node in loop for value in node.inputs + node.outputs]
+    pending = [value for loop in computing for node in loop for value in node.outputs]
+    sources = {value: node.inputs for node in graph.nodes for value in node.outputs}
+    sources |= {state.input: [state.output] for state in graph.states}
+    found: set[str] = set()
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += sources.get(value, [])
+    return found
 
 
 def running_sums(graph: Graph, groups: Mapping[str, list[str]]) -> list[str]:

@@ -218,3 +218,16 @@ def test_tflite_variables_are_state(tmp_path, start):
     (expected,) = run_litert(path, {"t0": data}).values()
     np.testing.assert_allclose(run_float(graph, data), expected, atol=1e-5)
     assert ("slide" in kinds(graph)) == (start == 0)
+
+
+@pytest.mark.parametrize("name", ["okay_nabu", "hey_jarvis"])
+def test_a_quantized_file_s_histories_slide_too(shared, name):
+    graph = import_float(shared / "audio" / f"{name}.tflite")
+    assert graph.states
+    assert {graph.producer(state.output).op for state in graph.states} == {"slide"}
+
+
+def test_a_state_s_free_axis_is_the_batch(net):
+    x, h = net.input(1, 1, 3), net.input(1, 1, 4, declared=[1, None, 4])
+    y, last = recurrent(net, "GRU", x, 3, 4, [h])
+    check_loop(net, net.save(y, last), {h: last})

@@ -45,10 +45,9 @@ def add_inputs(
     uncast = {name for node in graph.node if not _casts_to_float(node) for name in node.input}
     values: dict[str, Operand] = {}
     problems: list[str] = []
-    batch_sizes: dict[str, int] = {}
     for info in inputs:
         try:
-            shape = _shape(info, given.get(info.name), batch_sizes)
+            shape = _shape(info, given.get(info.name))
             if info.name in constants:
                 element = helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
                 values[info.name] = settle_value(info.name, shape, element, constants[info.name])
@@ -77,8 +76,7 @@ def _dtype(info: ValueInfoProto, read_uncast: bool) -> str:
     return "int32"
 
 
-def _shape(info: ValueInfoProto, given: Shape | None, batch_sizes: dict[str, int]) -> Shape:
-    """`batch_sizes` has the earlier inputs' first axes by name: a state has that axis elsewhere."""
+def _shape(info: ValueInfoProto, given: Shape | None) -> Shape:
     name, tensor = info.name, info.type.tensor_type
     if not tensor.HasField("shape"):
         require(given, f"the input '{name}' has no shape: give --input-shape {name}=SIZES")
@@ -87,8 +85,4 @@ def _shape(info: ValueInfoProto, given: Shape | None, batch_sizes: dict[str, int
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or "?"
         for dim in tensor.shape.dim
     ]
-    if given is None:
-        sizes[1:] = [batch_sizes.get(size, size) for size in sizes[1:]]
-    if sizes and tensor.shape.dim[0].dim_param:
-        batch_sizes.setdefault(sizes[0], given[0] if given else 1)
     return settle_shape(name, sizes, given)
