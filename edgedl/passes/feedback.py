@@ -130,10 +130,9 @@ def _add_outside_last(graph: Graph) -> None:
 
 def _clamp_before_flat_functions(graph: Graph) -> None:
     for node in graph.nodes:
-        value = node.outputs[0]
-        if operator_of(node).clamps and not bounds_of(node):
-            if (reach := _flat_beyond(graph, value)) < np.inf:
-                node.attrs = node.attrs | {"min": -reach, "max": reach}
+        is_free = operator_of(node).clamps and not bounds_of(node)
+        if is_free and (reach := _flat_beyond(graph, node.outputs[0])) < np.inf:
+            node.attrs = node.attrs | {"min": -reach, "max": reach}
 
 
 def _flat_beyond(graph: Graph, value: str) -> float:

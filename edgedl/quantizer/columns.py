@@ -45,7 +45,8 @@ class Columns:
         if len(moved) > _MANY_COLUMNS:
             sizes = np.log(by_column[group] / np.median(by_column[moved])) / np.log(_LIKE_VARIANCES)
             group = np.round(sizes - np.round(sizes.min())).astype(int)
-        group *= not as_one
+        # So many columns at each step of a stream are a spectrum, whose weak bins matter less.
+        group *= not (as_one or (graph.states and len(moved) > _MANY_COLUMNS))
         groups, part = np.unique(np.where(is_probability, -1, group[column]), return_inverse=True)
         part = part.reshape(variance.shape)
         signal = _means(part, variance)

@@ -14,13 +14,14 @@ from edgedl.core.numerics import Array
 from edgedl.ops.reference import Batches
 from edgedl.passes.editor import editable_copy
 from edgedl.quantizer.columns import Columns
+from edgedl.quantizer.headroom import USUAL_HEADROOM
 from edgedl.quantizer.output_units import even_out
 from edgedl.quantizer.ranges import Range, float_values, spread_of
 from edgedl.quantizer.samples import Split
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.units import Units, change_input_units
 
-# Of an input that is rounded to 8 bits: error over signal at the outputs, and how many times
+# Of an input that is rounded: error over signal at the outputs, and how many times
 # smaller a scale for each feature has to make that.
 _HARMFUL_NOISE, _INPUT_GAIN = 0.01, 10
 _UNLIKE_SPANS = 4  # below this ratio, no axis can gain that much
@@ -29,14 +30,20 @@ _HARMFUL_CONTRAST = {8: 32, 16: 128}
 _OUTPUT_GAIN = 4
 
 
-def scale_inputs(graph: Graph, split: Split, plain: Container[str]) -> tuple[Graph, Split]:
-    """The new graph, and the samples in its units. The values in `plain` keep theirs."""
+def scale_inputs(
+    graph: Graph, split: Split, plain: Container[str], wide: Container[str]
+) -> tuple[Graph, Split]:
+    """The new graph, and the samples in its units. The values in `plain` keep theirs.
+
+    Those in `wide` will have 16 bits in any case.
+    """
     graph, changes = editable_copy(graph), {}
     trials = Sensitivity(graph, graph.types, split.for_quick_trials(graph))
     for index, port in enumerate(graph.inputs):
         if port.value in plain or graph.is_output(port.value) or port.scale:
             continue
-        if found := _input_features(port.value, split, trials):
+        steps = 2**15 // USUAL_HEADROOM if port.value in wide else 127
+        if found := _input_features(port.value, split, trials, steps):
             changes[port.value] = found[1]
             graph.inputs[index] = _scaled(port, graph.types[port.value], *found)
     if not changes:
@@ -45,13 +52,15 @@ def scale_inputs(graph: Graph, split: Split, plain: Container[str]) -> tuple[Gra
     return graph, replace(split, batches=in_model_units(graph, split.batches))
 
 
-def _input_features(value: str, split: Split, trials: Sensitivity) -> tuple[int, Units] | None:
+def _input_features(
+    value: str, split: Split, trials: Sensitivity, steps: int
+) -> tuple[int, Units] | None:
     """The axis along which units would help the most, if any are needed."""
     low, high = split.extremes(value)
     magnitude = max(-low.min(), high.max())
 
     def noise(units: Units) -> float:
-        step, middle = units.scale / 127, units.offset
+        step, middle = units.scale / steps, units.offset
         return trials.noise_of({value: lambda x: np.rint((x - middle) / step) * step + middle})
 
     candidates = {}
