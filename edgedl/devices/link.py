@@ -7,7 +7,8 @@ from abc import ABC, abstractmethod
 from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.devices import diagnosis
 from edgedl.devices.framing import Decoder, Frame, encode
-from edgedl.devices.protocol import MAX_PAYLOAD, Answer, Command, Reader, malformed, packed
+from edgedl.devices.packing import Packer
+from edgedl.devices.protocol import MAX_PAYLOAD, Answer, Command, Reader, malformed
 from edgedl.errors import DeviceError, InputError
 from edgedl.support.text import printable
 
@@ -43,6 +44,7 @@ class Link:
         self._name = name
         self._transport: Transport | None = transport
         self._decoder = Decoder()
+        self._packer = Packer()
         self._sequence = 0
 
     def close(self) -> None:
@@ -57,10 +59,14 @@ class Link:
 
     def request(self, command: Command, fields: bytes = b"", data: bytes = b"") -> Reader:
         """Runs a command. The device stores `data` as it comes, so it may be of any length."""
-        data, room = packed(data), max(MAX_PAYLOAD - len(fields), 0)
-        reply = self._message(command, fields + data[:room])
-        for start in range(room, len(data), MAX_PAYLOAD):
-            self._message(Command.DATA, data[start : start + MAX_PAYLOAD])
+        try:
+            data, room = self._packer.pack(data), max(MAX_PAYLOAD - len(fields), 0)
+            reply = self._message(command, fields + data[:room])
+            for start in range(room, len(data), MAX_PAYLOAD):
+                self._message(Command.DATA, data[start : start + MAX_PAYLOAD])
+        except BaseException:  # a refusal, or Ctrl-C
+            self._packer.forget()
+            raise
         return Reader(reply)
 
     def _message(self, command: Command, payload: bytes) -> bytes:

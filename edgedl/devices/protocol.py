@@ -1,6 +1,5 @@
 """The numbers and fields of docs/protocol.md. firmware/app/protocol.hpp has the same numbers."""
 
-import re
 import struct
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -11,9 +10,8 @@ import numpy as np
 
 from edgedl.errors import DeviceError, InputError
 
-VERSION = 1
+VERSION = 2
 MAX_PAYLOAD = 247
-_ZERO_RUN = b"\xa7"
 
 _Choice = TypeVar("_Choice")
 
@@ -46,14 +44,6 @@ def text(value: str) -> bytes:
     if not isinstance(value, str) or "\0" in value:
         raise InputError(f"{value!r} is not a string without NUL characters")
     return value.encode(errors="replace") + b"\0"
-
-
-def packed(data: bytes) -> bytes:
-    """Bulk data with its runs of zeros shortened, which make up much of a small image."""
-    escaped = (
-        part.replace(_ZERO_RUN, _ZERO_RUN + b"\0") for part in re.split(b"(\0{3,255})", data)
-    )
-    return b"".join(_ZERO_RUN + bytes([len(p)]) if i % 2 else p for i, p in enumerate(escaped))
 
 
 def names(values: Sequence[str]) -> bytes:

@@ -71,7 +71,10 @@ const char* App::secure_spare() {
 
 const char* App::handle(Command command, Reader& request, Writer& reply) {
   const Redirection redirection(*this, command == Command::call ? &reply : nullptr);
-  if (command != Command::data) destination_ = {};
+  if (command != Command::data) {
+    destination_ = {};
+    unpacker_.begin();
+  }
   const char* problem = dispatch(command, request, reply);
   return *failure_ ? failure_ : request.ok() ? problem : malformed;
 }
@@ -86,12 +89,12 @@ const char* App::dispatch(Command command, Reader& request, Writer& reply) {
       reset();
       return nullptr;
     case Command::data:
-      return destination_.append(request.rest());
+      return unpacker_.unpack(request.rest(), destination_);
 
     case Command::put:
       EDGEDL_TRY(secure_spare());
       EDGEDL_TRY(put(request));
-      return destination_.append(request.rest());
+      return unpacker_.unpack(request.rest(), destination_);
     case Command::get:
     case Command::digest:
       return describe(request.text(), command == Command::digest, reply);
@@ -116,13 +119,13 @@ const char* App::dispatch(Command command, Reader& request, Writer& reply) {
     case Command::upload: {
       const size_t image_bytes = request.count();
       EDGEDL_TRY(runner_.begin_upload(image_bytes, request.count(), &destination_));
-      return destination_.append(request.rest());
+      return unpacker_.unpack(request.rest(), destination_);
     }
     case Command::load:
       return runner_.load(request.byte(), reply);
     case Command::input:
       EDGEDL_TRY(runner_.open_input(request.integer(), &destination_));
-      return destination_.append(request.rest());
+      return unpacker_.unpack(request.rest(), destination_);
     case Command::run:
       return runner_.run(reply);
     case Command::step:

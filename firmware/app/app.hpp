@@ -3,6 +3,7 @@
 
 #include "runner.hpp"
 #include "tensors.hpp"
+#include "unpacker.hpp"
 
 namespace edgedl::app {
 
@@ -42,6 +43,7 @@ class App final : private Handler {
   TensorTable tensors_;
   Runner runner_;
   Destination destination_;
+  Unpacker unpacker_;
   void* spare_ = nullptr;
   char failure_[192] = {};  // the first that a Tensor reported during this command
 };

@@ -5,9 +5,7 @@
 
 namespace edgedl::app {
 
-constexpr uint8_t protocol_version = 1;
-// In bulk data, this and then n stand for n zeros, or if n is 0, for this byte itself.
-constexpr uint8_t zero_run = 0xa7;
+constexpr uint8_t protocol_version = 2;
 
 enum class Command : uint8_t {
   hello = 1,
