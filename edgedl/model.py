@@ -53,6 +53,11 @@ class Model:
     def outputs(self) -> list[PortInfo]:
         return [self._describe(port) for port in self._graph.outputs]
 
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        """Their names, by index, if the model was given any."""
+        return self._graph.classes
+
     def run(self, x: Any, threads: int = 1) -> Any:
         """Runs a batch, with the very arithmetic of the chip.
 

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgedl.core.batches import Data, named_by_frames
+from edgedl.core.batches import Data, as_samples, by_name, named_by_frames
 from edgedl.core.graph import Graph, Shape
 from edgedl.core.targets import chip_named
 from edgedl.errors import InputError, require
@@ -17,13 +17,18 @@ from edgedl.host.plugins import Plugin, bind, load_plugins, operators_by_name
 from edgedl.model import Model, graph_of
 from edgedl.passes.validation import check_graph
 from edgedl.stages import Stages
+from edgedl.stages.camera import picture_input
+from edgedl.stages.detection import heads_of, seen_port, with_detection
 from edgedl.stages.joining import join, joined_inputs, pass_through
+from edgedl.stages.naming import class_names
 
 # Imported late, so that loading a quantized model does not wait for ONNX.
 if TYPE_CHECKING:
     from edgedl.files.data import Dataset, Stated
     from edgedl.quantizer import Options
     from edgedl.quantizer.recipe import Quantized
+
+_DARKEST_BYTES = 8  # pictures whose brightest pixel is below this are normalised already
 
 
 def quantize_model(
@@ -73,16 +78,20 @@ def quantize_file(
 ) -> tuple[Model, "Quantized"]:
     """The model, and what the quantizer has to report of it. `reading` is for `import_float`."""
     from edgedl.files import data
-    from edgedl.importers import advising_on_inputs, import_float
+    from edgedl.importers import advising_on_inputs, import_float, ultralytics_names
     from edgedl.quantizer.recipe import quantize
 
     loaded = load_plugins(plugins)
     stages = stages or Stages()
     with advising_on_inputs(path, reading.get("state"), reading.get("constants")):
-        graph = stages.prepared(import_float(path, custom=operators_by_name(loaded), **reading))
+        custom, detects = operators_by_name(loaded), bool(stages.detect)
+        graph = stages.prepared(import_float(path, custom=custom, all_boxes=detects, **reading))
+        heads = heads_of(graph) if detects else None
+        graph, noted = (heads.graph, ultralytics_names(path)) if heads else (graph, None)
+        names = class_names(stages.classes, noted, heads or graph)
         front = stages.front(graph, options.rounding)
         if isinstance(calibration, str | os.PathLike):
-            dataset = data.read_data(calibration, joined_inputs(front, graph), stated)
+            dataset = data.read_data(calibration, joined_inputs(front, graph), stated, names)
             graph.inputs = dataset.naming(graph.inputs)
             calibration, labels = dataset.inputs, dataset.labels if labels is None else labels
         else:
@@ -92,12 +101,40 @@ def quantize_file(
             if calibration is None:
                 raise InputError("a model with a front stage needs calibration data: give --calib")
             calibration = pass_through(front, graph, calibration)
-            options = replace(options, plain_io=True)
+        if heads:
+            options = _for_yolo(options, graph, calibration, is_stock=noted is not None)
+        options = replace(options, plain_io=True) if front or heads else options
         result = quantize(graph, calibration, options, labels, progress)
-    if front:
-        result.graph = join(front, result.graph)
-        result.unwidened = result.unwidened and join(front, result.unwidened)
+
+    def completed(network: Graph) -> Graph:
+        whole = join(front, network) if front else network
+        if heads:
+            whole = with_detection(replace(heads, graph=whole), stages.limits, seen_port(whole))
+        first, *others = whole.outputs
+        return replace(whole, outputs=[replace(first, classes=names), *others])
+
+    result.graph = completed(result.graph)
+    result.unwidened = result.unwidened and completed(result.unwidened)
     return Model(result.graph, loaded), result
+
+
+def _for_yolo(options: "Options", graph: Graph, data: Data | None, is_stock: bool) -> "Options":
+    """YOLO takes pixels from 0 to 1, so pictures of bytes have to be divided."""
+    from edgedl.quantizer.plausibility import warn
+
+    if data is None or any(map(_is_given, (options.mean, options.std))):
+        return options
+    port = picture_input(graph, "--detect")
+    if as_samples(port, by_name(graph.inputs, data)[port.name]).max() < _DARKEST_BYTES:
+        return options
+    if is_stock:
+        return replace(options, std=255)
+    warn("the network gets pixels from 0 to 255: most YOLO models need --std 255, others --std 1")
+    return options
+
+
+def _is_given(numbers: object) -> bool:
+    return bool(numbers) if isinstance(numbers, Mapping) else numbers is not None
 
 
 def load(path: PathLike, plugins: Iterable[PathLike] = (), *, target: str | None = None) -> Model:
@@ -127,7 +164,7 @@ def read_data(
     from edgedl.files import data
 
     require(isinstance(model, Model), "the model must come from edgedl.load")
-    return data.read_data(path, graph_of(model).inputs, data.Stated(columns, label))
+    return data.read_data(path, graph_of(model).inputs, data.Stated(columns, label), model.classes)
 
 
 def adopt(graph: Graph, plugins: Sequence[Plugin]) -> None:

@@ -41,9 +41,9 @@ def quantize_network(
     **settings: Any,
 ) -> None:
     """Writes an `.edl` model, and reports its SQNR, flash and RAM."""
-    stages = Stages.taken_from(settings)
+    labels, stages = settings["classes"], Stages.taken_from(settings)
     options = Options(layers=dict(layers), mean=_per_input(mean), std=_per_input(std), **settings)
-    check_output(output, [source, calib, *plugins], [".edl"])
+    check_output(output, [source, calib, labels, *plugins], [".edl"])
     with progress_bar() as progress:
         model, result = quantize_file(
             source,
@@ -75,7 +75,9 @@ def _per_input(given: _Numbers) -> PerInput:
 
 def _describe(result: Quantized) -> dict[str, Any]:
     model = describe_model(result.graph, DEFAULT_CHIP)
-    report = {key: model[key] for key in ("inputs", "outputs", "image_bytes", "arena_bytes")}
+    report = {
+        key: model[key] for key in ("inputs", "outputs", "classes", "image_bytes", "arena_bytes")
+    }
     accuracy = result.accuracy
     report["left_out"] = result.left_out
     report["held_out"] = accuracy.samples if accuracy else 0
@@ -103,6 +105,13 @@ def _print(report: dict[str, Any], accuracy: Accuracy | None) -> None:
                 say("  with a scale and an offset for each feature: in C++, use set() and get()")
             if port["columns"]:
                 say(f"  columns: {listed(port['columns'])}")
+    if (stage := report["outputs"][0]["stage"]) and stage["kind"] == "yolo":
+        say(
+            f"up to {stage['max_boxes']} boxes with a score above {stage['min_score']:g}, "
+            "as left, top, right and bottom in the input's pixels"
+        )
+    if classes := report["classes"]:
+        say(f"classes: {listed(classes)}")
     if widening := report.get("widening"):
         say(
             f"accuracy took 16 bits in {len(widening['layers'])} more of the layers, for "

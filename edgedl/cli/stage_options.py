@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from edgedl.cli import options
+
 _OPTIONS = [
     click.option(
         "--camera",
@@ -17,6 +19,19 @@ _OPTIONS = [
         help="How a frame or a photo gets the network's proportions.",
     ),
     click.option("--bgr", is_flag=True, help="With --camera: the network takes blue first."),
+    click.option(
+        "--detect", type=click.Choice(["yolo"]), help="End a detector in a list of boxes."
+    ),
+    click.option("--min-score", type=float, help="That a box must exceed.  [default: 0.25]"),
+    click.option("--max-iou", type=float, help="Of two boxes of a class.  [default: 0.7]"),
+    click.option("--max-boxes", type=int, help="In one frame.  [default: 100]"),
+    click.option(
+        "--labels",
+        "classes",
+        type=options.PATH,
+        metavar="FILE",
+        help="The classes' names: one a line, or a data.yaml.",
+    ),
 ]
 
 

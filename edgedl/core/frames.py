@@ -36,7 +36,7 @@ class Camera:
 
     def __post_init__(self) -> None:
         known = ", ".join(PIXEL_BYTES)
-        hint = ": decode it with esp32-camera's fmt2rgb888" if self.format == "jpeg" else ""
+        hint = ": have the camera give raw frames" if self.format == "jpeg" else ""
         require(self.format in PIXEL_BYTES, f"the formats are {known}, not {self.format!r}{hint}")
         fits = all(1 <= side <= LONGEST_SIDE for side in self.size)
         require(fits, f"a frame's sides must be from 1 to {LONGEST_SIDE} pixels, not {self}")

@@ -91,7 +91,7 @@ class Port:
     # The stage that takes this input or gives this output: its `kind`, and that kind's settings.
     stage: dict[str, Any] | None = field(default=None, hash=False)
     feeds: Port | None = None  # the network's own input, which a front stage computes from this
-    classes: tuple[str, ...] | None = None  # names, for an output's scores or class numbers
+    classes: tuple[str, ...] | None = None  # on the first output: the names of the model's classes
 
 
 @dataclass(frozen=True)
@@ -156,6 +156,10 @@ class Graph:
     def results(self) -> list[str]:
         """The values that a step leaves: the outputs, and then the next state."""
         return [*(port.value for port in self.outputs), *(state.output for state in self.states)]
+
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        return self.outputs[0].classes
 
     def layer(self, node: Node) -> Layer:
         inputs, outputs = ([self.types[n] for n in names] for names in (node.inputs, node.outputs))

@@ -21,6 +21,7 @@ from edgedl.files import c_text
 from edgedl.host.plugins import Plugin, linked_sources
 from edgedl.ops.reference import trace_exact
 from edgedl.ops.steps import initial_state
+from edgedl.stages.detection import boxes_port
 from edgedl.support.cache import fingerprint
 
 
@@ -92,6 +93,8 @@ def render_library(
         "camera": frame and camera_of(frame.source),
         "inputs": [port for port in inputs if port is not frame],
         "outputs": describe("output", graph.outputs),
+        "detects": bool(boxes_port(graph)),
+        "classes": graph.classes,
         "image": np.frombuffer(image.data, np.uint8),
         "arena_bytes": image.arena_bytes,
         "psram_bytes": image.psram_bytes,
@@ -116,6 +119,8 @@ def render_library(
         "CMakeLists.txt": render("CMakeLists.txt", sources=compiled),
         **{file: render(file) for file in ("README.md", "library.json", "library.properties")},
     }
+    if facts["camera"]:
+        files["examples/Camera/Camera.ino"] = render("camera.ino")
     return _paired(name, files)
 
 

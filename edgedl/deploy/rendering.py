@@ -11,7 +11,9 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(comment=c_text.comment, literal=c_text.array_literal)
+_templates.filters.update(
+    comment=c_text.comment, literal=c_text.array_literal, string=c_text.string_literal
+)
 
 
 def render(template: str, /, **facts: object) -> bytes:

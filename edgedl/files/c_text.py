@@ -39,6 +39,16 @@ def comment(text: str) -> str:
     return re.sub(r"[^ -~]|\\|(?<=\*)/|(?<=/)\*|(?<=\?)\?", "_", text)
 
 
+def string_literal(text: str) -> str:
+    """The text's UTF-8 bytes, whatever the compiler takes its sources' encoding to be."""
+    unsafe = re.compile(rb'[^ -~]|["\\?]')  # two question marks could start a trigraph
+    return f'"{unsafe.sub(lambda found: _octal(found[0]), text.encode()).decode()}"'
+
+
+def _octal(byte: bytes) -> bytes:
+    return b"\\%03o" % byte[0]
+
+
 def array_literal(array: Array) -> str:
     """The elements in braces, flat, wrapped and exact. NaN and infinities need <math.h>."""
     numbers = map(_float_literal if array.dtype.kind == "f" else str, array.ravel().tolist())

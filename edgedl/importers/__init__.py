@@ -28,11 +28,13 @@ def import_float(
     custom: Mapping[str, CustomOperator] | None = None,
     state: Mapping[str, str] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
+    all_boxes: bool = False,
 ) -> Graph:
     """The simplified float graph of a model file.
 
     `custom` holds operators by ONNX op_type, `state` the output that feeds each of some inputs, and
-    `constants` the values of inputs that never change.
+    `constants` the values of inputs that never change. With `all_boxes`, a YOLO export that picks
+    its own boxes ends before it does.
     """
     given = {"input_shapes": input_shapes, "state": state, "constants": constants}
     for key, by_name in given.items():
@@ -41,7 +43,7 @@ def import_float(
         input_shapes = with_state_shapes(
             _reader(path).declared_ports(path)[0], state, input_shapes or {}
         )
-    graph = _reader(path).read(path, input_shapes, custom, constants)
+    graph = _reader(path).read(path, input_shapes, custom, constants, all_boxes)
     graph = pair_states(graph, state) if state else graph
     with reading(path):
         graph = regroup_states(graph)
@@ -83,6 +85,12 @@ def adapt_reading(path: PathLike, reading: Mapping[str, Any], has_state: bool) -
         for key in ("input_shapes", "constants")
     }
     return kept | {"state": likely_pairs(real, outputs) if has_state else {}}
+
+
+def ultralytics_names(path: PathLike) -> object | None:
+    """The classes' names, as Ultralytics' exporter notes them. None for other files."""
+    is_onnx = Path(path).suffix.lower() == ".onnx"
+    return import_module(f"{__name__}.onnx.ultralytics").class_names(path) if is_onnx else None
 
 
 def _reader(path: PathLike) -> Any:

@@ -129,7 +129,9 @@ class NonMaxSuppression(Selection):
         groups = inputs[2] if len(inputs) > 2 else np.zeros(boxes.shape[:2])
         rows = node.attrs.get("best", scores.shape[1] * node.attrs["per_class"])
         results = np.full((len(boxes), rows, 3), -1, np.int32)
-        for result, own_boxes, table, own_groups in zip(results, boxes, scores, groups, strict=True):
+        for result, own_boxes, table, own_groups in zip(
+            results, boxes, scores, groups, strict=True
+        ):
             found = [
                 (0, kind, index)
                 for kind, row in enumerate(table)

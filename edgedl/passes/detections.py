@@ -12,7 +12,9 @@ def reshaped(builder: Builder, name: str, x: str, shape: Sequence[int]) -> str:
 
 
 def with_integer(builder: Builder, name: str, operation: str, x: str, number: int) -> str:
-    operand = builder.constant(f"{name}/number", np.full([1] * len(builder.shape(x)), number), "int32")
+    operand = builder.constant(
+        f"{name}/number", np.full([1] * len(builder.shape(x)), number), "int32"
+    )
     return builder.add("integer", name, [x, operand], operation=operation)
 
 

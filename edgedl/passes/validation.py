@@ -79,6 +79,18 @@ def _check_stage(graph: Graph, port: Port, known: set[str]) -> None:
     require(all(isinstance(name, str) for name in names), "the classes' names are not text")
     require(isinstance(stage["kind"], str), f"'{port.name}' has a stage of no kind")
     require(stage.get("fit", FITS[0]) in FITS, f"'{port.name}' is fitted in an unknown way")
+    if stage["kind"] == "yolo":
+        is_whole = [output.name for output in graph.outputs] == [
+            "boxes",
+            "scores",
+            "classes",
+            "count",
+        ]
+        is_whole &= any("fit" in (given.stage or ()) for given in graph.inputs)
+        heads = stage["heads"]
+        require(
+            is_whole and len(heads) > 1 and known.issuperset(heads), "its detector is not whole"
+        )
     if camera := camera_of(port):
         require(port.shape == camera.shape and port.feeds, f"'{port.name}' is no frame of {camera}")
     if fed := port.feeds:

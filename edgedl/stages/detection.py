@@ -49,7 +49,7 @@ def boxes_port(graph: Graph) -> Port | None:
 
 def seen_port(graph: Graph) -> Port:
     """The input in whose pixels a detector's boxes are."""
-    return picture_input(graph, "--detect")
+    return next(port for port in graph.inputs if port.stage and "fit" in port.stage)
 
 
 def without_detection(graph: Graph) -> Graph:
@@ -57,8 +57,11 @@ def without_detection(graph: Graph) -> Graph:
     return ending_in(graph, port.stage["heads"]) if port and port.stage else graph
 
 
-def limits_of(port: Port) -> Limits:
-    return Limits(**{name: (port.stage or {})[name] for name in asdict(Limits())})
+def ending_like(graph: Graph, network: Graph) -> Graph:
+    """The float network, with the same detection as the quantized model's."""
+    settings = graph.outputs[0].stage or {}
+    limits = Limits(**{name: settings.get(name, value) for name, value in asdict(Limits()).items()})
+    return with_detection(heads_of(network), limits, seen_port(graph))
 
 
 def with_detection(heads: Heads, limits: Limits, seen: Port) -> Graph:

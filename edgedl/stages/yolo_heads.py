@@ -56,7 +56,8 @@ class Heads:
         if self.form != "distances":
             return FORMS[self.form] * np.tile(self.unit, 2), np.zeros((1, 4))
         _, height, width, _ = boxes.shape
-        stride = np.tile(np.divide(size, (width, height)), 2)
+        ratios = np.divide(size, (width, height))  # not whole if a last cell is cut short
+        stride = np.tile(np.where(ratios % 1, np.exp2(np.ceil(np.log2(ratios))), ratios), 2)
         middles = np.indices((height, width))[::-1].reshape(2, -1).T + 0.5
         return FORMS[self.form] * stride, np.tile(middles, 2) * stride
 
@@ -174,7 +175,7 @@ def _explains(heads: Heads, values: dict[str, Array], table: Array, size: Size) 
 
 
 def _decoded(network: Graph, table: Array, size: Size) -> Heads:
-    """Keeps the model's own decoding, which gives centres and sizes."""
+    """Keeps the model's own decoding."""
     port, (count, columns) = network.outputs[0], table.shape
     cells = np.cumsum([-(-size[0] // stride) * -(-size[1] // stride) for stride in _STRIDES])
     has_objectness = not _boxes_come_last(port)  # as YOLOv5 has
@@ -203,4 +204,5 @@ def _decoded(network: Graph, table: Array, size: Size) -> Heads:
         value = builder.add("transpose", end.name, [value], perm=np.argsort(perm).tolist())
         graph.outputs[index] = replace(end, value=value, perm=None)
     is_normalised = np.abs(table[:, :4]).max() < _MOST_NORMALISED
-    return Heads(graph, "centres", size if is_normalised else (1, 1))
+    are_corners = np.all(table[:, 2:4] >= table[:, :2])  # far down, a centre exceeds a size
+    return Heads(graph, "corners" if are_corners else "centres", size if is_normalised else (1, 1))

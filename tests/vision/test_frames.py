@@ -87,7 +87,7 @@ def test_the_frame_takes_no_room_in_the_arena():
     ("text", "message"),
     [
         ("rgb565", "FORMAT:WxH"),
-        ("jpeg:96x96", "fmt2rgb888"),
+        ("jpeg:96x96", "raw frames"),
         ("yuv422:95x96", "pairs"),
         ("rgb565:0x96", "from 1 to"),
     ],

@@ -61,10 +61,11 @@ def command(
         source = import_reference(reference, graph, custom) if reference else None
         dataset = read_data(data, model, columns=columns, label=label)
         result = evaluate(graph, dataset, source, progress, saturate)
-    if result.top1 is None and not reference and not report:
+    if result.top1 is None and result.map is None and not reference and not report:
         raise InputError(
             f"there is nothing to measure: {data} has no class labels for this model, "
-            "so give --reference FLOAT_MODEL, or name a CSV file's column with --label"
+            "so give --reference FLOAT_MODEL, or name a CSV file's column with --label. "
+            "Boxes are scored on a folder in YOLO's format, for a model made with --detect"
         )
     if report:
         write_bytes(report, render(model_path.name, graph, result, chip_named(target)).encode())
@@ -90,6 +91,12 @@ def _print(result: Evaluation) -> None:
         say("Worst layers:")
         for advice in result.worst:
             say(f"  {advice.layer}: {advice.problem}\n    try: {advice.remedy}")
+        say()
+    if result.precisions:
+        print_table(
+            ("class", "objects", "AP50", "AP50-95"),
+            ((p.name, p.objects, f"{p.ap50:7.2%}", f"{p.ap:7.2%}") for p in result.precisions),
+        )
         say()
     if result.confusion and result.classes and len(result.classes) <= _MOST_CLASSES:
         say("Confusion matrix, with a row for each label and a column for each prediction:")

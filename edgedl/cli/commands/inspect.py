@@ -78,11 +78,16 @@ def _print_model(report: dict[str, Any]) -> None:
             if port["mean"] or port["std"]:
                 line += f", raw (mean {port['mean']} and std {port['std']} are folded in)"
             say(line)
+            if stage := port["stage"]:
+                settings = [f"{k} {v}" for k, v in stage.items() if k not in ("kind", "heads")]
+                say(f"  {stage['kind']}: {', '.join(settings)}")
             if port["columns"]:
                 say(f"  columns: {', '.join(map(repr, port['columns']))}")
             for key in ("scale", "offset") if port["scale"] else ():
                 numbers = ", ".join(f"{number:.8g}" for number in port[key])
                 say(f"  {key} along the chip's axis {port['feature_axis']}: {numbers}")
+    if report["classes"]:
+        say(f"classes: {', '.join(map(repr, report['classes']))}")
     for state in report["states"]:
         kind = f"{state['dtype']} {list(state['shape'])}, exponent {state['exponent']}"
         say(f"state {state['name']}: {kind}")

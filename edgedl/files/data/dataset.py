@@ -7,12 +7,14 @@ import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from edgedl.core.graph import Port
 from edgedl.core.numerics import Array
 from edgedl.errors import AccuracyWarning, InputError
+from edgedl.support.text import listed
 
 MAX_DATA_BYTES = 1 << 31  # of a file, of an array once unpacked, and of a folder's samples
 MAX_CLASSES = 1 << 16
@@ -24,6 +26,7 @@ class Dataset:
     labels: Array | None = None  # each sample's class index
     classes: list[str] | None = None  # by index, where the data names them
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by port name, from a header
+    files: list[Path] = field(default_factory=list)  # where each sample is from
 
     def __len__(self) -> int:
         return len(next(iter(self.inputs.values())))
@@ -32,7 +35,7 @@ class Dataset:
         """The first `count` samples, or all for None."""
         inputs = {name: array[:count] for name, array in self.inputs.items()}
         labels = None if self.labels is None else self.labels[:count]
-        return replace(self, inputs=inputs, labels=labels)
+        return replace(self, inputs=inputs, labels=labels, files=self.files[:count])
 
     def naming(self, ports: Sequence[Port]) -> list[Port]:
         """The ports, with these columns' names where they have none."""
@@ -56,13 +59,22 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def class_indices(labels: Array, names: list[str] | None = None) -> tuple[Array, list[str] | None]:
-    """Indices and class names. `names` may list classes that no sample has."""
+def class_indices(
+    labels: Array, names: list[str] | None = None, known: Sequence[str] | None = None
+) -> tuple[Array, list[str] | None]:
+    """Indices and class names. `names` are all of the data's classes, and `known` a model's."""
     if labels.dtype.kind != "U":
         return labels, None
     classes = sorted(sorted(set(names or labels.tolist())), key=natural_order)
-    if all(re.fullmatch(r"\d{1,4}", name) for name in classes):
+    are_numbers = all(re.fullmatch(r"\d{1,4}", name) for name in classes)
+    own = {_composed(name): number for number, name in [*enumerate(known or ())][::-1]}
+    strangers = [name for name in classes if _composed(name) not in own]
+    if known and not strangers:
+        return np.array([own[_composed(name)] for name in labels.tolist()], np.int64), list(known)
+    if are_numbers:
         return labels.astype(np.int64), None
+    if len(strangers) < len(classes):
+        raise InputError(f"the model has no class {strangers[0]!r}, only {listed(known or ())}")
     _refuse_respellings(classes)
     if classes != sorted(classes):
         warnings.warn(
@@ -73,6 +85,11 @@ def class_indices(labels: Array, names: list[str] | None = None) -> tuple[Array,
         )
     index = {name: number for number, name in enumerate(classes)}
     return np.array([index[name] for name in labels.tolist()], np.int64), classes
+
+
+def _composed(name: str) -> str:
+    """File systems differ in how they spell an accent."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _refuse_respellings(classes: list[str]) -> None:

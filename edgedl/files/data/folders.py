@@ -21,6 +21,7 @@ from edgedl.files.data.dataset import (
 )
 from edgedl.files.data.images import IMAGE_SUFFIXES
 from edgedl.files.data.reader import LABEL_KEYS, SUFFIXES, read_array, read_file
+from edgedl.files.data.yolo_folders import pictures_folder
 from edgedl.files.disk import PathLike, read_bytes, trying_to
 from edgedl.support.text import listed
 
@@ -29,17 +30,23 @@ _NOTE_STEMS = ("readme", "label", "labels", "classes")
 _MOST_NAMED = 50  # skipped files, in a warning
 
 
-def read_data(path: PathLike, ports: Sequence[Port], stated: Stated | None = None) -> Dataset:
-    """The samples in a file or a folder, for a model with these inputs."""
+def read_data(
+    path: PathLike,
+    ports: Sequence[Port],
+    stated: Stated | None = None,
+    known: Sequence[str] | None = None,
+) -> Dataset:
+    """The samples in a file or a folder, for a model with these inputs and `known` classes."""
     stated, classes = stated or Stated(), None
     with trying_to("read", path) as source:
         if source.is_dir():
-            data, classes = _read_folder(source, ports, stated)
+            data, classes = _read_folder(pictures_folder(source), ports, stated)
         else:
             data = read_file(source, ports, stated)
+    data = replace(data, files=data.files or [source] * len(data))
     if data.labels is None:
         return data
-    labels, classes = class_indices(data.labels, classes)
+    labels, classes = class_indices(data.labels, classes, known)
     return replace(data, labels=labels, classes=classes)
 
 
@@ -72,6 +79,8 @@ def _read_folder(
     parts = _read_each(folder, files or list(classes), ports, stated)
     inputs = {p.name: np.concatenate([part.inputs[p.name] for part in parts]) for p in ports}
     joined = Dataset(inputs, columns=next((part.columns for part in parts if part.columns), {}))
+    sources = zip(files or classes, parts, strict=True)
+    joined = replace(joined, files=[file for file, part in sources for _ in range(len(part))])
     if classes:
         labels = np.repeat(list(classes.values()), [len(part) for part in parts])
         return replace(joined, labels=labels), [sub.name for sub in subfolders]

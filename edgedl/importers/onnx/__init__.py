@@ -11,6 +11,7 @@ from edgedl.core.graph import Graph, Shape
 from edgedl.files.disk import PathLike
 from edgedl.importers.onnx.file import ModelFile
 from edgedl.importers.onnx.inputs import declared, true_inputs
+from edgedl.importers.onnx.ultralytics import end_before_selection
 from edgedl.importers.onnx.walk import convert
 from edgedl.importers.state_ports import Declared
 from edgedl.ops.custom import CustomOperator
@@ -21,9 +22,13 @@ def read(
     input_shapes: Mapping[str, Shape] | None = None,
     custom: Mapping[str, CustomOperator] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
+    all_boxes: bool = False,
 ) -> Graph:
     """The float graph, not yet simplified. `custom` holds operators by op_type."""
-    return convert(ModelFile(path), input_shapes or {}, custom or {}, constants or {})
+    file = ModelFile(path)
+    if all_boxes:
+        end_before_selection(file.model.graph)
+    return convert(file, input_shapes or {}, custom or {}, constants or {})
 
 
 def declared_ports(path: PathLike) -> tuple[list[Declared], list[Declared]]:

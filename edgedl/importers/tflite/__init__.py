@@ -24,6 +24,7 @@ def read(
     input_shapes: Mapping[str, Shape] | None = None,
     custom: object = None,  # plugins are for ONNX
     constants: Mapping[str, ArrayLike] | None = None,
+    all_boxes: bool = False,  # and so is this
 ) -> Graph:
     """The float graph, not yet simplified. A quantized file's ranges are its statistics."""
     content = read_bytes(path, MAX_MODEL_BYTES)

@@ -15,8 +15,10 @@ from edgedl.quantizer.classes import class_count, predicted_classes
 from edgedl.quantizer.plausibility import check_range, warn
 from edgedl.quantizer.ranges import trace_finite
 from edgedl.reports.evaluation.advice import advise
+from edgedl.reports.evaluation.detection import float_boxes, score_boxes
 from edgedl.reports.evaluation.layers import LayerComparison, Powers
 from edgedl.reports.evaluation.results import Evaluation
+from edgedl.stages.detection import boxes_port, without_detection
 from edgedl.stages.joining import pass_through, split
 from edgedl.support.progress import Progress, track
 
@@ -31,9 +33,23 @@ def evaluate(
     saturate: bool = False,
 ) -> Evaluation:
     """`reference` comes from `import_reference`."""
-    stage, graph = split(graph)
-    if stage:  # the float model is given what the network is
-        data = replace(data, inputs=pass_through(stage, graph, data.inputs))
+    stage, network = split(without_detection(graph))
+    # The float model is given what the network is.
+    seen = replace(data, inputs=pass_through(stage, network, data.inputs)) if stage else data
+    result = _of_network(
+        network, seen, reference and without_detection(reference), progress, saturate
+    )
+    if boxes_port(graph):
+        inputs = [seen.inputs[port.name] for port in network.inputs]
+        score_boxes(
+            result, graph, data, float_boxes(reference, inputs, progress) if reference else None
+        )
+    return result
+
+
+def _of_network(
+    graph: Graph, data: Dataset, reference: Graph | None, progress: Progress | None, saturate: bool
+) -> Evaluation:
     batches = to_chip(graph, data.inputs)
     samples.check_finite(graph, batches, "evaluation")
     check_range(graph, batches, saturate)
@@ -53,7 +69,9 @@ def evaluate(
     result, predicted = Evaluation(len(data)), _joined(predictions)
     labels = None if predicted is None else _usable_labels(graph, data)
     if predicted is not None and labels is not None:
-        _score(result, predicted, labels, class_count(graph), data.classes)
+        _score(
+            result, predicted, labels, class_count(graph), data.classes or list(graph.classes or ())
+        )
     if comparison:
         comparison.report(result, predicted, labels)
     return result

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from edgedl.core.graph import Graph, Port
 from edgedl.errors import InputError
@@ -10,26 +11,32 @@ from edgedl.importers import adapt_reading, import_float
 from edgedl.ops.custom import CustomOperator
 from edgedl.quantizer.normalisation import fold_normalisation
 from edgedl.quantizer.plausibility import warn
+from edgedl.stages.detection import boxes_port, ending_like, without_detection
 from edgedl.stages.joining import split
 
 
 def import_reference(path: PathLike, graph: Graph, custom: Mapping[str, CustomOperator]) -> Graph:
     """The float graph, taking the same data as `graph`, with its ports in that one's order."""
-    _, graph = split(graph)
+    whole, detects = graph, bool(boxes_port(graph))
+    _, graph = split(without_detection(graph))
+    read = partial(import_float, path, custom=custom, all_boxes=detects)
     shapes = {port.name: port.shape for port in graph.inputs}
     reading = graph.reading | {"input_shapes": shapes | graph.reading.get("input_shapes", {})}
     state, constants = reading.get("state"), reading.get("constants")
     try:
-        reference = import_float(path, reading["input_shapes"], custom, state, constants)
+        reference = read(reading["input_shapes"], state=state, constants=constants)
     except InputError:  # another export of the network may have other names
         adapted = adapt_reading(path, reading, has_state=bool(graph.states))
-        reference = import_float(path, custom=custom, **adapted)
+        reference = read(**adapted)
     if graph.states and not reference.states:  # a .tflite file's variables may be another's ports
-        reference = import_float(path, custom=custom, **adapt_reading(path, reading, True))
+        reference = read(**adapt_reading(path, reading, True))
     if (taken := reference.reading.get("state")) not in (None, state):
         warn(f"the state of {path} was taken to be {taken}")
     inputs = _paired(graph.inputs, reference.inputs, f"the inputs of {path}")
-    outputs = _paired(graph.outputs, reference.outputs, f"the outputs of {path}")
+    if detects:
+        reference = ending_like(whole, reference)
+        _paired(graph.outputs, without_detection(reference).outputs, f"the heads of {path}")
+    outputs = _paired(whole.outputs, reference.outputs, f"the outputs of {path}")
     folded = [(p.name, own) for p, own in zip(inputs, graph.inputs, strict=True) if own.std]
     mean = {name: port.mean or 0 for name, port in folded}
     std = {name: port.std or 1 for name, port in folded}

@@ -24,6 +24,16 @@ class Advice:
     remedy: str
 
 
+@dataclass(frozen=True)
+class Precision:
+    """A detector's average precision on one class."""
+
+    name: str
+    objects: int
+    ap50: float
+    ap: float
+
+
 @dataclass
 class Evaluation:
     samples: int
@@ -31,9 +41,15 @@ class Evaluation:
     top1: float | None = None
     classes: list[str] | None = None
     confusion: list[list[int]] | None = None  # [label][prediction]
+    # Of a detector: mean average precision at an overlap of 0.5, and over 0.5 to 0.95.
+    map50: float | None = None
+    map: float | None = None
+    precisions: list[Precision] = field(default_factory=list)
     # With a float reference:
+    reference_map50: float | None = None
+    reference_map: float | None = None
     reference_top1: float | None = None
-    agreement: float | None = None
+    agreement: float | None = None  # with its top class, or the share of its boxes that are found
     sqnr_db: float | None = None  # of the worst output
     outputs: dict[str, float] = field(default_factory=dict)  # each one's SQNR
     layers: list[LayerResult] = field(default_factory=list)
@@ -44,6 +60,10 @@ class Evaluation:
         shares = {
             "top-1": self.top1,
             "float top-1": self.reference_top1,
+            "mAP50": self.map50,
+            "mAP50-95": self.map,
+            "float mAP50": self.reference_map50,
+            "float mAP50-95": self.reference_map,
             "agreement": self.agreement,
         }
         lines = [("samples", f"{self.samples:,}")]

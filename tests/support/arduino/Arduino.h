@@ -39,6 +39,7 @@ inline void delay(int milliseconds) {
 }
 inline unsigned long millis() { return 0; }
 inline unsigned long micros() { return 0; }
+inline bool psramFound() { return true; }
 
 typedef bool boolean;
 typedef uint8_t byte;
