@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-PARTS = ("accuracy", "chip", "host", "streams", "tensor")
+PARTS = ("accuracy", "chip", "host", "streams", "sweep", "tensor")
 
 for part in sys.argv[1:] or PARTS:
     if part not in PARTS:

@@ -1,0 +1,259 @@
+"""Every operator, over the shapes and types that real models use, with the worst first.
+
+Run it as `python -m benchmarks.sweep [--target CHIP] [WORD...]`, for the layers whose names have
+all the words. It counts instructions on `emu`, and checks each result against the reference.
+"""
+
+import argparse
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from edgedl.compiler import Image, compile_graph
+from edgedl.core.graph import Graph, Layer, Shape, Statistics, TensorType
+from edgedl.core.numerics import Array, integer_range
+from edgedl.devices import Device
+from edgedl.devices.emu import EmuDevice
+from edgedl.ops import all_operators, operator_of
+from edgedl.ops.base import Call
+from edgedl.ops.conv_cases import Case
+
+# Instructions for each multiply-add, for each element of the largest operand, and for a call.
+LIMITS = {"product": 4, "16-bit": 6, "depthwise": 8, "element": 20, "divided": 50, "call": 300}
+_EXPONENTS = {"uint8": -5, "int8": -4, "int16": -12}  # each type reaches 8
+U8, I8, I16 = _EXPONENTS
+_SAME = (1, 1, 1, 1)
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    layer: Layer
+    kind: str  # a key of LIMITS
+    has_zeros: bool = True  # uint8 inputs are a ReLU's outputs, rather than a photo
+
+    @property
+    def work(self) -> int:
+        if self.kind == "call":
+            return 1
+        operands = self.layer.inputs + self.layer.outputs
+        return operator_of(self.layer.node).multiplies(self.layer) or max(k.size for k in operands)
+
+    def inputs(self) -> list[Array]:
+        rng, inputs = np.random.default_rng(0), []
+        for kind in self.layer.inputs:
+            low, high = integer_range(kind.dtype)
+            mean = 0 if self.has_zeros or low else 128
+            values = rng.normal(mean, high / 4, kind.shape).round().clip(low, high)
+            inputs.append(values.astype(kind.dtype))
+        return inputs
+
+    def graph(self) -> Graph:
+        """With the statistics that calibration would have found."""
+        graph = Graph.of_layer(self.layer)
+        real = self.inputs()[0] * 2.0**self.layer.input.exponent
+        graph.statistics[self.layer.node.inputs[0]] = Statistics(
+            low=float(real.min()),
+            high=float(real.max()),
+            zero_share=float(np.mean(real == 0)),
+            mean_magnitude=float(np.abs(real).mean()),
+        )
+        return graph
+
+    def measure(self, device: Device, call: Call | None = None) -> tuple[Image, int]:
+        """The instructions with the compiler's choice of a kernel, or else with `call`."""
+        settled = {self.layer.node.name: call} if call else None
+        image, inputs = compile_graph(self.graph(), device.greeting.target, settled), self.inputs()
+        device.load(image)
+        cost = device.infer(inputs).cost
+        expected = operator_of(self.layer.node).exact(self.layer, [x[None] for x in inputs])
+        for output, wanted in zip(device.outputs(), expected, strict=True):
+            np.testing.assert_array_equal(output, wanted[0], err_msg=self.name)
+        return image, cost
+
+
+def _rng(name: str) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(name.encode()))
+
+
+def _weighted(name: str, case: Case, has_zeros: bool = True, kind: str = "") -> Trial:
+    name = f"{name}, {case.input} to {case.output}"
+    attrs: dict[str, Any] = {}
+    if len(case.weights) == 4:
+        attrs = {key: [*getattr(case, key)] for key in ("strides", "dilations", "pads")}
+        attrs["groups"] = case.groups
+    layer = case.layer(all_operators()["conv" if attrs else "dense"], _rng(name), **attrs)
+    if case.groups > 1 and case.weights[-1] == 1:
+        kind = "depthwise"
+    kind = kind or ("16-bit" if I16 in (case.input, case.output) else "product")
+    return Trial(name, layer, kind, has_zeros)
+
+
+def _convolutions() -> Iterator[Trial]:
+    halved: dict[str, Any] = {"strides": (2, 2), "pads": (0, 0, 1, 1)}
+    first = {
+        "3x3 of gray to 8": Case((8, 3, 3, 1), (1, 24, 24), pads=_SAME),
+        "3x3 of gray to 16, halved": Case((16, 3, 3, 1), (1, 28, 28), **halved),
+        "5x5 of gray to 6": Case((6, 5, 5, 1), (1, 20, 20)),
+        "3x3 of color to 8, halved": Case((8, 3, 3, 3), (1, 32, 32), **halved),
+        "3x3 of color to 16, filled": Case((16, 3, 3, 3), (1, 16, 16), pads=_SAME, fill=True),
+        "10x4 of sound to 32": Case((32, 10, 4, 1), (1, 25, 10), strides=(2, 2), pads=(4, 1, 5, 1)),
+        "1x5 of a sensor to 16": Case((16, 1, 5, 3), (1, 1, 128), pads=(0, 2, 0, 2)),
+    }
+    for name, case in first.items():
+        for dtype in (U8, I16):
+            yield _weighted(f"conv {name}", replace(case, input=dtype), has_zeros=False)
+    hidden = {
+        "1x1 8 to 16": Case((16, 1, 1, 8), (1, 16, 16)),
+        "1x1 16 to 96": Case((96, 1, 1, 16), (1, 6, 6)),
+        "1x1 64 to 64": Case((64, 1, 1, 64), (1, 5, 5)),
+        "1x1 96 to 24, residual": Case((24, 1, 1, 96), (1, 7, 7), residual=I8),
+        "1x1 32 to 3": Case((3, 1, 1, 32), (1, 16, 16)),
+        "1x1 16 to 32, halved": Case((32, 1, 1, 16), (1, 16, 16), strides=(2, 2)),
+        "3x3 16 to 16": Case((16, 3, 3, 16), (1, 8, 8), pads=_SAME),
+        "3x3 8 to 12, halved": Case((12, 3, 3, 8), (1, 14, 14), **halved),
+        "3x3 32 to 32, dilated": Case((32, 3, 3, 32), (1, 6, 6), dilations=(2, 2), pads=(2,) * 4),
+        "3x3 32 to 32 in 4 groups": Case((32, 3, 3, 8), (1, 6, 6), groups=4, pads=_SAME),
+        "depthwise 3x3": Case((32, 3, 3, 1), (1, 12, 12), groups=32, pads=_SAME),
+        "depthwise 3x3, halved": Case((64, 3, 3, 1), (1, 12, 12), groups=64, **halved),
+        "depthwise 3x3, small": Case((256, 3, 3, 1), (1, 3, 3), groups=256, pads=_SAME),
+        "depthwise 3x3, filled": Case((16, 3, 3, 1), (1, 12, 12), groups=16, pads=_SAME, fill=True),
+        "depthwise 3x3, times 2": Case((16, 3, 3, 1), (1, 12, 12), groups=8, pads=_SAME),
+        "depthwise 3x3, times 8": Case((24, 3, 3, 1), (1, 12, 12), groups=3, pads=_SAME),
+        "depthwise 3x3, dilated": Case(
+            (16, 3, 3, 1), (1, 12, 12), groups=16, dilations=(2, 2), pads=(2,) * 4
+        ),
+        "depthwise 5x5": Case((24, 5, 5, 1), (1, 7, 7), groups=24, pads=(2,) * 4),
+        "depthwise 5x5, halved": Case(
+            (20, 5, 5, 1), (1, 14, 14), groups=20, strides=(2, 2), pads=(2,) * 4
+        ),
+        "depthwise 1x9": Case((40, 1, 9, 1), (1, 1, 64), groups=40, pads=(0, 4, 0, 4)),
+    }
+    dense = {
+        "640 to 32": Case((32, 640), (1,)),
+        "128 to 160": Case((160, 128), (1,)),
+        "2048 to 10": Case((10, 2048), (1,)),
+        "32 to 640": Case((640, 32), (1,)),
+        "32 to 48, 16 times": Case((48, 32), (16,)),
+    }
+    for op, cases in (("conv", hidden), ("dense", dense)):
+        for name, case in cases.items():
+            for x, y in ((U8, U8), (I8, I8), (U8, I16), (I16, I16)):
+                yield _weighted(f"{op} {name}", replace(case, input=x, output=y))
+    yield _weighted("call dense 1 to 1", Case((1, 1), (1,)), kind="call")
+
+
+def _plain(
+    name: str,
+    shapes: Sequence[Shape],
+    dtype: str,
+    kind: str = "element",
+    finer: int = 0,
+    params: dict[str, Array] | None = None,
+    **attrs: Any,
+) -> Trial:
+    """The name starts with the operator's. The output has `finer` more bits after the point."""
+    operator = all_operators()[name.split()[0]]
+    name = f"{'call ' * (kind == 'call')}{name}, {dtype}"
+    inputs = [TensorType(shape, dtype, _EXPONENTS[dtype]) for shape in shapes]
+    output = ("int32", 0) if operator.name == "argmax" else (dtype, _EXPONENTS[dtype] - finer)
+    layer = operator.case(_rng(name), inputs, *output, params, **attrs)
+    return Trial(name, replace(layer, rounding="half_up"), kind)
+
+
+def _others(dtype: str) -> Iterator[Trial]:
+    image, channels, photo, tokens = (1, 12, 12, 16), (1, 1, 1, 16), (1, 24, 24, 3), (24, 64)
+    for op in ("add", "sub", "mul", "min", "max", "prelu", "div"):
+        kind = "divided" if op == "div" else "element"
+        yield _plain(op, [image, image], dtype, kind, finer=-1)
+        yield _plain(f"{op} by channel", [image, channels], dtype, kind, finer=-1)
+    yield _plain("mul by color", [photo, (1, 1, 1, 3)], dtype, finer=-1)
+    yield _plain("mul by pixel", [image, (1, 12, 12, 1)], dtype, finer=-1)
+    yield _plain("convert", [image], dtype, finer=1, min=0.0)
+    yield _plain("table", [image], dtype, finer=3, steps=[["tanh"]])
+    for op in ("max_pool", "average_pool"):
+        yield _plain(f"{op} 2x2", [image], dtype, kernel=[2, 2], strides=[2, 2])
+        yield _plain(f"{op} 2x2 of 6", [(1, 20, 20, 6)], dtype, kernel=[2, 2], strides=[2, 2])
+        yield _plain(f"{op} 1x2", [(1, 1, 128, 16)], dtype, kernel=[1, 2], strides=[1, 2])
+        yield _plain(f"{op} 3x3 halved", [image], dtype, kernel=[3, 3], strides=[2, 2], pads=_SAME)
+        yield _plain(f"{op} 3x3", [image], dtype, kernel=[3, 3], pads=_SAME)
+    yield _plain("max_pool 5x5", [image], dtype, kernel=[5, 5], pads=[2] * 4)
+    for op in ("reduce_mean", "reduce_sum", "reduce_max", "reduce_min"):
+        yield _plain(f"{op} of pixels", [(1, 6, 6, 64)], dtype, axes=[1, 2])
+        yield _plain(f"{op} of channels", [image], dtype, axes=[3])
+    yield _plain("argmax", [image], dtype, axis=3)
+    yield _plain("transpose to planes", [image], dtype, perm=[0, 3, 1, 2])
+    yield _plain("transpose from planes", [(1, 3, 24, 24)], dtype, perm=[0, 2, 3, 1])
+    yield _plain("transpose a shuffle", [(144, 2, 8)], dtype, perm=[0, 2, 1])
+    yield _plain("slice", [image], dtype, starts=[0, 0, 0, 8], steps=_SAME, shape=[1, 12, 12, 8])
+    yield _plain("gather pixels", [photo], dtype, axis=2, indices=[i // 2 for i in range(48)])
+    yield _plain("gather channels", [image], dtype, axis=3, indices=list(range(16))[::-1])
+    yield _plain("pad", [photo], dtype, before=[0, 1, 1, 0], after=[0, 1, 1, 0])
+    yield _plain("pad channels", [image], dtype, before=[0] * 4, after=[0, 0, 0, 8])
+    yield _plain("pad a mirror", [(1, 512)], dtype, before=[0, 64], after=[0, 64], mode="reflect")
+    yield _plain("concat", [image, image], dtype, axis=3)
+    yield _plain("concat and convert", [image, image], dtype, finer=-1, axis=3)
+    yield _plain("concat pairs", [(512, 1), (512, 1)], dtype, axis=1)
+    halves = [min(i / 2, 11) for i in range(24)]
+    yield _plain("resize", [image], dtype, rows=halves, columns=halves)
+    for op in ("softmax", "log_softmax"):
+        for shape in (tokens, (1, 1000), (100, 10)):
+            finer = 3 if op == "softmax" else -1
+            yield _plain(f"{op} of {shape[1]}", [shape], dtype, "divided", finer, axis=1)
+    scale, bias = _rng("layer_norm").normal([[1], [0]], 0.2, (2, 64)).astype(np.float32)
+    params = {"scale": scale, "bias": bias}
+    yield _plain("layer_norm", [tokens], dtype, "divided", 0, params, axis=1, epsilon=1e-5)
+    kind = "16-bit" if dtype == I16 else "product"
+    yield _plain("matmul of scores", [(2, 32, 16), (2, 16, 32)], dtype, kind, finer=-3)
+    yield _plain("matmul of values", [(2, 25, 25), (2, 25, 20)], dtype, kind, finer=-3)
+
+
+def _calls() -> Iterator[Trial]:
+    """Layers with next to nothing to do."""
+    one = (1, 1, 1, 1)
+    for op in ("add", "mul", "max"):
+        yield _plain(op, [one, one], I8, "call")
+    yield _plain("convert", [one], I8, "call", finer=1)
+    yield _plain("table", [one], I8, "call", steps=[["tanh"]])
+    yield _plain("slice", [(2,)], I8, "call", starts=[1], steps=[1], shape=[1])
+    yield _plain("concat", [one, one], I8, "call", axis=3)
+    yield _plain("max_pool", [one], I8, "call", kernel=[1, 1])
+    yield _plain("reduce_mean", [one], I8, "call", axes=[1, 2])
+    yield _plain("argmax", [one], I8, "call", axis=3)
+
+
+def trials() -> Iterator[Trial]:
+    yield from _convolutions()
+    for dtype in _EXPONENTS:
+        yield from _others(dtype)
+    yield from _calls()
+
+
+def main(arguments: Sequence[str] = ()) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--target")
+    options, rows = parser.parse_args(arguments), []
+    with EmuDevice(target=options.target) as emu:
+        for trial in trials():
+            if all(word in trial.name for word in options.words):
+                image, cost = trial.measure(emu)
+                each, limit = cost / trial.work, LIMITS[trial.kind]
+                cells = trial.name, image.steps[0].call.kernel, f"{each:.2f}", str(limit)
+                rows.append((each / limit, cells))
+    table = Table("Layer", "Kernel", "Instructions each", "Limit", box=None)
+    for _, cells in sorted(rows, reverse=True):
+        table.add_row(*cells)
+    Console(width=110).print(table)
+    print(f"{sum(share > 1 for share, _ in rows)} of {len(rows)} are over their limits")
+
+
+if __name__ == "__main__":
+    import sys
+
+    main(sys.argv[1:])
