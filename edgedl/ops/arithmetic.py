@@ -220,6 +220,12 @@ class Mul(Binary):
     def result_reach(self, a: int, b: int) -> int:
         return a + b - 1
 
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        yield from super().cases(rng)
+        x = random_type(rng, (19,), "int8")
+        for dtype in ("int8", "int16"):  # the product is shifted left
+            yield self.case(rng, [x, x], dtype, 2 * x.exponent - 1)
+
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         is_square = node.inputs[0] == node.inputs[1]
         return clamps_keep_sign(node, all(inputs) or is_square)

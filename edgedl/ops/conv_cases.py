@@ -97,7 +97,7 @@ _CONVOLUTIONS = [
     Case((2, 1, 1, 3), (1, 2, 4), "uint8", "uint8", "int8", residual_exponent=-12),
     Case((3, 1, 1, 3), (1, 4, 5), "uint8", "int8", "int16", residual_exponent=-3, **_EVEN),
     # Sums that outgrow a vector's narrow lanes, and a residual that takes several products
-    Case((17, 3, 1, 16), (1, 4, 2), "uint8", "int8", "int8", heavy=True, output_exponent=1),
+    Case((17, 3, 1, 16), (1, 4, 2), "uint8", "int8", "int8", heavy=True, residual_exponent=-2),
     # Sums of 64 bits
     Case((9, 1, 3, 3), (1, 2, 7), "int16", "int16", "int16", pads=(0, 1, 0, 0), **_EVEN),
     Case((2, 2, 1, 3), (1, 3, 5), "uint8", "int16", wide=True, output_exponent=-20),

@@ -217,6 +217,7 @@ class Recurrent(Operator):
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for index, cell in enumerate([*CELLS, "lstm", "lstm", "gru", "rnn"]):
             batch, time, units = between(rng, 1, 2), between(rng, 1, 5), between(rng, 1, 7)
+            units = 17 if cell == "rnn" else units  # more than a vector of weights
             rows, starts = len(CELLS[cell]) * units, (1, 2, 0, 1, 0, 2, 1, 0)[index]
             shapes = [(batch, time, rows), *[(batch, units)] * starts]
             inputs = [random_type(rng, shape) for shape in shapes]
@@ -238,7 +239,7 @@ class Recurrent(Operator):
                     TensorType((batch, units), "int32", -12),
                 ]
             layer = Layer(node, inputs, outputs, pick(rng, ROUNDINGS))
-            yield replace(layer, node=self.quantize(layer, pick(rng, ["int8", "int16"])))
+            yield replace(layer, node=self.quantize(layer, ("int8", "int16")[index in (1, 2, 7)]))
 
     @staticmethod
     def _with_zeros(node: Node, inputs: list[Array]) -> list[Array]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -56,7 +57,13 @@ class Reduction(Operator):
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:
             image = (2, between(rng, 1, 4), between(rng, 2, 4), 27)  # blocks of 16, 8 and 1
-            yield self._case(rng, random_type(rng, image, dtype), [1, 2])
+            x = random_type(rng, image, dtype)
+            if self.averages:  # as a global pool usually is
+                yield replace(
+                    self.case(rng, [x], dtype, x.exponent, axes=[1, 2]), rounding="half_up"
+                )
+            else:
+                yield self._case(rng, x, [1, 2])
         for shape, axes in [((LONG_ROW, 2), [0]), ((2, 3, 2, 4), [0, 2]), ((3, 5, 2), [2])]:
             yield to_even(self._case(rng, random_type(rng, shape), axes))
         if not self.keeps_type:  # large sums, lifted beyond 64 bits

@@ -5,14 +5,17 @@ from statistics import mean
 import numpy as np
 import pytest
 
+import edgedl
 from benchmarks.chip import BEST_RIVAL, Subject, built_by_gcc, code_bytes, measure
 from edgedl.compiler import compile_graph
 from edgedl.core.graph import Graph
-from edgedl.core.targets import DEFAULT_CHIP
+from edgedl.core.targets import CHIPS, DEFAULT_CHIP
 from edgedl.devices.emu import EmuDevice
+from edgedl.model import graph_of
 from tests.kernels.guarded import lowered_to
 from tests.kernels.layers import CONV, FAMILIES, draw_inputs, draw_layer, every_call
 from tests.support import qemu
+from tests.support.xtensa import needs_assembler
 
 pytestmark = pytest.mark.slow
 needs_gcc = pytest.mark.skipif(bool(qemu.missing("rv32")), reason=str(qemu.missing("rv32")))
@@ -23,6 +26,13 @@ LIMITS = {  # instructions, arena bytes, image bytes
     "vww": (13_500_000, 48_000, 270_000),
     "ad01": (700_000, 3_000, 320_000),
 }
+S3_LIMITS = {
+    "kws": (900_000, 14_000, 40_000),
+    "resnet8": (2_800_000, 42_000, 105_000),
+    "vww": (3_000_000, 52_000, 290_000),
+    "ad01": (70_000, 3_500, 320_000),
+}
+S3_TRIAL_INSTRUCTIONS = 720_000  # 3 ms at 240 MHz, if each took a cycle
 STACK_BYTES = 2048
 
 
@@ -45,6 +55,37 @@ def test_a_default_model_is_within_its_limits(model, emu):
     assert figures.image_bytes <= image_bytes
     assert figures.stack_bytes < STACK_BYTES
     assert figures.hostile_instructions <= figures.saturated_instructions < BEST_RIVAL[name]
+
+
+@needs_assembler
+def test_a_default_model_is_within_its_limits_on_the_s3(model):
+    name, subject = model
+    instructions, arena_bytes, image_bytes = S3_LIMITS[name]
+    image = compile_graph(subject.graph, CHIPS["esp32s3"])
+    assert image.arena_bytes <= arena_bytes
+    assert len(image.data) <= image_bytes
+    with EmuDevice(target="esp32s3") as device:
+        processor = device._machine._cpu
+        start = processor.instructions
+        device.load(image)
+        tried = processor.instructions
+        device.load(image)  # which tries nothing again
+        assert 0 < (tried - start) - (processor.instructions - tried) < S3_TRIAL_INSTRUCTIONS
+
+        cost = max(subject.costs(device) + subject.hostile().costs(device))
+        assert cost <= instructions
+        assert device.stalls[0] < cost / 10
+        assert device.stack_bytes < STACK_BYTES
+        assert not device.replaced_kernels
+
+
+@pytest.mark.parametrize("name", ["okay_nabu", "hey_jarvis"])
+def test_a_wake_word_runs_on_the_s3s_vector_unit(shared, name):
+    features = np.random.default_rng(0).uniform(0, 26, (64, 3, 40)).astype(np.float32)
+    model = edgedl.quantize_model(shared / "audio" / f"{name}.tflite", features)
+    steps = compile_graph(graph_of(model), CHIPS["esp32s3"]).steps
+    weighted = {step.call.kernel for step in steps if "weights" in step.layer.node.params}
+    assert weighted == {"pie_conv", "pie_depthwise"}
 
 
 @needs_gcc

@@ -19,6 +19,7 @@ from edgedl.devices.emu import EmuDevice
 from edgedl.ops import operator_of
 from edgedl.ops.steps import ClosedLoop
 from edgedl.passes.builder import Builder
+from edgedl.verifier.suite import operator_cases
 from tests.kernels.guarded import assert_exact_and_contained, run_contained
 from tests.kernels.layers import draw_inputs, draw_values, forge
 from tests.kernels.test_convolution import dense_layer
@@ -96,6 +97,13 @@ def test_every_loop_of_the_assembly_equals_the_reference(s3):
             assert_exact_on(s3, layer, offer.call(), [draw_inputs(rng, layer) for _ in range(2)])
             reached.add((offer.kernel, offer.variant))
     assert reached == VARIANTS
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_verifiers_suite_is_offered_every_loop(seed):
+    layers = [case.graph.layer(case.graph.nodes[-1]) for case in operator_cases(seed)]
+    lowered = [layer for layer in layers if operator_of(layer.node).lower(layer)]
+    assert {(o.kernel, o.variant) for layer in lowered for o in vector_offers(layer)} == VARIANTS
 
 
 def worst_inputs(layer):
