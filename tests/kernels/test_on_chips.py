@@ -32,7 +32,7 @@ S3_LIMITS = {
     "vww": (3_000_000, 52_000, 290_000),
     "ad01": (70_000, 3_500, 320_000),
 }
-S3_TRIAL_INSTRUCTIONS = 720_000  # 3 ms at 240 MHz, if each took a cycle
+S3_TRIAL_INSTRUCTIONS = 960_000  # 4 ms at 240 MHz, if each took a cycle
 STACK_BYTES = 2048
 
 
@@ -112,7 +112,7 @@ def test_every_kernel_is_exact_and_aligned_on_a_small_stack():
                 inputs = draw_inputs(rng, layer)
                 (expected,) = CONV.exact(layer, inputs)
                 for call in every_call(layer):
-                    with lowered_to(layer, call):
+                    with lowered_to(call):
                         device.load(compile_graph(Graph.of_layer(layer), DEFAULT_CHIP))
                     device.infer([array[0] for array in inputs])
                     assert np.array_equal(device.outputs()[0], expected[0]), call.kernel

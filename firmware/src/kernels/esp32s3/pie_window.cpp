@@ -189,6 +189,12 @@ void try_corner(const Layer& layer, const Params& whole, Family& family) {
   p.shape.blocks = smaller(p.shape.blocks, block_bytes > 2048 ? 1 : 2);
   p.band = p.out_height = smaller(p.band, block_bytes > 4096 ? 1 : 2);
   p.shape.columns = smaller(p.shape.columns, block_bytes > 8192 ? 1 : 2);
+  const int kept = p.shape.column_step / 4 + 4;  // vectors of a row: four windows' worth
+  if (p.row_runs == 1 && p.shape.column_step && kept < p.input_row_bytes / vector_bytes) {
+    p.input_row_bytes = kept * vector_bytes + p.input_row_bytes % vector_bytes;
+    p.input.source_step = p.skip * p.input_row_bytes;
+    p.input.vectors = smaller(p.input.vectors, kept);
+  }
   const int pixels = p.band * p.shape.columns;
   const bool traits[] = {p.shape.terms > 0, p.shape.wide_output > 0, p.input.widens > 0,
                          (p.input.source_step | p.input_row_bytes) % vector_bytes > 0,
