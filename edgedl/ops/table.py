@@ -192,7 +192,8 @@ class Table(Operator):
             # An output that spans few steps keeps an interpolated table, and so the case, small.
             spare_bits = between(rng, 3, 5) if dtypes == ("int16", "int16") else 0
             exponent = int(covering_exponent(typical, dtype)) + spare_bits
-            yield self.case(rng, [x], dtype, exponent, steps=steps)
+            layer = self.case(rng, [x], dtype, exponent, steps=steps)
+            yield layer if dtype == "uint8" else replace(layer, rounding="half_up")
 
 
 OPERATORS = [Table()]
