@@ -58,6 +58,8 @@ class Operator(ABC):
     weighted: ClassVar[bool] = False
     # It turns scores into a decision, so accuracy is judged on its input.
     decides: ClassVar[bool] = False
+    # It chooses entries by their values. Close ones may swap, so accuracy is judged before it.
+    selects: ClassVar[bool] = False
     # Inputs that are multiplied by a positive number give outputs multiplied by the same.
     homogeneous: ClassVar[bool] = False
     # It works in any order of axes, once `axis`, `axes` and `per_axis` are put in that order.

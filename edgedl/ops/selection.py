@@ -20,6 +20,8 @@ _MOST_BOXES = 1 << 16  # the kernel lists them in 16 bits
 
 
 class Selection(Operator):
+    selects = True
+
     def output_dtype(self, node: Node, index: int) -> str:
         return "int32"
 
@@ -83,7 +85,7 @@ def _corners(node: Node, boxes: Array) -> tuple[Array, Array]:
 def _survivors(node: Node, boxes: Array, scores: Array, groups: Array) -> Iterator[int]:
     """Of one class, from the best down. On stored boxes, float64 computes all of this exactly."""
     low, high = _corners(node, boxes)
-    areas, iou = (high - low).prod(1), math.floor(node.attrs["iou"] * _IOU_ONE) / _IOU_ONE
+    areas, iou = (high - low).prod(1), math.ceil(node.attrs["iou"] * _IOU_ONE) / _IOU_ONE
     live = np.argsort(-scores, kind="stable")[: np.sum(scores > node.attrs.get("above", -np.inf))]
     for _ in range(node.attrs["per_class"]):
         if not len(live):
@@ -103,7 +105,7 @@ class NonMaxSuppression(Selection):
     groups leave each other alone. It gives int32 rows of 0, the class and the box's index, class by
     class and from the best down. Rows that are left over hold -1.
 
-    attrs: `iou`, rounded down to 16 fraction bits: a box with more intersection over union is
+    attrs: `iou`, rounded up to 16 fraction bits: a box with more intersection over union is
     dropped; `above` (default none), the score to exceed; `per_class`, the most that a class keeps;
     `best` (default none): only this many rows, in the order of their scores; `centres` (default 0):
     whether a box is its centre and its size, and not two opposite corners.
@@ -151,7 +153,10 @@ class NonMaxSuppression(Selection):
         self._require_types(layer, 2)
         attrs = layer.node.attrs
         above = math.ldexp(attrs.get("above", -math.inf), -layer.inputs[1].exponent)
-        params = [int(attrs["iou"] * _IOU_ONE), math.floor(min(max(above, -1 << 16), 1 << 16))]
+        params = [
+            math.ceil(attrs["iou"] * _IOU_ONE),
+            math.floor(min(max(above, -1 << 16), 1 << 16)),
+        ]
         params += [attrs["per_class"], "best" in attrs, attrs.get("centres", 0)]
         return Call("nms", params, scratch_bytes=2 * layer.input.shape[0])
 

@@ -18,9 +18,9 @@ def with_integer(builder: Builder, name: str, operation: str, x: str, number: in
     return builder.add("integer", name, [x, operand], operation=operation)
 
 
-def column(builder: Builder, name: str, rows: str, index: int) -> str:
-    """Of the rows of `nms`: 1 has the classes, and 2 the boxes' indices."""
-    count = builder.shape(rows)[0]
+def column(builder: Builder, name: str, rows: str, index: int, count: int | None = None) -> str:
+    """Of the first rows of `nms`: 1 has the classes, and 2 the boxes' indices."""
+    count = count or builder.shape(rows)[0]
     part = builder.add("slice", name, [rows], starts=[0, index], steps=[1, 1], shape=[count, 1])
     return reshaped(builder, name, part, [count])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -49,11 +50,19 @@ def judged_values(graph: Graph) -> dict[str, str]:
         is_logic = operator_of(node).picks or node.op in ("min", "max", "concat", "reduce_sum")
         return is_logic and all(map(is_decision, node.inputs))
 
+    selected: set[str] = set()
+    for node in graph.nodes:
+        operator = operator_of(node)
+        if operator.selects or not (operator.weighted or selected.isdisjoint(node.inputs)):
+            selected.update(node.outputs)
+
+    @cache
     def real_sources(value: str) -> list[str]:
         node = graph.producer(value)
-        if node is None or (graph.types[value].dtype == "float32" and not is_decision(value)):
+        is_real = graph.types[value].dtype == "float32" and value not in selected
+        if node is None or (is_real and not is_decision(value)):
             return [] if value in graph.constants else [value]
-        return [source for name in node.inputs for source in real_sources(name)]
+        return list({source: None for name in node.inputs for source in real_sources(name)})
 
     judged = {v: port.name for port in graph.outputs for v in real_sources(port.value)}
     return judged or {port.value: port.name for port in graph.outputs}

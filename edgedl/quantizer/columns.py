@@ -45,6 +45,8 @@ class Columns:
         if len(moved) > _MANY_COLUMNS:
             sizes = np.log(by_column[group] / np.median(by_column[moved])) / np.log(_LIKE_VARIANCES)
             group = np.round(sizes - np.round(sizes.min())).astype(int)
+        # A stage reads all of a head alike, even the rows that only ever see a letterbox's border.
+        as_one |= any(port.stage and port.value == value for port in graph.outputs)
         # So many columns at each step of a stream are a spectrum, whose weak bins matter less.
         group *= not (as_one or (graph.states and len(moved) > _MANY_COLUMNS))
         groups, part = np.unique(np.where(is_probability, -1, group[column]), return_inverse=True)

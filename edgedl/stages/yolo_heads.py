@@ -17,6 +17,7 @@ from edgedl.passes.editor import apply_rules, drop_unused, editable_copy
 from edgedl.passes.simplify import simplify
 
 _STRIDES = (8, 16, 32, 64)
+_USUAL_SIDES = (4, 4 * 16)  # the channels of a map of boxes
 _ANCHORS_OF_V5 = 3  # for each cell
 _MOST_NORMALISED = 4  # a larger coordinate is in pixels
 _TAKES = (
@@ -80,9 +81,9 @@ def find_heads(network: Graph, size: Size) -> Heads:
 
 def ending_in(graph: Graph, values: list[str]) -> Graph:
     """The part of a graph that computes these boxes and scores."""
-    graph = editable_copy(graph)
+    graph, kinds, marked = editable_copy(graph), ("box", "score"), {"kind": "head"}
     graph.outputs = [
-        Port(f"{('box', 'score')[index % 2]}{index // 2}", value, graph.types[value].shape)
+        Port(f"{kinds[index % 2]}{index // 2}", value, graph.types[value].shape, stage=marked)
         for index, value in enumerate(values)
     ]
     apply_rules(graph, ())
@@ -94,14 +95,19 @@ def _raw_heads(network: Graph) -> Iterator[Heads]:
     """Each way to read the last convolutions, the likeliest first."""
     maps = _last_maps(network)
     shapes = {value: network.types[value].shape for value in maps}
-    maps.sort(key=lambda value: (-shapes[value][1], -shapes[value][2]))
+    names = {port.value: port.name.lower() for port in network.outputs}
+
+    def boxes_first(value: str) -> tuple[object, ...]:
+        _, height, width, channels = shapes[value]
+        return -height, -width, "box" not in names.get(value, ""), channels not in _USUAL_SIDES
+
+    maps.sort(key=boxes_first)
     levels = [list(level) for _, level in groupby(maps, lambda value: shapes[value][1:3])]
     counts = {len(level) for level in levels}
     require(counts != {3}, f"{_TAKES}. This model has a third head: poses, masks or angles")
     if counts != {2}:
         return
-    says_scores = any(word in network.outputs[0].name.lower() for word in ("score", "cls"))
-    for step in (-1, 1) if says_scores else (1, -1):
+    for step in (1, -1):
         pairs = [level[::step] for level in levels]
         channels = {(shapes[boxes][-1], shapes[scores][-1]) for boxes, scores in pairs}
         if len(channels) == 1 and channels.pop()[0] % 4 == 0:

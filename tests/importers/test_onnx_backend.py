@@ -22,6 +22,7 @@ NO_WEIGHTS = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "Concat",
 LOGIC = {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor", "Mod"}
 COMPUTED = {"Attention": slice(3), "Einsum": slice(None), "Where": slice(None)}
 COMPUTED |= dict.fromkeys(("ScatterND", "ScatterElements"), slice(0, 3, 2))
+COMPUTED |= dict.fromkeys(("NonMaxSuppression", "GatherElements"), slice(2))
 COMPUTED |= dict.fromkeys(NO_WEIGHTS | LOGIC, slice(None))
 
 # Their other outputs (statistics, masks, indices and scores) are refused if read.
@@ -41,6 +42,8 @@ EXCLUDED = {
     r"^test_attention.*(fullymasked|nan_robust|mode3_softmax|gqa_rank4)": "a query with no key",
     r"^test_einsum_(transpose|sum|batch_diagonal|scalar)": "other than two operands with axes",
     r"^test_scatter.*_(add|multiply|max$|min$|mean|duplicate|reduction)": "a place named twice",
+    r"^test_nonmaxsuppression_two_batches": "a batch of pictures",
+    r"^test_top_k.*(int64|same_values)": "the highest of integers",
     r"training": "training mode",
     r"empty(?!_axes)|zero_size|start_out_of_bounds|allowzero": "tensors without elements",
     r"^test_constant_pad_negative_pads$": "it crops the whole input away",
@@ -85,7 +88,11 @@ def check(case, path):
     path.write_bytes(model.SerializeToString())
     graph = import_float(path)
     feeds = {p.name: arrays[p.name].astype(graph.types[p.value].dtype) for p in graph.inputs}
-    for actual, expected in zip(run_graph(graph, feeds), map(as_array, outputs), strict=True):
+    results = run_graph(graph, feeds)
+    if model.graph.node[0].op_type == "NonMaxSuppression":
+        rows, (count,) = results
+        results = [rows[:count]]
+    for actual, expected in zip(results, map(as_array, outputs), strict=True):
         assert actual.shape == (expected.shape or (1,)), case.name
         # Every float type is float32 here, so results that ONNX rounds further differ by that.
         rtol = max(case.rtol, 2.0**-7 if expected.dtype.name == "bfloat16" else 0)

@@ -15,6 +15,7 @@ from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.errors import InputError, require
 from edgedl.importers import ranges
 from edgedl.importers.onnx import folding
+from edgedl.importers.onnx.absent_rows import check_number_unused, settle_absent_rows
 from edgedl.importers.onnx.converters import BY_DOMAIN, why_unsupported
 from edgedl.importers.onnx.converters.custom import convert_custom
 from edgedl.importers.onnx.converters.quantized import keeping_grid
@@ -73,11 +74,13 @@ class _Walk:
             is_dynamic = getattr(self.operands[name], "grid", None) is DYNAMIC
             require(not is_dynamic, f"the output '{name}' is quantized by each sample's own range")
             self.builder.output(name, site.moved())
+        settle_absent_rows(self.builder.graph)
         ranges.spread_ranges_back(self.builder.graph)
         return self.builder.graph
 
     def visit_all(self, nodes: Sequence[NodeProto], outputs: list[str]) -> None:
         needed, read = _needed(in_running_order(nodes), outputs)
+        check_number_unused(needed, outputs)
         for node in needed:
             try:
                 self.visit(node, read)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from edgedl.importers import emit, logic
-from edgedl.importers.tflite import layers, movement, recurrent
+from edgedl.importers.tflite import detection, layers, movement, recurrent
 from edgedl.importers.tflite.site import CLAMPS, Operand, Site
 
 _FUNCTIONS = (
@@ -77,6 +77,8 @@ CONVERTERS: dict[str, Callable[[Site], Operand | Sequence[Operand]]] = {
     "REVERSE_V2": movement.reverse,
     "GATHER": movement.gather,
     "GATHER_ND": movement.gather_nd,
+    "TOPK_V2": detection.top_k,
+    "custom operator TFLite_Detection_PostProcess": detection.post_process,
     "EMBEDDING_LOOKUP": movement.embedding_lookup,
     "DYNAMIC_UPDATE_SLICE": movement.update_slice,
     "SCATTER_ND": movement.scatter_nd,

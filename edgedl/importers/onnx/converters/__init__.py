@@ -11,6 +11,7 @@ from edgedl.importers.onnx.converters import (
     recurrent,
     reductions,
     resize,
+    selection,
 )
 from edgedl.importers.onnx.file import STANDARD_DOMAINS
 from edgedl.importers.onnx.site import Converter
@@ -24,6 +25,7 @@ CONVERTERS: dict[str, Converter] = {
     **recurrent.CONVERTERS,
     **reductions.CONVERTERS,
     **resize.CONVERTERS,
+    **selection.CONVERTERS,
 }
 BY_DOMAIN = {
     **dict.fromkeys(STANDARD_DOMAINS, CONVERTERS),
@@ -35,6 +37,8 @@ BY_DOMAIN = {
 def why_unsupported(op_type: str) -> str:
     if op_type in ("Loop", "Scan", "SequenceMap"):
         return "control flow is not supported"
+    if op_type == "NonZero":
+        return "shapes cannot depend on data: for a YOLO export, give --detect yolo"
     if str(op_type).startswith("TreeEnsemble"):
         return "trees are not supported: linear models and MLPs are"
     return "this operator is not supported: replace it, or supply it with --plugin"

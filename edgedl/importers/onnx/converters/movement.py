@@ -9,7 +9,7 @@ import numpy as np
 from edgedl.core.graph import Shape
 from edgedl.core.numerics import Array
 from edgedl.errors import require
-from edgedl.importers import emit, integers
+from edgedl.importers import emit, integers, selection
 from edgedl.importers.assignment import assign
 from edgedl.importers.onnx.site import Converter, Result, Site, Value
 
@@ -103,9 +103,13 @@ def _gather(site: Site) -> Value:
 
 def _gather_nd(site: Site) -> Value:
     """One gather, along the indexed axes made into one."""
-    if site.is_computed(1) and site.shape(1)[-1] == 1 and not site.attrs.get("batch_dims"):
-        y = integers.take(site, 0, site.moved(1), 0)
-        return site.result(y, (*site.shape(1)[:-1], *site.shape()[1:]))
+    if site.is_computed(1) and not site.attrs.get("batch_dims"):
+        *rows, count = site.shape(1)
+        if count == 1:
+            y = integers.take(site, 0, site.moved(1), 0)
+        else:
+            y = selection.take_at(site, site.moved(), site.moved(1))
+        return site.result(y, (*rows, *site.shape()[count:]))
     indices, shape = site.constant(1, "indices"), site.shape()
     batches = site.attrs.get("batch_dims", 0)
     count = batches + indices.shape[-1]
