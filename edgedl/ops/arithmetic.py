@@ -201,6 +201,7 @@ class Mul(Binary):
     """a * b, with broadcasting."""
 
     name = "mul"
+    multilinear = True
     has_own_kernel = True
 
     def function(self, a: Array, b: Array) -> Array:

@@ -62,6 +62,8 @@ class Operator(ABC):
     selects: ClassVar[bool] = False
     # Inputs that are multiplied by a positive number give outputs multiplied by the same.
     homogeneous: ClassVar[bool] = False
+    # Multiplying any one input by a number multiplies the output by the same.
+    multilinear: ClassVar[bool] = False
     # It works in any order of axes, once `axis`, `axes` and `per_axis` are put in that order.
     any_axis_order: ClassVar[bool] = False
     # Attributes with an entry for each axis, and the entry that leaves an axis of 1 alone.

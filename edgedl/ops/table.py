@@ -18,7 +18,7 @@ from edgedl.core.numerics import (
     round_real,
 )
 from edgedl.errors import require
-from edgedl.ops.attributes import expect, parameter
+from edgedl.ops.attributes import expect, is_finite, parameter
 from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.functions import (
     FUNCTIONS,
@@ -35,6 +35,7 @@ _WITHIN_ONE = ("sigmoid", "tanh", "hard_sigmoid", "erf")
 _INPUTS = 1 << 16  # of int16
 _MAX_SHIFT = 15  # so that interpolation stays within int32
 _MAX_BYTES = 8192
+_MOST_ENTRIES = (1 << 15) - 1  # in all rows together
 # By the output's bytes: how many last bits an interpolated result may be from the function. It
 # widens only where the table would outgrow _MAX_BYTES.
 _TOLERANCE = {1: 0.6, 2: 1.0}
@@ -47,14 +48,17 @@ def fraction_bits(output: TensorType) -> int:
 
 def _errors(wanted: Array, entries: Array, shift: int, layer: Layer) -> Array:
     """The worst error in each of 256 runs of inputs, if entries lie 2^shift apart."""
-    step = 1 << shift
-    line = np.interp(np.arange(_INPUTS), np.arange(0, _INPUTS + 1, step), entries[::step])
-    results = round_real(np.ldexp(line, -fraction_bits(layer.output)), layer.rounding)
-    return np.abs(results - wanted[:-1]).reshape(256, -1).max(1)
+    knots = np.ldexp(entries[:, :: 1 << shift], -fraction_bits(layer.output))
+    line = np.diff(knots)[..., None] * np.ldexp(np.arange(1 << shift), -shift)
+    line += knots[:, :-1, None]
+    line = line.reshape(len(line), -1)
+    results = np.floor(line + 0.5, line) if layer.rounding == "half_up" else np.rint(line, line)
+    results -= wanted[:, :-1]
+    return np.abs(results, results).max(0).reshape(256, -1).max(1)
 
 
 def _fit(wanted: Array, layer: Layer) -> dict[str, Array]:
-    """The smallest table that keeps to the tolerance, for results wanted at 65,537 inputs."""
+    """The smallest table that keeps to the tolerance, for rows of results at 65,537 inputs."""
     entries = round_real(np.ldexp(wanted, fraction_bits(layer.output)), "half_up")
     errors = np.array([_errors(wanted, entries, shift, layer) for shift in range(_MAX_SHIFT + 1)])
     tolerance = _TOLERANCE[layer.output.itemsize]
@@ -65,7 +69,7 @@ def _fit(wanted: Array, layer: Layer) -> dict[str, Array]:
         return len(worst) - 1 - np.argmax(worst[::-1] <= tolerance, axis=0)
 
     def table_bytes(shifts: Array) -> int:
-        return int(2 * segment_starts(shifts)[-1] + 4 * len(shifts))
+        return int(2 * len(wanted) * segment_starts(shifts)[-1] + 4 * len(shifts))
 
     shifts = min(map(widest_shifts, range(9)), key=table_bytes)
     while table_bytes(shifts) > _MAX_BYTES:
@@ -73,7 +77,7 @@ def _fit(wanted: Array, layer: Layer) -> dict[str, Array]:
         shifts = min(map(widest_shifts, range(9)), key=table_bytes)
     steps = np.repeat(1 << shifts, np.diff(segment_starts(shifts)))
     return {
-        "table": entries[np.cumsum([0, *steps])].astype(np.int16),
+        "table": entries[:, np.cumsum([0, *steps])].astype(np.int16),
         "shifts": shifts.astype(np.uint8),
     }
 
@@ -86,21 +90,45 @@ def segment_starts(shifts: Array) -> Array:
 def interpolated_table(node: Node) -> tuple[Array, Array]:
     """The entries and the shifts."""
     table = parameter(node, "table", "int16")
-    even = np.array([17 - (table.size - 1).bit_length()])
+    even = np.array([17 - (table.shape[-1] - 1).bit_length() if table.ndim else 0])
     shifts = (
         parameter(node, "shifts", "uint8").astype(np.int64) if "shifts" in node.params else even
     )
     require(
         shifts.shape in [(1 << bits,) for bits in range(9)]
         and 0 <= shifts.min() <= shifts.max() <= min(_MAX_SHIFT, 17 - len(shifts).bit_length())
-        and table.shape == (segment_starts(shifts)[-1] + 1,),
+        and table.shape == (*_row_count(node), segment_starts(shifts)[-1] + 1),
         "the table's entries must divide the inputs into steps of 1 to 2^15, each a power of two",
     )
     return table, shifts
 
 
 def direct_table(layer: Layer) -> Array:
-    return parameter(layer.node, "table", layer.output.dtype, (256,))
+    return parameter(layer.node, "table", layer.output.dtype, (*_row_count(layer.node), 256))
+
+
+def _row_count(node: Node) -> tuple[int, ...]:
+    return (len(node.attrs["scales"]),) if "scales" in node.attrs else ()
+
+
+def row_starts(node: Node) -> Array | None:
+    """For each channel, the index of its row's first entry, if the table has rows."""
+    if "scales" not in node.attrs:
+        return None
+    table = node.params["table"]
+    require(table.size <= _MOST_ENTRIES, f"its rows have {_MOST_ENTRIES:,} entries at most")
+    return (node.params["rows"].astype(np.int64) * table.shape[1]).astype(np.int16)
+
+
+def with_scales(node: Node, reads: Array, writes: Array) -> Node:
+    """The float table for channels that are divided by these, before it and after it."""
+    scales, rows = np.unique(np.stack([reads, writes], 1), axis=0, return_inverse=True)
+    attrs = node.attrs | {"scales": scales.tolist()}
+    return replace(node, attrs=attrs, params={"rows": rows.ravel().astype(np.uint8)})
+
+
+def _is_pair_of_scales(pair: object) -> bool:
+    return isinstance(pair, list) and len(pair) == 2 and all(is_finite(n) and n > 0 for n in pair)
 
 
 class Table(Operator):
@@ -114,55 +142,70 @@ class Table(Operator):
     interpolates. They have 7 fraction bits if the output has 8 bits. `shifts`, uint8, cuts the
     inputs into 1, 2, 4 ... 256 equal segments, and spaces each one's entries 2^shift apart: close
     at a kink, wide on a straight. Without `shifts` they are evenly spaced.
+
+    Channels of unlike size take different rows of `table`. Then the attribute `scales` has a pair
+    (a, b) for each row, which holds f(a * x) / b, and `rows`, uint8, has each channel's row.
     """
 
     name = "table"
     any_axis_order = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
-        expect(node, inputs, 1, "steps")
+        expect(node, inputs, 1, "steps", "scales")
         check_steps(node.attrs.get("steps"))
+        if "scales" in node.attrs:
+            pairs, rows = node.attrs["scales"], parameter(node, "rows", "uint8", inputs[0][-1:])
+            usable = isinstance(pairs, list) and all(map(_is_pair_of_scales, pairs))
+            require(usable and rows.max() < len(pairs), "each row needs two positive 'scales'")
         return [inputs[0]]
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         with np.errstate(over="ignore"):
-            return [evaluate(node.attrs["steps"], inputs[0]).astype(np.float32)]
+            if "scales" not in node.attrs:
+                return [evaluate(node.attrs["steps"], inputs[0]).astype(np.float32, copy=False)]
+            before, after = np.array(node.attrs["scales"], np.float32)[node.params["rows"]].T.copy()
+            results = evaluate(node.attrs["steps"], inputs[0] * before) / after
+            return [results.astype(np.float32, copy=False)]
 
     def quantize(self, layer: Layer) -> Node:
         x, y = layer.input, layer.output
         low, high = integer_range(x.dtype)
         points = np.ldexp(np.arange(low, high + 2, dtype=np.float64), x.exponent)
-        values = evaluate(layer.node.attrs["steps"], points, within_domains=True)
+        node = layer.node
+        before, after = np.array(node.attrs.get("scales", [[1, 1]])).T[..., None]
         with np.errstate(over="ignore"):
+            values = evaluate(node.attrs["steps"], points * before, within_domains=True) / after
             if x.itemsize == 1:
-                params = {
-                    "table": quantize_values(values[:-1], y.dtype, y.exponent, layer.rounding)
-                }
+                entries = quantize_values(values[:, :-1], y.dtype, y.exponent, layer.rounding)
+                params = {"table": entries}
             else:
                 wanted = np.nan_to_num(np.ldexp(values, -y.exponent)).clip(*integer_range(y.dtype))
                 params = _fit(wanted, layer)
-        return replace(layer.node, params=params)
+        params["table"] = np.ascontiguousarray(params["table"].reshape(*_row_count(node), -1))
+        return replace(node, params=node.params | params)
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         position = inputs[0].astype(np.int64) - integer_range(layer.input.dtype)[0]
-        table = layer.node.params["table"]
+        table = np.atleast_2d(layer.node.params["table"])
+        row = layer.node.params["rows"] if "scales" in layer.node.attrs else 0
         if layer.input.itemsize == 1:
-            return [table[position]]
+            return [table[row, position]]
         if (shifts := layer.node.params.get("shifts")) is None:
-            knots = np.linspace(0, _INPUTS, len(table), dtype=np.int64)
+            knots = np.linspace(0, _INPUTS, table.shape[1], dtype=np.int64)
         else:
             inputs_up = np.arange(_INPUTS + 1)
             spacing = 1 << shifts.astype(np.int64)[inputs_up % _INPUTS * len(shifts) // _INPUTS]
             knots = np.flatnonzero(inputs_up % spacing == 0)
         right = np.searchsorted(knots, position, "right")
         before, after = position - knots[right - 1], knots[right] - position
-        line = table[right - 1] * after + table[right] * before
+        line = table[row, right - 1] * after + table[row, right] * before
         span = (before + after) * (128 if layer.output.itemsize == 1 else 1)  # entries are int16
         return [clamp_stored(layer, divide_round(line, span, layer.rounding))]
 
     def bound(self, node: Node, first: float) -> float:
         steps = node.attrs["steps"]
-        return 1.0 if steps and steps[-1][0] in _WITHIN_ONE else np.inf
+        least = min(after for _, after in node.attrs.get("scales", [(1, 1)]))
+        return float(1 / least) if steps and steps[-1][0] in _WITHIN_ONE else np.inf
 
     def passes_scales(self, node: Node) -> bool:
         return {step[0] for step in node.attrs["steps"]} == {"leaky_relu"}
@@ -170,11 +213,15 @@ class Table(Operator):
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         if layer.input.itemsize == 1:
-            return Call("lookup", constants=[direct_table(layer)], overlaps=in_place(layer))
-        table, shifts = interpolated_table(layer.node)
-        segments = (segment_starts(shifts)[:-1] << 4 | shifts).astype(np.int32)
-        segment_bits = 17 - len(shifts).bit_length()
-        return Call("interpolate", [segment_bits], [table, segments], overlaps=in_place(layer))
+            kernel, params, constants = "lookup", [], [direct_table(layer)]
+        else:
+            table, shifts = interpolated_table(layer.node)
+            segments = (segment_starts(shifts)[:-1] << 4 | shifts).astype(np.int32)
+            kernel, params = "interpolate", [17 - len(shifts).bit_length()]
+            constants = [table, segments]
+        if (starts := row_starts(layer.node)) is not None:
+            constants.append(starts)
+        return Call(kernel, params, constants, overlaps=in_place(layer))
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return stays_non_negative(node.attrs["steps"], inputs[0])
@@ -194,6 +241,14 @@ class Table(Operator):
             exponent = int(covering_exponent(typical, dtype)) + spare_bits
             layer = self.case(rng, [x], dtype, exponent, steps=steps)
             yield layer if dtype == "uint8" else replace(layer, rounding="half_up")
+        for dtypes in product(("int8", "int16"), repeat=2):
+            x = random_type(rng, (between(rng, 3, 6), pick(rng, [6, 11])), dtypes[0])
+            scales = np.array([[1, 1], [0.25, 0.5]])
+            params = {"rows": rng.permutation(x.shape[1]).astype(np.uint8) % 2}
+            exponent = int(covering_exponent(16, dtypes[1])) + 4 * (dtypes[1] == "int16")
+            attrs = {"steps": [["hard_swish"]], "scales": scales.tolist()}
+            layer = self.case(rng, [x], dtypes[1], exponent, params, **attrs)
+            yield replace(layer, rounding="half_up")
 
 
 OPERATORS = [Table()]

@@ -13,6 +13,7 @@ from edgedl.ops.conversion import Concat
 from edgedl.ops.reference import Batches
 
 _MANY_COLUMNS = 32  # the worst of more is bad luck, so those of like size are judged together
+_FEWEST_DRAWS = 12  # from each of many columns: with fewer, their sizes differ by chance
 _LIKE_VARIANCES = 16  # as a ratio
 _LEAST_PROBABILITY_SIGNAL = 0.01**2  # nobody acts on smaller changes
 _CLOSE_RECONSTRUCTION = 0.5  # of the variance within a sample
@@ -45,6 +46,7 @@ class Columns:
         if len(moved) > _MANY_COLUMNS:
             sizes = np.log(by_column[group] / np.median(by_column[moved])) / np.log(_LIKE_VARIANCES)
             group = np.round(sizes - np.round(sizes.min())).astype(int)
+            as_one |= len(batch) * variance.size < _FEWEST_DRAWS * len(by_column)
         # A stage reads all of a head alike, even the rows that only ever see a letterbox's border.
         as_one |= any(port.stage and port.value == value for port in graph.outputs)
         # So many columns at each step of a stream are a spectrum, whose weak bins matter less.

@@ -13,7 +13,7 @@ from edgedl.quantizer.ranges import Range
 
 # Unseen samples go further than calibration did, and what saturates hurts more than its squared
 # error says: it is the strongest features, and always to one side.
-_GROWTH = 1.1
+GROWTH = 1.1
 _SATURATION_WEIGHT = 4
 LEAST_HEADROOM = 1.4  # of a 16-bit value
 _MANY_PER_CHANNEL = 4096
@@ -42,7 +42,7 @@ def narrow_types(
         coarsest = _holding(max(min(2 * magnitude, bound), least), dtype)
         candidates = range(coarsest, max(coarsest - 4, _holding(least, dtype)) - 1, -1)
         # Inputs often lie on a grid with hard ends, such as pixels.
-        growth = 1 if root in inputs else _GROWTH
+        growth = 1 if root in inputs else GROWTH
         errors = [_error(ranges[root], dtype, exponent, growth, bound) for exponent in candidates]
         exponent = candidates[int(np.argmin(errors))]  # the coarsest among equals
         if dtype == "uint8" and is_raw_bytes(graph, root, ranges[root]):

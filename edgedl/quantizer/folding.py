@@ -2,6 +2,7 @@
 
 ReLU, pooling and the like commute with a positive scale. So where only such operators lie
 between layers with weights, one side can divide a channel by any number and the other multiply.
+SiLU and the like do not commute, but their table can have a row for each size of channel.
 """
 
 import math
@@ -12,7 +13,9 @@ import numpy as np
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import Array, covering_exponent
 from edgedl.ops import operator_of
-from edgedl.quantizer.exponents import LEAST_HEADROOM
+from edgedl.ops.table import Table, with_scales
+from edgedl.quantizer.activations import gated, has_own_gate, is_rectifier
+from edgedl.quantizer.exponents import GROWTH, LEAST_HEADROOM
 from edgedl.quantizer.ranges import Range
 from edgedl.quantizer.weighted import along_weights, has_weights
 
@@ -21,6 +24,7 @@ _CLAMPS = ("min", "max")
 _STRETCH_POWER = 0.7
 _LARGEST_STRETCH = 16
 _DEAD = 1e-30
+_OCTAVE_SLACK = 0.25  # by which a channel may be stretched further than it would be without rows
 
 
 def choose_scales(
@@ -35,19 +39,38 @@ def choose_scales(
         # beside 8-bit rounding, but would undo 16 bits.
         uniform = (bounds and precise) or any(_moves_channels(graph, node) for node in writers)
         period = 1 if uniform else math.gcd(*(graph.types[name].shape[-1] for name in region))
-        seen = [ranges[node.outputs[0]] for node in writers if has_weights(node)]
+        seen = [ranges[node.outputs[0]] for node in writers if _absorbs(graph, node)]
         reach = np.minimum(_reach(seen, period), min(bounds, default=np.inf))
+        readers = [node for name in region for node in graph.consumers(name)]
+        needs_rows = any(_takes_rows(graph, node) for node in writers + readers)
+        if needs_rows:  # one for each octave
+            reach = reach.max() * 2 ** np.ceil(np.log2(reach / reach.max()) - _OCTAVE_SLACK)
         # The end of an int8 range, which is also that of the uint8 range with half the step.
         top = 127 * 2.0 ** covering_exponent(reach.max(), "int8")
-        top /= LEAST_HEADROOM if precise else 1
+        top /= LEAST_HEADROOM if precise else GROWTH if needs_rows else 1
         scales |= {name: np.resize(reach / top, graph.types[name].shape[-1]) for name in region}
     return {name: array.astype(np.float32) for name, array in scales.items()}
+
+
+def with_gates(graph: Graph, scales: dict[str, Array]) -> dict[str, Array]:
+    """Adds the scales by which gates take their products from one region's to another's."""
+    gates = {}
+    for node in graph.nodes:
+        if (operands := gated(graph, node)) and has_own_gate(graph, node):
+            x, gate = operands
+            if x in scales or node.outputs[0] in scales:
+                gates[gate] = np.divide(scales.get(node.outputs[0], 1), scales.get(x, 1))
+    return scales | gates
 
 
 def fold_scales(node: Node, scales: dict[str, Array]) -> Node:
     """The float node that reads and writes folded values."""
     attrs, params = dict(node.attrs), dict(node.params)
     reads, writes = scales.get(node.inputs[0]), scales.get(node.outputs[0])
+    is_table = isinstance(operator_of(node), Table) and not operator_of(node).passes_scales(node)
+    if is_table and (reads is not None or writes is not None):
+        pair = np.broadcast_arrays(*(1 if side is None else side for side in (reads, writes)))
+        return with_scales(node, *pair)
     if has_weights(node) and reads is not None:
         params["weights"] = params["weights"] * along_weights(node, reads)
         if "fill" in params:
@@ -72,7 +95,10 @@ def find_regions(graph: Graph) -> list[list[str]]:
         linked = node.outputs + (node.inputs[1:] if has_weights(node) else node.inputs)
         if operator_of(node).passes_scales(node):
             links.append(linked)
-        else:
+        elif operands := gated(graph, node):
+            pinned.add(operands[1])
+            links += [] if has_own_gate(graph, node) else [[operands[0], *node.outputs]]
+        elif not is_rectifier(graph, node):
             pinned.update(linked)
     for linked in links:
         for name in linked[1:]:
@@ -80,8 +106,17 @@ def find_regions(graph: Graph) -> list[list[str]]:
                 joined = region[name] + region[linked[0]]
                 region.update(dict.fromkeys(joined, joined))
     regions = [values for name, values in region.items() if name == values[0]]
-    weighted = {node.outputs[0] for node in graph.nodes if has_weights(node)}
-    return [values for values in regions if pinned.isdisjoint(values) and weighted & {*values}]
+    free = {node.outputs[0] for node in graph.nodes if _absorbs(graph, node)}
+    return [values for values in regions if pinned.isdisjoint(values) and free & {*values}]
+
+
+def _absorbs(graph: Graph, node: Node) -> bool:
+    """Whether its input and its output may have different scales."""
+    return has_weights(node) or _takes_rows(graph, node)
+
+
+def _takes_rows(graph: Graph, node: Node) -> bool:
+    return is_rectifier(graph, node) or has_own_gate(graph, node)
 
 
 def _moves_channels(graph: Graph, node: Node) -> bool:

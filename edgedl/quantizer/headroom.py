@@ -11,6 +11,7 @@ from edgedl.ops.base import clamp_real
 from edgedl.ops.conversion import Concat
 from edgedl.ops.table import Table
 from edgedl.passes.powers import logarithms
+from edgedl.quantizer.activations import has_own_gate
 from edgedl.quantizer.ranges import Range
 from edgedl.quantizer.weighted import along_weights, has_weights
 
@@ -19,6 +20,8 @@ USUAL_HEADROOM = 4  # of a 16-bit value among 8-bit ones
 _MOST_OWN = 1024
 _MOST_OF_A_POWER = 128  # such as an anomaly score, whose usual values have to stay apart
 _MOST_INHERITED = 32
+
+_MANY_PLACES = 16
 
 
 def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, float]:
@@ -44,12 +47,22 @@ def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, flo
                 reach[output] = furthest
         elif inherited and (operator.picks or isinstance(operator, Concat)):
             reach[output] = max(seen, *(reach[name] for name in inherited))
+        elif _is_well_seen(graph, node):
+            continue
         elif wide or graph.is_output(output) or not has_weights(node):
             own = min(_own_reach(node, ranges, reach), _MOST_OWN * seen)
             passed_on = 0 if isinstance(operator, Table) else min(growth, _MOST_INHERITED) * seen
             if (furthest := min(max(own, passed_on), bound)) > USUAL_HEADROOM * seen:
                 reach[output] = furthest
     return reach
+
+
+def _is_well_seen(graph: Graph, node: Node) -> bool:
+    """An inner layer that slides over many places has met its inputs in most combinations."""
+    kind = graph.types[node.outputs[0]]
+    is_inner = graph.producer(node.inputs[0]) is not None and not graph.is_output(node.outputs[0])
+    slides = has_weights(node) or has_own_gate(graph, node)
+    return slides and is_inner and kind.size >= _MANY_PLACES * kind.shape[-1]
 
 
 def _own_reach(node: Node, ranges: dict[str, Range], reach: dict[str, float]) -> float:
@@ -65,7 +78,7 @@ def _own_reach(node: Node, ranges: dict[str, Range], reach: dict[str, float]) ->
         points = list(np.meshgrid(a, b))
     elif isinstance(operator, Table) and node.inputs[0] in reach:
         furthest = reach[node.inputs[0]]
-        points = [np.array([furthest, -furthest if first.low.min() < 0 else furthest])]
+        points = [np.array([furthest, -furthest if first.low.min() < 0 else furthest])[:, None]]
     else:
         return 0
     results = np.abs(operator.real(node, points)[0])

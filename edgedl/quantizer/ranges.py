@@ -71,6 +71,12 @@ class Range:
             self.elements + other.elements,
         )
 
+    def above(self, floor: float) -> Range:
+        """As if nothing had been lower than this negative number."""
+        low, high = np.maximum(self.low, floor), np.maximum(self.high, floor)
+        peaks = np.minimum(self.peaks, np.maximum(-low, high))
+        return replace(self, low=low, high=high, peaks=peaks, draws=np.maximum(self.draws, floor))
+
     def divided(self, scales: Array) -> Range:
         low, high, peaks = self.low / scales, self.high / scales, self.peaks / scales
         draws = self.draws / scales[self.draw_channels]

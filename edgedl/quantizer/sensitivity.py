@@ -17,6 +17,7 @@ from edgedl.quantizer.samples import RUN, broadcast, chunks, count, largest_size
 from edgedl.quantizer.weights import channel_means, products, with_params
 
 _WORST_NOISE = 100
+_MOST_LASTING_NOISE = 0.02
 Changes = Mapping[str, Callable[[Array], Array]]  # by value
 
 
@@ -74,6 +75,10 @@ class Sensitivity:
             nodes = [self._round_weights(n) if n.name in weights else n for n in self._graph.nodes]
             self._known[key] = self.noise_of({v: partial(rounded, v) for v in values}, nodes)
         return self._known[key]
+
+    def lasting_noise(self, values: Collection[str]) -> float:
+        """Of all these together, but no more than widening is going to leave."""
+        return min(self.noise(values), _MOST_LASTING_NOISE)
 
     def noise_of(self, changes: Changes, nodes: list[Node] | None = None) -> float:
         """The same for any change of some values, and with other nodes in place of the graph's."""

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from edgedl.core.graph import Graph, TensorType
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
+from edgedl.quantizer.activations import without_flat_ends
 from edgedl.quantizer.exponents import long_type, narrow_types, wide_types
-from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales
+from edgedl.quantizer.folding import choose_scales, find_regions, fold_scales, with_gates
 from edgedl.quantizer.headroom import reaches
 from edgedl.quantizer.ranges import Range
 from edgedl.quantizer.streams import filler, running_sums
@@ -66,6 +67,7 @@ class Study:
         precise: bool,
     ) -> None:
         seen = seen | {port.value: reached[port.value] for port in source.inputs}
+        seen, reached = (without_flat_ends(source, ranges) for ranges in (seen, reached))
         self.source, self._fixed, self._precise = source, fixed, precise
         self._seen, self._reached = seen, reached
         self.root = _roots(source, seen)
@@ -79,7 +81,7 @@ class Study:
         self.narrow = narrow_types(self.folded, self.ranges, self.groups, unsigned, self.covered)
 
     def _fold(self, scales: dict[str, Array]) -> None:
-        self.scales = scales
+        self.scales = scales = with_gates(self.source, scales)
         nodes = [fold_scales(node, scales) for node in self.source.nodes]
         states = [
             replace(s, initial=self.to_folded(s.input, s.initial)) for s in self.source.states

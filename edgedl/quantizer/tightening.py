@@ -35,7 +35,7 @@ def tune_ranges(
         and not padding_of(study.folded, study.groups[root]).any()
     ]
     units = [unit for unit in regions + lone if unit][: quick.MOST_MEASURED]
-    total = quick.noise(narrow)
+    total = quick.lasting_noise(narrow)
     if not total:
         return study
     shares = {unit: quick.noise(unit) / total for unit in track(units, "measuring", progress)}

@@ -96,6 +96,8 @@ class Widening:
             gain = latest.accuracy.sqnr - self._best.accuracy.sqnr
             if latest.accuracy.reaches(goal) or gain > _WORTHWHILE_GAIN:
                 self._best = latest
+            elif allowance is not UNLIMITED:
+                return
 
     def _choose(
         self, taken: tuple[Widths, ...], allowance: Allowance, share: float
@@ -106,12 +108,9 @@ class Widening:
         measured = track(free, "ranking layers", self._progress)
         noise = {part: self._sensitivity.noise(part.values, part.weights) for part in measured}
         left = sum(noise.values())
-        enough = left * share
-        if allowance is not UNLIMITED:
-            earlier = sum(self._sensitivity.noise(part.values, part.weights) for part in taken)
-            enough = max(enough, _NEGLIGIBLE_SHARE * (left + earlier))
+        enough = left * (share if allowance is UNLIMITED else max(share, _NEGLIGIBLE_SHARE))
         chosen = []
-        for part in sorted(free, key=lambda part: -noise[part] / budget.instructions(part)):
+        for part in sorted(free, key=lambda part: -noise[part] / budget.price(part)):
             if left >= enough and budget.affords(part):
                 budget.spend(part)
                 chosen.append(part)

@@ -15,6 +15,7 @@ from edgedl.quantizer.weighted import has_weights
 from edgedl.support.progress import Progress, track
 
 _WORTHWHILE_SHARE = 0.02  # of the error that rounding all values makes
+_NOT_WORTH_MEASURING = 1e-4  # of an inference
 
 
 def widenable(study: Study) -> dict[str, Widths]:
@@ -75,16 +76,19 @@ def add_cheap_widths(
         return wide | everything
     free = [root for root, part in parts.items() if budget.affords(part)]
     outputs = {study.root[port.value] for port in graph.outputs}
-    cost = {root: budget.instructions(parts[root]) for root in free if root not in outputs}
+    cost = {root: budget.price(parts[root]) for root in free if root not in outputs}
     inner = sorted(cost, key=cost.__getitem__)
     if sensitivity is None:
         inner = [root for root in inner if study.narrow[root].dtype == "int8"]
     elif inner:
-        threshold = _WORTHWHILE_SHARE * sensitivity.noise(still_narrow)
-        measured = track(inner[: sensitivity.MOST_MEASURED], "choosing widths", progress)
-        gains = {root: sensitivity.noise([root]) for root in measured}
-        inner = [root for root, gain in gains.items() if gain > threshold]
-        inner.sort(key=lambda root: -gains[root] / cost[root])
+        threshold = _WORTHWHILE_SHARE * sensitivity.lasting_noise(still_narrow)
+        trifles = [root for root in inner if cost[root] < _NOT_WORTH_MEASURING]
+        others = inner[len(trifles) :][: sensitivity.MOST_MEASURED]
+        gains = {
+            root: sensitivity.noise([root]) for root in track(others, "choosing widths", progress)
+        }
+        worthwhile = [root for root, gain in gains.items() if gain > threshold]
+        inner = trifles + sorted(worthwhile, key=lambda root: -gains[root] / cost[root])
     for root in [root for root in free if root in outputs] + inner:
         if budget.affords(parts[root]):
             budget.spend(parts[root])

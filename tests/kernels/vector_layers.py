@@ -47,7 +47,12 @@ def _table(rng):
         shifts = rng.integers(max(widest - 8, 0), widest + 1, 1 << bits)
         entries = rng.integers(1 << 16, size=1 + (1 << 16 - bits >> shifts).sum())
         params = {"table": entries.astype(np.int16), "shifts": shifts.astype(np.uint8)}
-    return replace(layer, inputs=[x], node=replace(layer.node, params=params))
+    attrs = layer.node.attrs
+    if params["table"].size < 8192 and rng.random() < 0.6:
+        params["table"] = np.stack([rng.permutation(params["table"]) for _ in range(3)])
+        params["rows"] = rng.integers(3, size=x.shape[-1], dtype=np.uint8)
+        attrs = attrs | {"scales": [[1, 1]] * 3}
+    return replace(layer, inputs=[x], node=replace(layer.node, attrs=attrs, params=params))
 
 
 def _reduction(rng):

@@ -1,6 +1,5 @@
 // A function of an int16 value, between a table's entries. edgedl/ops/table.py explains it.
-#include "scaling.hpp"
-#include "walk.hpp"
+#include "table.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -12,7 +11,8 @@ struct Params {
 };
 
 const char* check(const Layer& layer) {
-  EDGEDL_REQUIRE(layer.takes(1, 1, 2, sizeof(Params)) && maps_quantized(layer));
+  EDGEDL_REQUIRE(layer.takes(1, 1, clamp(layer.constant_count(), 2, 3), sizeof(Params)) &&
+                 maps_quantized(layer));
   const View x = layer.input(), table = layer.constant(0), segments = layer.constant(1);
   const int32_t bits = layer.params<Params>().segment_bits;
   EDGEDL_CHECK_TYPE(x, Type::int16);
@@ -20,33 +20,42 @@ const char* check(const Layer& layer) {
   EDGEDL_CHECK_TYPE(table, Type::int16);
   EDGEDL_CHECK_TYPE(segments, Type::int32);
   EDGEDL_REQUIRE(bits >= 0 && bits <= 16 && segments.size == 65536 >> bits);
+  int last = 0;
   for (int i = 0; i < segments.size; ++i) {
     const int32_t segment = segments.as<int32_t>()[i], shift = segment & 15;
-    EDGEDL_REQUIRE(segment >= 0 && shift <= bits &&
-                   (segment >> 4) + (1 << (bits - shift)) < table.size);
+    EDGEDL_REQUIRE(segment >= 0 && shift <= bits);
+    const int end = (segment >> 4) + (1 << (bits - shift));
+    if (end > last) last = end;
   }
-  return nullptr;
+  return check_rows(layer, 2, last + 1);
+}
+
+template <typename Y, Rounding rounding>
+void interpolate(const Layer& layer) {
+  const int16_t* table = layer.constant(0).as<int16_t>();
+  const int32_t* segments = layer.constant(1).as<int32_t>();
+  const int bits = layer.params<Params>().segment_bits;
+  const Bounds bounds = Bounds::of(layer.output().type);
+  map_by_rows<int16_t, Y>(layer, 2, [=](int32_t x, int row) -> int32_t {
+    const int32_t position = x + 32768, segment = segments[position >> bits];
+    const int shift = segment & 15, total_shift = shift + (sizeof(Y) == 1 ? 7 : 0);
+    const int16_t* left = table + row + (segment >> 4) + ((position & ((1 << bits) - 1)) >> shift);
+    const int32_t step = 1 << shift, part = position & (step - 1);
+    const int32_t line = left[0] * (step - part) + left[1] * part;
+    const int32_t result = (line + rounding_offset(line, total_shift, rounding)) >> total_shift;
+    return sizeof(Y) == 1 ? bounds(result) : result;  // what lies between two int16 is one
+  });
+}
+
+template <Rounding rounding>
+void interpolate_to(const Layer& layer) {
+  by_width(layer.output().type, interpolate<uint8_t, rounding>,
+           interpolate<int16_t, rounding>)(layer);
 }
 
 const char* run(const Layer& layer) {
-  const int16_t *x = layer.input().as<int16_t>(), *table = layer.constant(0).as<int16_t>();
-  const int32_t* segments = layer.constant(1).as<int32_t>();
-  const View y = layer.output();
-  const int bits = layer.params<Params>().segment_bits;
-  const int fraction_bits = y.type == Type::int16 ? 0 : 7;
-  const Bounds bounds = Bounds::of(y.type);
-  const Rounding rounding = layer.rounding();
-  in_pieces(layer, y.size, [=](int first, int count) {
-    for (int i = first; i < first + count; ++i) {
-      const int32_t position = x[i] + 32768;
-      const int32_t segment = segments[position >> bits], offset = position & ((1 << bits) - 1);
-      const int shift = segment & 15, total_shift = shift + fraction_bits;
-      const int16_t* left = table + (segment >> 4) + (offset >> shift);
-      const int32_t part = offset & ((1 << shift) - 1);
-      const int32_t line = left[0] * ((1 << shift) - part) + left[1] * part;
-      store(y, i, bounds((line + rounding_offset(line, total_shift, rounding)) >> total_shift));
-    }
-  });
+  const bool ties_go_up = layer.rounding() == Rounding::half_up;
+  (ties_go_up ? interpolate_to<Rounding::half_up> : interpolate_to<Rounding::half_even>)(layer);
   return nullptr;
 }
 

@@ -1,30 +1,24 @@
-// A function of an 8-bit value. The constant holds its 256 results, from the lowest input up.
-#include "scaling.hpp"
-#include "walk.hpp"
+// A function of an 8-bit value. A row of the table has its 256 results, from the lowest input up.
+#include "table.hpp"
 
 namespace edgedl {
 namespace detail {
 namespace {
 
 const char* check(const Layer& layer) {
-  EDGEDL_REQUIRE(layer.takes(1, 1, 1, 0) && maps_quantized(layer));
+  EDGEDL_REQUIRE((layer.takes(1, 1, 1, 0) || layer.takes(1, 1, 2, 0)) && maps_quantized(layer));
   const View x = layer.input(), y = layer.output(), table = layer.constant(0);
   EDGEDL_REQUIRE(size_of(x.type) == 1);
   EDGEDL_CHECK_SAME_SIZE(x, y);
   EDGEDL_CHECK_TYPE(table, y.type);
-  EDGEDL_REQUIRE(table.size == 256);
-  return nullptr;
+  return check_rows(layer, 1, 256);
 }
 
 template <typename X, typename Y>
 void look_up(const Layer& layer) {
-  const X* x = static_cast<const X*>(layer.input().data);
   const Y* at_zero =
       static_cast<const Y*>(layer.constant(0).data) - (std::numeric_limits<X>::min)();
-  Y* y = static_cast<Y*>(layer.output().data);
-  in_pieces(layer, layer.output().size, [=](int first, int count) {
-    for (int i = first; i < first + count; ++i) y[i] = at_zero[x[i]];
-  });
+  map_by_rows<X, Y>(layer, 1, [=](int x, int row) { return at_zero[row + x]; });
 }
 
 const char* run(const Layer& layer) {

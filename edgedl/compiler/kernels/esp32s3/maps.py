@@ -15,10 +15,18 @@ from edgedl.ops.arithmetic import Mul, PRelu, Sum
 from edgedl.ops.base import Call, stored_bounds
 from edgedl.ops.conversion import Convert
 from edgedl.ops.layout import in_place
-from edgedl.ops.table import Table, direct_table, fraction_bits, interpolated_table, segment_starts
+from edgedl.ops.table import (
+    Table,
+    direct_table,
+    fraction_bits,
+    interpolated_table,
+    row_starts,
+    segment_starts,
+)
 
 # In the order of the kernel's enum, with the instructions for a vector of results.
 OPERATIONS = {"sum": 9, "product": 9, "lifted": 10, "prelu": 12, "lookup": 12, "interpolate": 41}
+OPERATIONS |= {"lookup_rows": 14, "interpolate_rows": 43}
 _LAYER_COST, _TILE_COST, _STAGING_COST = 350, 170, 3
 _LANES = VECTOR_BYTES // 2
 _MOST_LIFT = 14  # of a factor, which is an int16
@@ -38,12 +46,17 @@ class Map(Offer):
     first: int = 0  # the input that has the output's shape
     table: Array | None = None  # words
     segments: int = 1  # of an interpolated table
+    rows: Array | None = None  # where in the table each channel's starts
 
     kernel = "pie_map"
 
     def __post_init__(self) -> None:
+        self._sizes = [kind.size for kind in self.layer.inputs]
+        if self.rows is not None:
+            self.operation += "_rows"
+            self._sizes.append(len(self.rows))
         self.variant = self.operation, self.layer.output.itemsize
-        size, shortest = self.layer.output.size, min(kind.size for kind in self.layer.inputs)
+        size, shortest = self.layer.output.size, min(self._sizes)
         whole = size + -size % _LANES
         self._period = min(lcm(shortest, _LANES), whole) if shortest < size else _LANES
         self.tile = self._period * max(min(_TILE, whole) // self._period, 1)
@@ -65,8 +78,9 @@ class Map(Offer):
         if self.table is not None:
             words = np.concatenate([words, self.table.astype("<i4")])
         params = [[*OPERATIONS].index(self.operation), self.shift, self.tile, self._period]
-        scratch_bytes = 2 * len(layer.inputs) * self.tile + VECTOR_BYTES
-        return Call(self.kernel, [*params, self.first], [words], scratch_bytes, in_place(layer))
+        scratch_bytes = 2 * len(self._sizes) * self.tile + VECTOR_BYTES
+        arrays = [words] if self.rows is None else [words, self.rows]
+        return Call(self.kernel, [*params, self.first], arrays, scratch_bytes, in_place(layer))
 
 
 def map_offers(layer: Layer) -> Iterator[Map]:
@@ -82,6 +96,8 @@ def map_offers(layer: Layer) -> Iterator[Map]:
 def _map_of(layer: Layer) -> Map | None:
     operator = operator_of(layer.node)
     if isinstance(operator, Table):
+        if (rows := row_starts(layer.node)) is not None and len(rows) == layer.output.size:
+            return None
         return _lookup(layer) if layer.input.itemsize == 1 else _interpolation(layer)
     if isinstance(operator, Convert):
         shift = min(layer.output.exponent - layer.input.exponent, 17)  # 17 leaves nothing of int16
@@ -119,17 +135,18 @@ def _repeats_in(part: Shape, whole: Shape) -> bool:
 
 def _lookup(layer: Layer) -> Map:
     """The table is in the order of the input's bytes."""
-    table = np.roll(direct_table(layer), 128 * (layer.input.dtype == "int8"))
-    return Map(layer, "lookup", table=table)
+    table = np.roll(direct_table(layer), 128 * (layer.input.dtype == "int8"), -1)
+    return Map(layer, "lookup", table=table.ravel(), rows=row_starts(layer.node))
 
 
 def _interpolation(layer: Layer) -> Map | None:
     """A word for each segment, and then one for each entry, which has the next entry too."""
     entries, shifts = interpolated_table(layer.node)
-    if len(shifts) + len(entries) > 1 << 15:  # indices are int16
+    if len(shifts) + entries.size > 1 << 15:  # indices are int16
         return None
-    halves = entries.astype(np.int64) & 0xFFFF
+    halves = entries.astype(np.int64).ravel() & 0xFFFF
     segments = len(shifts) + segment_starts(shifts)[:-1] | 1 << (16 + _WAY_BITS - shifts)
     table = np.concatenate([segments, halves[:-1] | halves[1:] << 16])
     shift = _WAY_BITS + fraction_bits(layer.output)
-    return Map(layer, "interpolate", shift, (1, 0), table=table, segments=len(shifts))
+    rows = row_starts(layer.node)
+    return Map(layer, "interpolate", shift, (1, 0), table=table, segments=len(shifts), rows=rows)

@@ -90,11 +90,20 @@ end_routine \name
 .endr
 .endm
 
-.macro lookup name, bytes
+// In a table with rows, the second input says where each lane's row starts. It takes q2.
+.macro add_row indices, rows
+.if \rows
+    ee.vld.128.ip q2, second, 16
+    ee.vadds.s16 \indices, \indices, q2
+.endif
+.endm
+
+.macro lookup name, bytes, rows
 routine \name
     ee.vld.128.ip q0, first, 16
     addi table, constants, MAP_TABLE
     loop groups, .Lend\@
+    add_row q0, \rows
     look_up q0
     ee.vld.128.ip q0, first, 16
     ee.vunzip.16 q2, q3
@@ -103,7 +112,7 @@ routine \name
 end_routine \name
 .endm
 
-.macro interpolate name, bytes
+.macro interpolate name, bytes, rows
 routine \name
     load_constants
     loop groups, .Lend\@
@@ -123,6 +132,7 @@ routine \name
     ssai 0
     ee.vmul.u16 q0, q0, q3  // the way from one entry to the next, in its low 15 bits
     ee.vadds.s16 q1, q1, q2
+    add_row q1, \rows
     look_up q1  // those two entries
     ee.vld.128.ip q1, constants, 0  // the sign's bit
     ee.vunzip.16 q2, q3
@@ -145,9 +155,13 @@ arithmetic PIE_SYMBOL(lifted_8), add_lifted, 1
 arithmetic PIE_SYMBOL(lifted_16), add_lifted, 2
 arithmetic PIE_SYMBOL(prelu_8), add_prelu, 1
 arithmetic PIE_SYMBOL(prelu_16), add_prelu, 2
-lookup PIE_SYMBOL(lookup_8), 1
-lookup PIE_SYMBOL(lookup_16), 2
-interpolate PIE_SYMBOL(interpolate_8), 1
-interpolate PIE_SYMBOL(interpolate_16), 2
+lookup PIE_SYMBOL(lookup_8), 1, 0
+lookup PIE_SYMBOL(lookup_16), 2, 0
+interpolate PIE_SYMBOL(interpolate_8), 1, 0
+interpolate PIE_SYMBOL(interpolate_16), 2, 0
+lookup PIE_SYMBOL(lookup_rows_8), 1, 1
+lookup PIE_SYMBOL(lookup_rows_16), 2, 1
+interpolate PIE_SYMBOL(interpolate_rows_8), 1, 1
+interpolate PIE_SYMBOL(interpolate_rows_16), 2, 1
 
 #endif
