@@ -141,13 +141,11 @@ def _rows() -> Iterator[tuple[str, list[int]]]:
     yield f"emu (clang), mean of {SAMPLES} samples", [f.instructions for f in figures]
     yield "emu, worst of 6 extreme inputs", [f.hostile_instructions for f in figures]
     yield "emu, every layer's input saturated", [f.saturated_instructions for f in figures]
-    isa: Isa
-    for isa in ("rv32", "xtensa"):
-        if reason := qemu.missing(isa):
-            yield f"GCC for {isa}: {reason}", []
-            continue
-        with built_by_gcc(isa) as device:
-            yield f"GCC for {isa}, in QEMU", [round(mean(s.costs(device))) for s in subjects]
+    if reason := qemu.missing("rv32"):
+        yield f"GCC: {reason}", []
+    else:
+        with built_by_gcc("rv32") as device:
+            yield "GCC, in QEMU", [round(mean(s.costs(device))) for s in subjects]
     yield "Arena bytes", [f.arena_bytes for f in figures]
     yield "Image bytes", [f.image_bytes for f in figures]
     yield "Stack bytes", [f.stack_bytes for f in figures]

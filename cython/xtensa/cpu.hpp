@@ -123,6 +123,7 @@ class Cpu {
   uint32_t pending_ = 0;  // the registers that the last instruction writes late
 
   uint64_t mac16_ = 0;
+  std::array<uint32_t, 4> m_{};
   std::array<bool, 16> b_{};
   std::array<uint32_t, 16> f_{};
 

@@ -7,8 +7,8 @@
 namespace edgedl::xtensa {
 namespace {
 
-// Bits in a set of registers: a0 to a15, q0 to q7, and then the accumulators.
-constexpr int first_vector = 16;
+// Bits in a set of registers: a0 to a15, q0 to q7, the accumulators, and m0 to m3.
+constexpr int first_vector = 16, first_mac16 = 27;
 constexpr uint32_t accx = 1 << 24, qacc_low = 1 << 25, qacc_high = 1 << 26;
 
 bool has(const std::string& text, const char* part) { return text.find(part) != text.npos; }
@@ -100,7 +100,7 @@ int32_t Operand::value(uint32_t word) const {
   for (const int bit : bits) field = field << 1 | (word >> bit & 1);
   if (kind == 'c') return constants[field];
   if (kind == 'd') return field < 2 ? 32768 << field : constants[field];
-  if (kind == 'm') return field < 96 ? field : field - 128;
+  if (kind == 'o') return field < 96 ? field : field - 128;
   if (kind == 'n') return field ? field : -1;
   if (kind == 's' && word >> bits[0] & 1) field -= 1 << bits.size();
   return field * scale + bias;
@@ -127,6 +127,7 @@ Op Instruction::decode(uint32_t word, uint32_t address) const {
     }
     if (operand.kind == 'a') note_use(op, operand.use, 1u << value);
     if (operand.kind == 'q') note_use(op, operand.use, 1u << (first_vector + value));
+    if (operand.kind == 'm') note_use(op, operand.use, 1u << (first_mac16 + value));
   }
   if (op.code == Code::call) op.label -= address & 3;
   if (op.code == Code::l32r) op.label = ((address + 3) & ~3u) + op.i;

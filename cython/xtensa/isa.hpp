@@ -18,12 +18,14 @@ enum class Code : uint8_t {
   nop, ill, simcall, mov, movi, addi, add, addx2, addx4, addx8, sub, subx2, subx4, subx8, neg, abs,
   and_, or_, xor_, moveqz, movnez, movltz, movgez, movf, movt, min, max, minu, maxu, salt, saltu,
   sext, clamps, nsa, nsau, extui, slli, srli, srai, sll, srl, sra, src, ssl, ssr, ssa8l, ssa8b, ssai,
-  rsr_sar, wsr_sar, mull, muluh, mulsh, mul16u, mul16s, quou, quos, remu, rems,
+  rsr_sar, wsr_sar, rsr_lend, rsr_lcount, wsr_lbeg, wsr_lend,
+  mull, muluh, mulsh, mul16u, mul16s, quou, quos, remu, rems,
   l8ui, l16ui, l16si, l32i, l32r, s8i, s16i, s32i,
   j, jx, beq, bne, blt, bge, bltu, bgeu, beqi, bnei, blti, bgei, bltui, bgeui, bany, bnone, ball,
   bnall, bbc, bbs, bbci, bbsi, bf, bt, loop, loopnez, loopgtz, call, callx, ret, entry, retw,
   // options.cpp
-  mul_aa, umul_aa, mula_aa, muls_aa, rsr_acclo, wsr_acclo, rsr_acchi, wsr_acchi,
+  mul_aa, umul_aa, mula_aa, muls_aa, mula_da, mula_dd, ldinc,
+  rsr_acclo, wsr_acclo, rsr_acchi, wsr_acchi,
   andb, andbc, orb, orbc, xorb,
   lsi, lsip, lsx, lsxp, ssi, ssip, ssx, ssxp, rfr, wfr, mov_s, moveqz_s, movnez_s, movltz_s,
   movgez_s, movf_s, movt_s, abs_s, neg_s, add_s, sub_s, mul_s, madd_s, msub_s, const_s, div_s,
@@ -60,8 +62,9 @@ enum class Step : uint8_t { none, immediate, by_register };
 struct Op {
   Code code;
   uint8_t size;
-  uint8_t r, s, t;              // address, float or boolean registers
-  uint8_t x, y, z, m, n, u, v;  // vector registers: sources, result, a pair, loaded, stored
+  uint8_t r, s, t;  // address, float or boolean registers
+  uint8_t x, y, z, m, n, u,
+      v;  // vector or MAC16 registers: sources, result, a pair, loaded, stored
   // What a vector instruction's mnemonic says.
   uint8_t lane_bits;
   bool is_unsigned, loads, stores, broadcasts, realigns;

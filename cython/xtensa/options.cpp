@@ -1,4 +1,4 @@
-// MAC16, booleans and floating point, which only Espressif's compiler emits.
+// MAC16, booleans and floating point.
 #include <algorithm>
 #include <cmath>
 
@@ -31,6 +31,9 @@ void Cpu::run_option(const Op& op) {
   const uint32_t s = a_[op.s], t = a_[op.t];
   const float fr = as_float(f_[op.r]), fs = as_float(f_[op.s]), ft = as_float(f_[op.t]);
   const int64_t product = int16_t(s) * int16_t(t);
+  const auto halves = [&](uint32_t first, uint32_t second) -> int64_t {
+    return int16_t(first >> 16 * (op.k & 1)) * int16_t(second >> 16 * (op.k >> 1));
+  };
   const auto scaled = [&] { return std::ldexp(double{fs}, op.i); };
   uint32_t& result = f_[op.r];
 
@@ -40,6 +43,9 @@ void Cpu::run_option(const Op& op) {
     case Code::umul_aa: mac16_ = (s & 0xffff) * (t & 0xffff); break;
     case Code::mula_aa: mac16_ += product; break;
     case Code::muls_aa: mac16_ -= product; break;
+    case Code::mula_da: mac16_ += halves(m_[op.x], t); break;
+    case Code::mula_dd: mac16_ += halves(m_[op.x], m_[op.y]); break;
+    case Code::ldinc: break;
     case Code::rsr_acclo: a_[op.t] = uint32_t(mac16_); break;
     case Code::rsr_acchi: a_[op.t] = int8_t(mac16_ >> 32); break;
     case Code::wsr_acclo: mac16_ = mac16_ >> 32 << 32 | t; break;
@@ -99,6 +105,7 @@ void Cpu::run_option(const Op& op) {
     default: fault("an instruction without a meaning");
   }
   // clang-format on
+  if (op.loads) m_[op.u] = load<uint32_t>(a_[op.s] = s + 4);
 }
 
 }  // namespace edgedl::xtensa

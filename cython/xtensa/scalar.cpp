@@ -94,6 +94,10 @@ bool Cpu::run(uint64_t limit) {
       case Code::ssai: sar_ = i; break;
       case Code::rsr_sar: a[op.t] = sar_; break;
       case Code::wsr_sar: sar_ = t & 63; break;
+      case Code::rsr_lend: a[op.t] = loop_end_; break;
+      case Code::rsr_lcount: a[op.t] = loop_count_; break;
+      case Code::wsr_lbeg: loop_start_ = t; break;
+      case Code::wsr_lend: loop_end_ = t; break;
 
       case Code::mull: a[op.r] = s * t; break;
       case Code::muluh: a[op.r] = uint64_t{s} * t >> 32; break;

@@ -1,10 +1,11 @@
-// The scalar instructions: those that GCC emits for the ESP32 and the ESP32-S3.
+// The scalar instructions: those that GCC emits for the ESP32 and the ESP32-S3, and that kernels
+// use.
 //
 // A form is the first core to have it, its operands, and its rows: mnemonic, fixed bits, what it
 // does, and perhaps a constant for Op::k. An operand such as `~at@7-4` or `si@22,14-8*16` has:
 //   its Use: a sign, unless it is only read, or is read and written at once
-//   its kind: an a, q, f or b register; a signed (s) or unsigned (u) number; a branch's signed (c)
-//     or unsigned (d) constant; or the constant of movi.n (m) or addi.n (n)
+//   its kind: an a, q, m, f or b register; a signed (s) or unsigned (u) number; a branch's signed
+//     (c) or unsigned (d) constant; or the constant of movi.n (o) or addi.n (n)
 //   its role: the member of Op that takes it, with l for the label
 //   its bits in the word, from the highest down, and then any scale and bias
 #include "isa.hpp"
@@ -39,7 +40,7 @@ std::vector<Form> scalar_forms() {
     {lx106, "=at@7-4 as@11-8", {
       {"mov.n", 0xd, C::mov}, {"nsa", 0x40e000, C::nsa}, {"nsau", 0x40f000, C::nsau}}},
     {lx106, "=at@7-4 si@11-8,23-16", {{"movi", 0xa002, C::movi}}},
-    {lx106, "=at@11-8 mi@6-4,15-12", {{"movi.n", 0xc, C::movi}}},
+    {lx106, "=at@11-8 oi@6-4,15-12", {{"movi.n", 0xc, C::movi}}},
     {lx106, "=at@7-4 as@11-8 si@23-16", {{"addi", 0xc002, C::addi}}},
     {lx106, "=at@7-4 as@11-8 si@23-16*256", {{"addmi", 0xd002, C::addi}}},
     {lx106, "=at@15-12 as@11-8 ni@7-4", {{"addi.n", 0xb, C::addi}}},
@@ -101,8 +102,26 @@ std::vector<Form> scalar_forms() {
       {"sext", 0x230000, C::sext}, {"clamps", 0x330000, C::clamps}}},
     {esp32s3, "=ar@15-12 as@11-8 at@7-4", {
       {"salt", 0x720000, C::salt}, {"saltu", 0x620000, C::saltu}}},
+    // An assembler sets up a loop of over 256 bytes with these.
+    {esp32, "=at@7-4", {
+      {"rsr.lend", 0x30100, C::rsr_lend}, {"rsr.lcount", 0x30200, C::rsr_lcount}}},
+    {esp32, "at@7-4", {{"wsr.lbeg", 0x130000, C::wsr_lbeg}, {"wsr.lend", 0x130100, C::wsr_lend}}},
 
-    // Of MAC16, what GCC emits.
+    // MAC16. The constant has a bit for each factor that is its register's upper half.
+    {esp32, "mx@14 at@7-4", {
+      {"mula.da.ll", 0x680004, C::mula_da}, {"mula.da.hl", 0x690004, C::mula_da, 1},
+      {"mula.da.lh", 0x6a0004, C::mula_da, 2}, {"mula.da.hh", 0x6b0004, C::mula_da, 3}}},
+    {esp32, "~mu@13-12 as@11-8 mx@14 at@7-4", {
+      {"mula.da.ll.ldinc", 0x480004, C::mula_da},
+      {"mula.da.hl.ldinc", 0x490004, C::mula_da, 1},
+      {"mula.da.lh.ldinc", 0x4a0004, C::mula_da, 2},
+      {"mula.da.hh.ldinc", 0x4b0004, C::mula_da, 3}}},
+    {esp32, "~mu@13-12 as@11-8 mx@14 my@6+2", {
+      {"mula.dd.ll.ldinc", 0x80004, C::mula_dd},
+      {"mula.dd.hl.ldinc", 0x90004, C::mula_dd, 1},
+      {"mula.dd.lh.ldinc", 0xa0004, C::mula_dd, 2},
+      {"mula.dd.hh.ldinc", 0xb0004, C::mula_dd, 3}}},
+    {esp32, "~mu@13-12 as@11-8", {{"ldinc", 0x800004, C::ldinc}}},
     {esp32, "as@11-8 at@7-4", {
       {"mul.aa.ll", 0x740004, C::mul_aa}, {"umul.aa.ll", 0x700004, C::umul_aa},
       {"mula.aa.ll", 0x780004, C::mula_aa}, {"muls.aa.ll", 0x7c0004, C::muls_aa}}},

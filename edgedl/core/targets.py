@@ -52,6 +52,7 @@ CHIPS = {
         Target(
             "esp32",
             "xtensa",
+            frozenset({"mac16"}),
             ram_bytes=104 * _KB,
             psram_bytes=4 * _MB,
             mapped_flash_bytes=4 * _MB,

@@ -42,7 +42,7 @@ class Device:
     # For each cost of the last inference, the cycles that the pipeline would stall on top of it.
     # None unless the device predicts that.
     stalls: Sequence[int] | None = None
-    # The vector kernels that differed from their scalar twins at any load, so that the twins run.
+    # The kernels whose assembly differed from their twins at any load, so that the twins run.
     replaced_kernels: Sequence[str] = ()
 
     def __init__(self, name: str, transport: Transport) -> None:

@@ -41,7 +41,7 @@ def run_plan(
             _run_case(device, target, trials, case, report, plan.layer)
     for kernel in device.replaced_kernels:
         report.note(
-            f"The vector kernel {kernel} differed from its scalar twin at start-up, so the twin"
+            f"The kernel {kernel} differed from its twin in C++ at start-up, so the twin"
             " ran instead. That costs speed, and changes no result. Please report it."
         )
     if report.checks:

@@ -3,6 +3,7 @@ file(GLOB sources
   "${firmware}/main/*.c" "${firmware}/main/*.cpp" "${firmware}/ports/espidf/*.cpp"
   "${firmware}/app/*.cpp" "${firmware}/src/*.cpp")
 
+set(features_esp32 "|mac16")
 set(features_esp32s3 "|pie")
 file(STRINGS "${firmware}/src/kernels.def" rows
   REGEX "^EDGEDL_KERNEL.[a-z0-9_]+, (any${features_${IDF_TARGET}}),")

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "kernel.hpp"
+#include "kernels/esp32/mac16.h"
 #include "kernels/esp32s3/pie.h"
 
 #define EDGEDL_IF_any(...) __VA_ARGS__
@@ -8,6 +9,11 @@
 #define EDGEDL_IF_avx2(...) __VA_ARGS__
 #else
 #define EDGEDL_IF_avx2(...)
+#endif
+#if defined(EDGEDL_HOST) || EDGEDL_MAC16
+#define EDGEDL_IF_mac16(...) __VA_ARGS__
+#else
+#define EDGEDL_IF_mac16(...)
 #endif
 #if defined(EDGEDL_HOST) || EDGEDL_PIE
 #define EDGEDL_IF_pie(...) __VA_ARGS__

@@ -5,7 +5,7 @@
 namespace edgedl {
 namespace {
 
-constexpr int most_replaced = 16;  // more than there are vector kernels
+constexpr int most_replaced = 16;  // more than there are kernels in assembly
 const char* replaced[most_replaced];
 int replaced_count = 0;
 

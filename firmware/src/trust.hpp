@@ -1,4 +1,4 @@
-// Whether a vector kernel has equalled its scalar twin so far. That is a fact about the chip and
+// Whether a kernel's assembly has equalled its twin so far. That is a fact about the chip and
 // the code, so all models share it.
 #pragma once
 

@@ -32,14 +32,19 @@ def verified(cli, *arguments):
     return json.loads(result.stdout)["checks"]
 
 
-def test_the_suite_passes(cli, url):
-    assert verified(cli, "--device", url) > 100
+def test_the_suite_passes(url):
+    with edgedl.connect(url) as device:
+        report = edgedl.verify(device)
+        assert report.passed
+        assert report.checks > 100
+        assert not device.replaced_kernels
 
 
 def test_the_demo_model_passes_and_is_on_no_board(url, demo_model):
     with edgedl.connect(url) as device:
         assert edgedl.verify(device, demo_model).passed
         assert not device.is_board
+        assert not device.replaced_kernels
 
 
 def test_kws_passes(cli, shared, tmp_path, url):

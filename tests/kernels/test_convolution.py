@@ -46,7 +46,7 @@ def test_the_hosts_kernel_equals_the_reference(family):
 
 def conv_kernels():
     scalar = {name for name, row in kernel_table().items() if row.sources[0].parent.name == "conv"}
-    return scalar | {"pie_conv", "pie_depthwise"}
+    return scalar | {"pie_conv", "pie_depthwise", "mac16_conv", "mac16_depthwise"}
 
 
 def test_the_random_layers_reach_every_kernel():

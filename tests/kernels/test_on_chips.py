@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import edgedl
+from benchmarks import xtensa
 from benchmarks.chip import BEST_RIVAL, Subject, built_by_gcc, code_bytes, measure
 from edgedl.compiler import compile_graph
 from edgedl.core.graph import Graph
@@ -32,6 +33,7 @@ S3_LIMITS = {
     "vww": (3_000_000, 52_000, 290_000),
     "ad01": (70_000, 3_500, 320_000),
 }
+ESP32_INSTRUCTIONS = {"kws": 4_800_000, "resnet8": 16_700_000, "vww": 11_000_000, "ad01": 620_000}
 S3_TRIAL_INSTRUCTIONS = 960_000  # 4 ms at 240 MHz, if each took a cycle
 STACK_BYTES = 2048
 
@@ -77,6 +79,19 @@ def test_a_default_model_is_within_its_limits_on_the_s3(model):
         assert device.stalls[0] < cost / 10
         assert device.stack_bytes < STACK_BYTES
         assert not device.replaced_kernels
+
+
+@needs_assembler
+def test_a_default_model_is_within_its_limits_on_the_esp32(model):
+    name, subject = model
+    with EmuDevice(target="esp32") as device:
+        figures = xtensa.measure(subject, device)
+        assert device.stack_bytes < STACK_BYTES
+        assert not device.replaced_kernels
+    assert figures.instructions <= ESP32_INSTRUCTIONS[name]
+    assert figures.stalls < figures.instructions / 5
+    assert figures.arena_bytes <= LIMITS[name][1]
+    assert figures.image_bytes <= LIMITS[name][2]
 
 
 @pytest.mark.parametrize("name", ["okay_nabu", "hey_jarvis"])

@@ -48,7 +48,7 @@ def test_the_suite_passes_with_every_kernel_wrong_and_names_them(firmware):
         report = edgedl.verify(device, only="op")
     assert report.passed, str(report)
     for kernel in (name for name, row in kernel_table().items() if row.feature == "pie"):
-        assert f"The vector kernel {kernel} differed from its scalar twin" in str(report)
+        assert f"The kernel {kernel} differed from its twin" in str(report)
 
 
 def test_a_wrong_copy_that_the_model_does_not_use_is_noticed(firmware, demo_model):

@@ -8,9 +8,12 @@ import socket
 import subprocess
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
-from edgedl.devices.toolchain import Toolchain
+from edgedl.core.targets import CHIPS
+from edgedl.devices.toolchain import Toolchain, generated
+from edgedl.devices.xtensa.macros import assembler_macros
 from edgedl.devices.xtensa.toolchain import borrowed_headers
 from edgedl.support.sources import FIRMWARE
 
@@ -34,9 +37,30 @@ MACHINES = {
         "xtensa-lx106-elf-gcc",
         "--specs=/usr/lib/xtensa-lx106-elf/picolibc.specs -mlongcalls -mtext-section-literals",
         "xtensa.cpp ../lx106/arithmetic.cpp",
-        "qemu-system-xtensa -M sim -cpu de212 -m 64 -icount shift=5,sleep=off",
+        # Within a block of instructions, QEMU can read a MAC16 register as it was before an ldinc.
+        "qemu-system-xtensa -M sim -cpu de212 -m 64 -icount shift=5,sleep=off -singlestep",
     ),
 }
+# The GCC has no register windows, so here the kernels' routines keep a12 to a15 on the stack.
+_WITHOUT_WINDOWS = """
+.purgem entry
+.purgem retw
+.macro kept operation
+  .irp number, 12, 13, 14, 15
+    \\operation a\\number, sp, .Lframe - 64 + 4 * \\number
+  .endr
+.endm
+.macro entry stack, bytes
+  .set .Lframe, \\bytes
+  addi sp, sp, -.Lframe
+  kept s32i
+.endm
+.macro retw
+  kept l32i
+  addi sp, sp, .Lframe
+  ret
+.endm
+"""
 
 
 def missing(isa):
@@ -60,8 +84,14 @@ def build(isa, firmware=FIRMWARE, plugins=(), extra_sources=(), toolchain=None):
     """The path of the ELF file."""
     port = firmware / "ports" / "qemu"
     sources = [port / name for name in ("port.cpp", *MACHINES[isa].sources.split())]
-    return (toolchain or gcc_toolchain(isa)).build_bare_metal(
-        firmware, [*sources, *extra_sources], port / f"{isa}.ld", plugins
+    toolchain, features = toolchain or gcc_toolchain(isa), ()
+    if isa == "xtensa":  # QEMU's core has all that the ESP32's assembly uses
+        macros = generated("macros.inc", (assembler_macros() + _WITHOUT_WINDOWS).encode())
+        folders = [generated("sdkconfig.h", b"#define CONFIG_IDF_TARGET_ESP32 1\n").parent]
+        flags, features = ["-include", str(macros)], CHIPS["esp32"].features
+        toolchain = replace(toolchain, assembler_flags=flags, header_folders=folders)
+    return toolchain.build_bare_metal(
+        firmware, [*sources, *extra_sources], port / f"{isa}.ld", plugins, features
     )
 
 

@@ -136,6 +136,7 @@ def test_without_a_compiler_the_message_says_how_to_get_one(cli, monkeypatch):
 def test_the_suite_passes(target):
     with edgedl.connect("emu", target=target) as device:
         assert edgedl.verify(device).passed
+        assert not device.replaced_kernels
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ def words_of(row):
 def ours(word):
     mnemonic, values = decode(word)
     operands = [
-        f".{value + 4:+}" if each.role == "l" else f"{each.kind * (each.kind in 'aqfb')}{value}"
+        f".{value + 4:+}" if each.role == "l" else f"{each.kind * (each.kind in 'aqmfb')}{value}"
         for each, value in zip(OPERANDS[mnemonic], values, strict=True)
     ]
     return f"{mnemonic} {', '.join(operands)}".strip()
@@ -50,7 +50,7 @@ def theirs(word, mnemonic):
     def plain(text):
         if text.startswith("."):
             return f".{int(text[1:].strip() or '0', 0):+}"
-        return text if text[0] in "aqfb" else str(int(text, 0))
+        return text if text[0] in "aqmfb" else str(int(text, 0))
 
     ((_, size, name, text),) = CAPSTONE.disasm_lite(word.to_bytes(4, "little"), 1 << 20, 1)
     assert name == mnemonic[:31]  # which is all that it has room for
@@ -102,6 +102,7 @@ def test_a_loop_holds_256_bytes():
         ("clamps a2, a2, 6", "6 must be from 7 to 22"),
         ("ee.zero.q q8", "q8 must be one of the q registers"),
         ("ee.vld.128.xp q0, a2, 16", "16 must be one of the a registers"),
+        ("mula.dd.ll.ldinc m0, a2, m0, m1", "m1 must be from m2 to m3"),
         ("ee.andq q0, q1", "Missing value"),
     ],
 )

@@ -50,6 +50,9 @@ SCALARS = {
     "mul.aa.ll a3, a4; mula.aa.ll a3, a3; muls.aa.ll a4, a4; rsr.acclo a5": [(0x1FFFD, 5, -31)],
     "umul.aa.ll a3, a4; rsr.acclo a5": [(-1, 2, 0x1FFFE)],
     "wsr.acclo a3; wsr.acchi a4; mula.aa.ll a4, a4; rsr.acchi a5": [(-1, -3, -2)],
+    "s32i a3, a2, 4; wsr.acclo a4; ldinc m1, a2; mula.da.hl m1, a4; rsr.acclo a5": [
+        (-(2**16), 3, 0)
+    ],
     on_floats("add.s f1, f0, f1"): [(1.5, 2.0**-24, 1.5), (1.5, 2.0, 3.5)],
     on_floats("sub.s f1, f0, f1; abs.s f1, f1; neg.s f1, f1"): [(1.5, 2.0, -0.5)],
     on_floats("mul.s f2, f0, f0; madd.s f1, f0, f2; msub.s f1, f0, f0"): [(2.0, 1.0, 5.0)],
@@ -68,6 +71,8 @@ SCALARS = {
     comparison("un"): [(1.0, NAN, 1), (1.0, 2.0, 0)],
     "movi a5, 0; loopnez a3, 1f; add a5, a5, a4; 1:": [(0, 7, 0), (1, 7, 7), (5, 7, 35)],
     "movi a5, 0; loopgtz a3, 1f; add a5, a5, a4; 1:": [(-1, 7, 0), (3, 7, 21)],
+    "movi a5, 0; loop a3, 1f; rsr.lend a3; wsr.lbeg a3; movi a3, 2f; wsr.lend a3;"
+    "1: rsr.lcount a3; add a5, a5, a3; 2:": [(4, 0, 6)],
     # A jump to a loop's end leaves it.
     "movi a5, 0; loop a3, 1f; addi a5, a5, 1; beq a5, a4, 1f; nop; 1:": [(9, 4, 4), (3, 4, 3)],
 }

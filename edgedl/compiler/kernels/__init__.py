@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from edgedl.compiler.kernels import avx2, esp32s3, scalar
+from edgedl.compiler.kernels import avx2, esp32, esp32s3, scalar
 from edgedl.compiler.kernels.offer import Hints, Offer
 from edgedl.core.graph import Layer
 from edgedl.ops import operator_of
@@ -16,6 +16,7 @@ _NEW_KERNEL_COST = 10_000  # instructions that a kernel has to save to be worth 
 _FAMILIES: list[tuple[str, Callable[[Layer, Hints], Iterable[Offer]]]] = [
     (ANY, scalar.offers),
     ("avx2", avx2.offers),
+    ("mac16", esp32.offers),
     ("pie", esp32s3.offers),
 ]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from edgedl._xtensa import Instruction, Operand, instructions
 
-_REGISTERS = {"a": 16, "q": 8, "f": 16, "b": 16}
+_REGISTERS = {"a": 16, "q": 8, "m": 4, "f": 16, "b": 16}
 
 
 def assembler_macros() -> str:
@@ -43,14 +43,20 @@ def _macro(instruction: Instruction) -> Iterator[str]:
 def _field(name: str, operand: Operand, text: str) -> Iterator[str]:
     width, scale, bias = len(operand.bits), operand.scale, operand.bias
     if operand.kind in _REGISTERS:
-        field = f".L{operand.kind}register_{text}"
-        wrong, wanted = f".ifndef {field}", f"one of the {operand.kind} registers"
+        number = f".L{operand.kind}register_{text}"
+        yield from _refusal(f".ifndef {number}", name, text, f"one of the {operand.kind} registers")
+        field, wrong = f"{number} - {bias}", f".if ({number} - {bias}) >> {width}"
+        wanted = f"from {operand.kind}{bias} to {operand.kind}{bias + 2**width - 1}"
     else:
         lowest = bias - (scale << width - 1 if operand.kind == "s" else 0)
         highest = lowest + scale * (2**width - 1)
         field = f"(({text}) - {bias}) / {scale}"
         wrong = f".if (({text}) < {lowest}) || (({text}) > {highest}) || (({text}) % {scale})"
         wanted = f"from {lowest} to {highest} in steps of {scale}"
-    yield from (wrong, f'.error "{name}: {text} must be {wanted}"', ".exitm", ".endif")
+    yield from _refusal(wrong, name, text, wanted)
     for place, bit in enumerate(reversed(operand.bits)):
         yield f".set .Lword, .Lword | (((({field}) >> {place}) & 1) << {bit})"
+
+
+def _refusal(condition: str, name: str, text: str, wanted: str) -> list[str]:
+    return [condition, f'.error "{name}: {text} must be {wanted}"', ".exitm", ".endif"]

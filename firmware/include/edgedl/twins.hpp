@@ -1,4 +1,4 @@
-// Loading a model tries each vector kernel that it uses against a scalar twin. If the two differ,
+// Loading a model tries each kernel in assembly against a twin in C++. If the two differ,
 // the twin runs from then on: the results are right, and take longer. C++11.
 #pragma once
 

@@ -10,6 +10,9 @@ entry:
   j 1f
   .literal_position
 1:
+  movi a1, 15  # no interrupts, but out of exception mode, where hardware loops do not repeat
+  wsr.ps a1
+  rsync
   movi a1, stack_top
   movi a0, start
   jx a0

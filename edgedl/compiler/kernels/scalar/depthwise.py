@@ -1,16 +1,14 @@
 """Kernels for layers in which each channel is convolved alone (conv_depthwise*)."""
 
 from collections.abc import Iterator
-from math import lcm
 
 import numpy as np
 
 from edgedl.compiler.kernels.scalar.option import Option
 from edgedl.compiler.kernels.scalar.problem import Problem
+from edgedl.compiler.kernels.sliding import lead_by_channel, lead_of
 from edgedl.core.numerics import Array
 from edgedl.ops.conv_layer import Convolution
-
-_ALIGNMENT = 16  # to which the planner rounds a lead up
 
 
 class Depthwise(Option):
@@ -29,23 +27,19 @@ class Depthwise(Option):
         return 0
 
     def lead(self) -> int:
-        return self._lead(lag=1)
+        return lead_of(self.problem.conv, lag=1)
 
 
 class Depthwise3x3(Depthwise):
     def cost(self) -> float:
-        return self.problem.conv.layer.output.size * (24 + 6 * self.problem.conv.strides[1])
+        each = (42 if self.problem.few_registers else 24) + 6 * self.problem.conv.strides[1]
+        return self.problem.conv.layer.output.size * each
 
     def weights(self) -> Array:
         return self.problem.conv.weights
 
     def lead(self) -> int:
-        layer = self.problem.conv.layer
-        if layer.input.itemsize != layer.output.itemsize:
-            return layer.output.nbytes
-        # Channels take turns, so each may only overwrite itself: the lead is whole pixels.
-        step = lcm(layer.input.shape[-1] * layer.input.itemsize, _ALIGNMENT)
-        return -(-self._lead(lag=0) // step) * step
+        return lead_by_channel(self.problem.conv, self.problem.pixels)
 
 
 def _is_plain_3(conv: Convolution, axis: int) -> bool:

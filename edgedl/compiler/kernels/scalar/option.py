@@ -7,6 +7,7 @@ import numpy as np
 
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.compiler.kernels.scalar.problem import Problem
+from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array
 from edgedl.ops.base import Call
 
@@ -38,7 +39,7 @@ class Option(Offer):
 
     def lead(self) -> int:
         """How many bytes before the input the output has to start, to overwrite it safely."""
-        return self._lead(lag=0)
+        return lead_of(self.problem.conv)
 
     def excess_bytes(self) -> int:
         conv = self.problem.conv
@@ -63,19 +64,3 @@ class Option(Offer):
     def _in_blocks(self, weights: Array) -> Array:
         """[block, product, lane], from weights whose first axis is the output channel."""
         return self._padded(weights).reshape(-1, self.lanes, self.problem.depth).transpose(0, 2, 1)
-
-    def _lead(self, lag: int) -> int:
-        """The lead, if the last `lag` pixels that were written still have inputs to read."""
-        conv = self.problem.conv
-        batch, height, width, channels = conv.input_shape
-        rows, columns = (
-            np.maximum(np.arange(count) * stride - pad, 0)
-            for count, stride, pad in zip(
-                conv.output_shape[1:3], conv.strides, conv.pads[:2], strict=True
-            )
-        )
-        corners = ((np.arange(batch)[:, None] * height + rows)[..., None] * width + columns).ravel()
-        still_needed = np.minimum.accumulate(corners[::-1])[::-1]  # by the first unread pixel
-        written = np.minimum(np.arange(len(corners)) + lag, len(corners)) * conv.output_shape[3]
-        ahead = written * conv.layer.output.itemsize
-        return int((ahead - still_needed * channels * conv.layer.input.itemsize).max(initial=0))

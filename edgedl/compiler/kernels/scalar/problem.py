@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from edgedl.compiler.kernels.offer import Hints
+from edgedl.compiler.kernels.sliding import as_one_row
 from edgedl.core.numerics import Array
 from edgedl.ops.conv_layer import Convolution
 
@@ -36,7 +37,7 @@ class Problem:
         wide = largest >= 2**31 or conv.weights.dtype != np.int8
         if largest >= 2**62 or (wide and conv.weights[0].size > _MOST_WIDE_PRODUCTS):
             return None
-        return cls(_as_one_row(conv), hints, shifts, lift, conv.residual_shifts + lift, wide)
+        return cls(as_one_row(conv), hints, shifts, lift, conv.residual_shifts + lift, wide)
 
     @property
     def few_registers(self) -> bool:
@@ -94,12 +95,3 @@ class Problem:
             biases -= 128 << self.residual_shifts  # the kernels read it plus 128
         shifts = self.shifts | self.product_shifts << 8 | self.residual_shifts << 16
         return np.stack([biases, shifts], 1).astype(np.int64 if self.wide else np.int32)
-
-
-def _as_one_row(conv: Convolution) -> Convolution:
-    """A pointwise layer has no use for rows, and runs better without their ends."""
-    if conv.weights.shape[1:3] != (1, 1) or conv.strides != (1, 1) or any(conv.pads):
-        return conv
-    row = (1, 1, prod(conv.input_shape[:3]))
-    shapes = (*row, conv.input_shape[3]), (*row, conv.output_shape[3])
-    return replace(conv, input_shape=shapes[0], output_shape=shapes[1], dilations=(1, 1))

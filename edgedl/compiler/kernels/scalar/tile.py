@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from edgedl.compiler.kernels.scalar.option import Option
 from edgedl.compiler.kernels.scalar.problem import Problem
+from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array
 
 
@@ -23,7 +24,8 @@ class Tile(Option):
 
     def lead(self) -> int:
         # One group is written before the next one is read.
-        return self._lead(lag=self._gathered_pixels() if self.problem.conv.groups > 1 else 0)
+        conv = self.problem.conv
+        return lead_of(conv, lag=self._gathered_pixels() if conv.groups > 1 else 0)
 
     def _gathering_cost(self) -> int:
         conv = self.problem.conv

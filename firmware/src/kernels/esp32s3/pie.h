@@ -1,9 +1,7 @@
 // What the C++ and the assembly of the ESP32-S3's vector unit (PIE) share.
 #pragma once
 
-#if __has_include("sdkconfig.h")
-#include "sdkconfig.h"
-#endif
+#include "../assembly.h"
 
 // Elsewhere the assembly files are empty, and the scalar twins run.
 #if defined(__XTENSA__) && defined(CONFIG_IDF_TARGET_ESP32S3)
@@ -12,9 +10,6 @@
 #define EDGEDL_PIE 0
 #endif
 
-// Export defines `edgedl` as a name of the library's own, so that two can be in one program.
-#define EDGEDL_PASTED(a, b) a##b
-#define EDGEDL_PASTE(a, b) EDGEDL_PASTED(a, b)
 #define PIE_SYMBOL(name) EDGEDL_PASTE(edgedl, _pie_##name)
 
 // For the C++: an assembly routine, which is null where there is none, and a field that it reads.

@@ -1,5 +1,7 @@
 #include "pie_copy.hpp"
 
+#include "../trial.hpp"
+
 namespace edgedl {
 namespace detail {
 namespace pie {
@@ -61,13 +63,6 @@ bool try_copies() {
 bool copies_are_sound() {
   static bool are_sound = false;
   return are_sound = are_sound || try_copies();
-}
-
-void fill_with_noise(uint8_t* target, size_t bytes, uint32_t seed) {
-  for (size_t index = 0; index < bytes; ++index) {
-    seed = seed * 1664525 + 1013904223;
-    target[index] = uint8_t(seed >> 20 & (seed >> 29 ? 0x3f >> 2 * (index & 1) : 0xff));
-  }
 }
 
 bool Copy::fits(int64_t runs, int64_t source_bytes, int64_t target_bytes) const {

@@ -39,9 +39,6 @@ PIE_FIELD(Copy, target_step, COPY_TARGET_STEP);
 // a sliding window's alignment changes from run to run.
 bool copies_are_sound();
 
-// Mostly small values, so that few outputs saturate, in bytes and in int16 alike.
-void fill_with_noise(uint8_t* target, size_t bytes, uint32_t seed);
-
 // The way back, for pixels that are no whole vectors: `bytes` of each, which lie `step` apart.
 void compact(uint8_t* target, const uint8_t* source, int pixels, int bytes, int step);
 

@@ -2,7 +2,7 @@
 #include "pie.h"
 
 #if EDGEDL_PIE
-#include "pie_routine.inc"
+#include "../routine.inc"
 
 #define totals a2
 #define source a3

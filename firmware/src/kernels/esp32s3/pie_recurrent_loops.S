@@ -3,7 +3,7 @@
 #include "pie.h"
 
 #if EDGEDL_PIE
-#include "pie_routine.inc"
+#include "../routine.inc"
 
 #define weights a2
 #define inputs a3

@@ -4,7 +4,7 @@
 #include "pie.h"
 
 #if EDGEDL_PIE
-#include "pie_routine.inc"
+#include "../routine.inc"
 
 #define sweep a2
 #define record a3
