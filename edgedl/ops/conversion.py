@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgedl.core.graph import Layer, Node, Shape, TensorType
+from edgedl.core.limits import MAX_EXPONENT
 from edgedl.core.numerics import (
     QUANTIZED_DTYPES,
     Array,
@@ -102,7 +103,7 @@ class Convert(Operator):
             yield self.case(rng, [x], pick(rng, QUANTIZED_DTYPES), x.exponent + shift)
         total = TensorType(x.shape, "int32", -15)
         yield self.case(rng, [total], "int16", between(rng, -12, 1), **random_clamps(rng, 12))
-        for exponent in (-126, 120):  # where subnormals and infinities differ from their neighbours
+        for exponent in (-MAX_EXPONENT, MAX_EXPONENT):  # where tiny and huge floats differ
             yield self.case(rng, [TensorType((99,))], "int16", exponent)
         yield self.case(rng, [real], "float32", 0, min=0.0, max=6.0)
         yield self.case(rng, [replace(real, dtype="int32")], pick(rng, ["float32", "int16"]), 0)

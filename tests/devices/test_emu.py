@@ -61,7 +61,7 @@ def test_it_has_the_memory_of_an_esp32c3(example):
     with edgedl.connect("emu") as device:
         assert 280 << 10 < device.greeting.free_bytes < 320 << 10
         with pytest.raises(OutOfMemory, match="image"):
-            device.load(replace(example.image, data=example.image.data + bytes(4 << 20)))
+            device.load(replace(example.image, data=example.image.data + bytes(16 << 20)))
 
 
 @pytest.mark.parametrize(

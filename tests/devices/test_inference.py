@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edgedl import InputError
+from edgedl.compiler.regions import Layout
 from edgedl.devices import OutOfMemory
 
 
@@ -44,6 +45,6 @@ def test_a_failed_load_leaves_nothing_behind(device, example):
 
     moved = device.bytes_moved
     with pytest.raises(OutOfMemory, match=r"arena needs \d+ bytes, and \d+ are free"):
-        device.load(replace(example.image, arena_bytes=1 << 30))
+        device.load(replace(example.image, layout=Layout([], 1 << 30)))
     assert device.bytes_moved - moved < 512
     assert device.alive().alive == ()

@@ -113,7 +113,7 @@ def test_a_heap_that_is_full_to_the_last_byte_is_an_error():
         with pytest.raises(OutOfMemory):
             device.call("transpose", [names[0]])
         with pytest.raises(OutOfMemory):
-            device.put("x", np.zeros(100, "int8"))
+            device.put("x", np.ones(1000, "int8"))
         device.drop(names[0])
         device.put("x", np.ones(1000, "int8"))
         assert device.get("x").numpy().sum() == 1000

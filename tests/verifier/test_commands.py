@@ -22,10 +22,11 @@ def test_run_equals_model_run(cli, files, make_model, data, device, request):
             np.testing.assert_array_equal(written[name], expected, strict=True)
 
 
-def test_run_warns_of_data_outside_the_range(cli, files, model, data):
+def test_run_refuses_data_outside_the_range_unless_told(cli, files, model, data):
     np.save("raw.npy", data * 255)
-    result = cli("run", "m.edl", "raw.npy", "-o", "y.npy")
-    assert result.stderr.startswith("warning: ")
+    run = ("run", "m.edl", "raw.npy", "-o", "y.npy")
+    assert "far outside its calibrated range" in cli(*run).stderr
+    assert cli(*run, "--saturate").exit_code == 0
     np.testing.assert_array_equal(np.load("y.npy"), model.run(data * 255), strict=True)
 
 

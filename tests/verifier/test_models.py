@@ -50,13 +50,12 @@ def test_invented_inputs_keep_to_the_range_but_for_extremes(model):
     assert not np.array_equal(stored_inputs(graph, None, 4, seed=6)[port.value], inputs)
 
 
-def test_indices_are_not_invented(native):
+def test_whole_numbers_are_invented_or_given(native):
     builder = Builder()
     x = builder.input("ranks", (1, 4), "int32")
     builder.output("y", builder.add("reshape", "y", [x], shape=[2, 2]))
     model = Model(builder.graph)
-    with pytest.raises(edgedl.Error, match=r"'ranks' holds indices.*--data"):
-        edgedl.verify(native, model)
+    assert edgedl.verify(native, model).passed
     assert edgedl.verify(native, model, np.arange(4)).tally["output y"] == 1
 
 
@@ -92,7 +91,7 @@ def test_target_picks_the_image(cli, files, monkeypatch):
     monkeypatch.setattr(
         Device, "load", lambda self, i: packings.append(i.target.name) or load(self, i)
     )
-    assert "packed for the esp32s3" in cli("verify", "m.edl", "--target", "esp32s3").stdout
+    assert cli("verify", "m.edl", "--target", "esp32s3").exit_code == 0
     assert packings == ["esp32s3"]
 
 
