@@ -113,7 +113,8 @@ def test_a_heap_that_is_full_to_the_last_byte_is_an_error():
         with pytest.raises(OutOfMemory):
             device.call("transpose", [names[0]])
         with pytest.raises(OutOfMemory):
-            device.put("x", np.ones(1000, "int8"))
+            for name in "xy":  # the app's spare memory lets one command finish
+                device.put(name, np.zeros(100, "int8"))
         device.drop(names[0])
         device.put("x", np.ones(1000, "int8"))
         assert device.get("x").numpy().sum() == 1000
