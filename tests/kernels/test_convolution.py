@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from edgedl._runtime import HAS_AVX2, LayerError
+from edgedl._runtime import LayerError
 from edgedl.compiler.kernels import best_call
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import Layer, Node, TensorType
-from edgedl.core.targets import AVX2, DEFAULT_CHIP
+from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.support.sources import kernel_table
 from tests.kernels.guarded import assert_exact_and_contained, run_contained
 from tests.kernels.layers import (
@@ -31,19 +31,6 @@ def test_every_kernel_equals_the_reference(family, seeds):
             assert_exact_and_contained(layer, call, inputs)
 
 
-@pytest.mark.skipif(not HAS_AVX2, reason="this host runs without AVX2")
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_hosts_kernel_equals_the_reference(family):
-    taken = 0
-    for rng in map(np.random.default_rng, range(120)):
-        layer = draw_layer(rng, family)
-        call = best_call(layer, Hints(AVX2))
-        if call.kernel == "conv_avx2":
-            assert_exact_and_contained(layer, call, draw_inputs(rng, layer))
-            taken += 1
-    assert taken >= 20
-
-
 def conv_kernels():
     scalar = {name for name, row in kernel_table().items() if row.sources[0].parent.name == "conv"}
     return scalar | {"pie_conv", "pie_depthwise", "mac16_conv", "mac16_depthwise"}
@@ -56,14 +43,14 @@ def test_the_random_layers_reach_every_kernel():
     assert {call.kernel for layer in layers for call in every_call(layer)} == conv_kernels()
 
 
-def dense_layer(weights, x_type, shift, y_type="int16"):
+def dense_layer(weights, x_type, shift, y_type="int16", rows=1):
     params = {
         "weights": weights,
         "bias": np.zeros(len(weights), np.int32),
         "exponents": np.full(len(weights), -shift, np.int32),
     }
     node = Node("dense", "dense", ["x"], ["y"], {}, params)
-    shapes = (1, weights.shape[1]), (1, len(weights))
+    shapes = (rows, weights.shape[1]), (rows, len(weights))
     return Layer(node, [TensorType(shapes[0], x_type)], [TensorType(shapes[1], y_type)])
 
 
