@@ -76,6 +76,11 @@ class Model:
         return Stream(self)
 
     def _run(self, x: Any, threads: int = 1, arena: Program | None = None) -> Any:
+        results = self._runner.run_usual(x, arena) if threads == 1 else None
+        results = results or self._run_any(x, threads, arena)
+        return results if len(results) > 1 else results.popitem()[1]
+
+    def _run_any(self, x: Any, threads: int, arena: Program | None) -> dict[str, Any]:
         graph = self._graph
         given = x.values() if isinstance(x, Mapping) else [x]
         as_tensors = any(isinstance(data, Tensor) for data in given)
@@ -85,7 +90,7 @@ class Model:
         for port, batch in zip(graph.outputs, outputs, strict=True):
             array, exponent = from_chip(port, batch), graph.types[port.value].exponent
             results[port.name] = Tensor(array, exponent) if as_tensors else array
-        return results if len(results) > 1 else results[graph.outputs[0].name]
+        return results
 
     def save(self, path: PathLike) -> None:
         """Writes an `.edl` file, which serves every chip."""

@@ -1,6 +1,7 @@
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -13,6 +14,7 @@ from edgedl.core.numerics import sqnr
 from edgedl.files import container
 from edgedl.model import graph_of
 from edgedl.ops.reference import trace_exact
+from tests.memory.networks import Network
 from tests.support.onnx_files import two_way_model
 
 
@@ -59,6 +61,20 @@ def test_any_spelling_of_the_data_gives_one_result(demo_model, demo_samples):
     for same in (x, x.astype(">f8"), np.asfortranarray(x), x.tolist(), x.astype(np.float16)):
         np.testing.assert_array_equal(demo_model.run(same), y)
     np.testing.assert_array_equal(demo_model.run(x[0]), y[:1])
+
+
+@pytest.mark.parametrize("channels", [3, 6])
+def test_a_plain_array_gives_what_a_list_gives(channels):
+    """Arrays of floats take a short cut, which has to turn the axes and scale the outputs too."""
+    net = Network(0, (1, 5, 4, channels))
+    graph = net.finish(net.conv(net.input, 2, taps=3), net.conv(net.input, 3))
+    turned = {"perm": (0, 2, 3, 1)}
+    graph.inputs[0] = replace(graph.inputs[0], shape=(1, channels, 5, 4), **turned)
+    graph.outputs[0] = replace(graph.outputs[0], shape=(1, 2, 5, 4), **turned)
+    graph.outputs[1] = replace(graph.outputs[1], scale=(2, 3, 4), offset=(1, 0, 5), feature_axis=3)
+    model, x = edgedl.Model(graph), net.rng.normal(size=(3, channels, 5, 8))[..., ::2]
+    for given in (x, x.astype(np.float32)):
+        np.testing.assert_equal(model.run(given), model.run(given.tolist()))
 
 
 @pytest.mark.parametrize(
