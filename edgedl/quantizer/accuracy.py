@@ -84,7 +84,7 @@ def measure(graph: Graph, expected: Batches, actual: Batches, held_out: int) -> 
         predicted_classes(graph, side[first][-held_out:]) for side in (expected, actual)
     )
     agreement, decides_alike = None, True
-    if wanted is not None and found is not None and _may_classify(graph):
+    if wanted is not None and found is not None and _may_classify(graph, expected[first]):
         agreement = float(np.mean(wanted == found))
         if decides(graph):
             leads = _leads(expected[next(iter(judged_values(graph)))][-held_out:])
@@ -93,9 +93,11 @@ def measure(graph: Graph, expected: Batches, actual: Batches, held_out: int) -> 
     return Accuracy(held_out, decibels(1, noises[worst]), worst, agreement, decides_alike)
 
 
-def _may_classify(graph: Graph) -> bool:
+def _may_classify(graph: Graph, outputs: Array) -> bool:
     """Logits look like any other row of numbers in one unit."""
-    port = graph.outputs[0]
+    port, rows = graph.outputs[0], outputs.reshape(len(outputs), -1)
+    if graph.states and decides(graph) and rows.shape[1] > 1:
+        return bool(np.allclose(rows.sum(1), 1, atol=0.01))  # or else they are a filter's gains
     is_row = graph.types[port.value].size > 1 and not port.scale
     return decides(graph) or (is_row and port.shape != graph.inputs[0].shape)
 

@@ -24,6 +24,7 @@ from edgedl.quantizer.units import Units, change_input_units
 # Of an input that is rounded: error over signal at the outputs, and how many times
 # smaller a scale for each feature has to make that.
 _HARMFUL_NOISE, _INPUT_GAIN = 0.01, 10
+_STEPS = {8: 127, 16: 2**15 // USUAL_HEADROOM}  # by its bits, up to the largest value seen
 _UNLIKE_SPANS = 4  # below this ratio, no axis can gain that much
 # Of an output, by its bits: its magnitude over its weakest column's deviation.
 _HARMFUL_CONTRAST = {8: 32, 16: 128}
@@ -31,19 +32,15 @@ _OUTPUT_GAIN = 4
 
 
 def scale_inputs(
-    graph: Graph, split: Split, plain: Container[str], wide: Container[str]
+    graph: Graph, split: Split, plain: Container[str], bits: int
 ) -> tuple[Graph, Split]:
-    """The new graph, and the samples in its units. The values in `plain` keep theirs.
-
-    Those in `wide` will have 16 bits in any case.
-    """
+    """The new graph, and the samples in its units. The values in `plain` keep theirs."""
     graph, changes = editable_copy(graph), {}
     trials = Sensitivity(graph, graph.types, split.for_quick_trials(graph))
     for index, port in enumerate(graph.inputs):
         if port.value in plain or graph.is_output(port.value) or port.scale:
             continue
-        steps = 2**15 // USUAL_HEADROOM if port.value in wide else 127
-        if found := _input_features(port.value, split, trials, steps):
+        if found := _input_features(port.value, split, trials, _STEPS[bits]):
             changes[port.value] = found[1]
             graph.inputs[index] = _scaled(port, graph.types[port.value], *found)
     if not changes:

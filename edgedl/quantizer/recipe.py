@@ -130,8 +130,8 @@ def _studied(
         graph = take_wide_inputs(graph, split, pictures)
     graph, fixed = insert_conversions(graph)
     plain = set(graph.types) if options.plain_io else {*fixed}
-    wide = set() if options.io_bits == 8 else streams.fed_back(graph)
-    graph, split = scale_inputs(graph, split, plain | pictures, wide)
+    bits = 16 if streams.has_feedback(graph) and options.io_bits != 8 else 8
+    graph, split = scale_inputs(graph, split, plain | pictures, bits)
     seen, reached = observed(graph)
     trials = split.for_thorough_trials(graph)
     if scaled := scale_outputs(graph, trials, reached, plain, options.io_bits or 16):

@@ -68,19 +68,9 @@ def in_closed_loop(
     return found
 
 
-def fed_back(graph: Graph) -> set[str]:
-    """The values on loops and all that lead to them, whose errors add up from step to step."""
-    loops = [stage.loop for stage in stages(graph)]
-    computing = [loop for loop in loops if not all(operator_of(n).keeps_type for n in loop)]
-    pending = [value for loop in computing for node in loop for value in node.outputs]
-    sources = {value: node.inputs for node in graph.nodes for value in node.outputs}
-    sources |= {state.input: [state.output] for state in graph.states}
-    found: set[str] = set()
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += sources.get(value, [])
-    return found
+def has_feedback(graph: Graph) -> bool:
+    """Whether a value is computed from its own past, so that errors add up. A window's do not."""
+    return not all(operator_of(node).keeps_type for stage in stages(graph) for node in stage.loop)
 
 
 def running_sums(graph: Graph, groups: Mapping[str, list[str]]) -> list[str]:

@@ -9,7 +9,7 @@ from edgedl.quantizer.budget import CHEAP, Budget
 from edgedl.quantizer.exponents import is_raw_bytes
 from edgedl.quantizer.options import Options
 from edgedl.quantizer.sensitivity import Sensitivity
-from edgedl.quantizer.streams import fed_back
+from edgedl.quantizer.streams import has_feedback
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weighted import has_weights
 from edgedl.support.progress import Progress, track
@@ -38,7 +38,8 @@ def requested(study: Study, options: Options) -> tuple[Widths, Widths]:
     parts, graph = widenable(study), study.source
     wishes = [(part, 16) for part in parts.values() if options.bits == 16]
     wishes.append((Widths(frozenset(study.root[value] for value in logarithms(graph))), 16))
-    wishes.append((Widths(frozenset(study.root[value] for value in fed_back(graph))), 16))
+    if has_feedback(graph):
+        wishes.append((Widths(frozenset(study.groups)), 16))
     for port in graph.inputs:
         if is_raw_bytes(graph, port.value, study.ranges[port.value]):
             wishes.append((parts[port.name], 8))
