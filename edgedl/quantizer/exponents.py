@@ -10,12 +10,14 @@ from edgedl.ops.functions import OCTAVES
 from edgedl.passes.powers import logarithms
 from edgedl.quantizer.headroom import USUAL_HEADROOM, reaches
 from edgedl.quantizer.ranges import Range
+from edgedl.quantizer.streams import has_feedback
 
 # Unseen samples go further than calibration did, and what saturates hurts more than its squared
 # error says: it is the strongest features, and always to one side.
 GROWTH = 1.1
 _SATURATION_WEIGHT = 4
 LEAST_HEADROOM = 1.4  # of a 16-bit value
+_TIGHT_HEADROOM = 2
 _MANY_PER_CHANNEL = 4096
 
 
@@ -55,13 +57,17 @@ def wide_types(
     graph: Graph, ranges: dict[str, Range], groups: Groups, precise: bool
 ) -> dict[str, TensorType]:
     """They hold some multiple of what was seen, unless that cannot occur."""
-    bounds, reach, types = _bounds(graph), reaches(graph, ranges, wide=True), {}
+    # With feedback all values have 16 bits, and quiet sound needs the last of them.
+    is_tight = has_feedback(graph)
+    headroom = _TIGHT_HEADROOM if is_tight else USUAL_HEADROOM
+    bounds, reach, types = _bounds(graph), reaches(graph, ranges, wide=not is_tight), {}
     inputs, of_powers = {port.value for port in graph.inputs}, logarithms(graph)
     for root, values in groups.items():
         # Among 8-bit values, a 16-bit one has precision to spare.
         seen = ranges[root]
-        magnitude = _held(seen, root in inputs) if precise else USUAL_HEADROOM * seen.magnitude
+        magnitude = _held(seen, root in inputs) if precise else headroom * seen.magnitude
         magnitude = min(max(magnitude, reach.get(root, 0)), bounds.get(root, np.inf))
+        magnitude = 1.0 if root in inputs and seen.is_sound else magnitude
         magnitude = magnitude if of_powers.isdisjoint(values) else OCTAVES
         magnitude = max(magnitude, float(np.abs(padding_of(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))

@@ -57,6 +57,13 @@ class Range:
         in_range = self.low.min() >= 0 and self.high.max() <= 255
         return bool(in_range and np.all(self.draws == np.round(self.draws)))
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether it is int16 samples divided by 32768, which no recording can exceed."""
+        steps = self.draws * 2**15
+        is_whole = np.all(steps == np.round(steps)) and np.any(steps % 2)
+        return bool(is_whole and self.low.min() < 0 and self.magnitude <= 1)
+
     def beyond_peaks(self, spreads: float) -> Array:
         """By channel. Where a few samples stand out, unseen ones will go further still."""
         return self.peaks[-1] + spreads * (self.peaks[-1] - self.peaks[0])
