@@ -25,6 +25,7 @@ from edgedl.passes.port_layouts import remove_transposes
 # On each node, the first rule that applies wins.
 _RULES = (
     windows.whole_image_pool,
+    windows.mean_of_one,
     windows.fold_zero_pad,
     transposes.fold_into_dense,
     joins.slice_of_join,

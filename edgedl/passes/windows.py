@@ -14,6 +14,14 @@ def whole_image_pool(editor: Editor, node: Node) -> bool:
     return True
 
 
+def mean_of_one(editor: Editor, node: Node) -> bool:
+    shape = editor.shape(node.outputs[0])
+    if node.op != "reduce_mean" or editor.shape(node.inputs[0]) != shape:
+        return False
+    editor.rewrite(node, "reshape", node.inputs, {"shape": list(shape)})
+    return True
+
+
 def fold_zero_pad(editor: Editor, node: Node) -> bool:
     """A convolution pads with zeros by itself."""
     pad = editor.producer(node.inputs[0]) if node.op == "conv" else None

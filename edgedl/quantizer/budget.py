@@ -10,6 +10,7 @@ from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
 from edgedl.ops.table import Table
+from edgedl.quantizer.streams import has_feedback
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weighted import has_weights
 from edgedl.quantizer.weights import exponents_for_32_bits, fitting_exponents
@@ -47,10 +48,12 @@ class Budget:
     """What is left of an allowance, once what is `wide` already has been paid for."""
 
     def __init__(self, study: Study, allowance: Allowance, wide: Widths) -> None:
-        self._study, self._graph, self._wide = study, study.folded, Widths()
+        # A model with feedback has 16-bit values from the start.
+        start = Widths(wide.values) if has_feedback(study.source) else Widths()
+        self._study, self._graph, self._wide = study, study.folded, start
         self._lifetimes = _lifetimes(self._graph)
         self._live = np.zeros(len(self._graph.nodes) + 1)
-        narrow = study.types(Widths())
+        narrow = study.types(start)
         self._dtypes = {name: kind.dtype for name, kind in narrow.items()}
         for name, steps in self._lifetimes.items():
             self._live[steps] += narrow[name].nbytes
@@ -58,11 +61,11 @@ class Budget:
         self._ram = np.maximum(
             self._live + peak * allowance.peak_share, max(peak * 2 / 3, allowance.ram_bytes)
         )
-        self._total = np.sum([self._cost(node, Widths()) for node in self._graph.nodes], 0) + 1
+        self._total = np.sum([self._cost(node, start) for node in self._graph.nodes], 0) + 1
         self._instructions = np.maximum(self._total * allowance.time_shares, allowance.instructions)
         weights = sum(n.params["weights"].size for n in self._graph.nodes if has_weights(n))
         self._affords_weights = weights <= allowance.most_weights
-        self.spend(wide)
+        self.spend(wide - start)
 
     def price(self, part: Widths) -> float:
         """The share that widening it adds to an inference."""

@@ -17,7 +17,6 @@ from edgedl.quantizer.streams import has_feedback
 GROWTH = 1.1
 _SATURATION_WEIGHT = 4
 LEAST_HEADROOM = 1.4  # of a 16-bit value
-_TIGHT_HEADROOM = 2
 _MANY_PER_CHANNEL = 4096
 
 
@@ -57,21 +56,29 @@ def wide_types(
     graph: Graph, ranges: dict[str, Range], groups: Groups, precise: bool
 ) -> dict[str, TensorType]:
     """They hold some multiple of what was seen, unless that cannot occur."""
-    # With feedback all values have 16 bits, and quiet sound needs the last of them.
-    is_tight = has_feedback(graph)
-    headroom = _TIGHT_HEADROOM if is_tight else USUAL_HEADROOM
-    bounds, reach, types = _bounds(graph), reaches(graph, ranges, wide=not is_tight), {}
+    is_all_wide = has_feedback(graph)
+    bounds, reach, types = _bounds(graph), reaches(graph, ranges, wide=not is_all_wide), {}
     inputs, of_powers = {port.value for port in graph.inputs}, logarithms(graph)
     for root, values in groups.items():
         # Among 8-bit values, a 16-bit one has precision to spare.
         seen = ranges[root]
-        magnitude = _held(seen, root in inputs) if precise else headroom * seen.magnitude
+        usual = _affordable(seen) if is_all_wide else USUAL_HEADROOM * seen.magnitude
+        magnitude = _held(seen, root in inputs) if precise else usual
         magnitude = min(max(magnitude, reach.get(root, 0)), bounds.get(root, np.inf))
         magnitude = 1.0 if root in inputs and seen.is_sound else magnitude
         magnitude = magnitude if of_powers.isdisjoint(values) else OCTAVES
         magnitude = max(magnitude, float(np.abs(padding_of(graph, values)).max())) or 1.0
         types[root] = TensorType(graph.types[root].shape, "int16", _holding(magnitude, "int16"))
     return types
+
+
+def _affordable(seen: Range) -> float:
+    """Where all has 16 bits: headroom, as far as a typical element keeps 9 of them.
+
+    A spectrum's quiet bins leave little, and deeper layers, which unseen sound surprises, much.
+    """
+    typical = np.median(np.abs(seen.draws[seen.draws != 0])) if seen.draws.any() else 0
+    return float(np.clip(typical * 2**6, 2 * seen.magnitude, 16 * seen.magnitude))
 
 
 def long_type(shape: Shape, seen: Range) -> TensorType:

@@ -8,9 +8,11 @@ from operator import or_
 from edgedl.errors import InputError
 from edgedl.quantizer.accuracy import Accuracy
 from edgedl.quantizer.budget import GENEROUS, MODERATE, UNLIMITED, Allowance, Budget
+from edgedl.quantizer.classes import decides
 from edgedl.quantizer.fitting import Fit, fit
 from edgedl.quantizer.samples import Split
 from edgedl.quantizer.sensitivity import Sensitivity
+from edgedl.quantizer.streams import has_feedback
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.widths import widenable
 from edgedl.support.progress import Progress, track
@@ -62,6 +64,11 @@ class Widening:
         return list(dict.fromkeys(self._names[part] for part in self._best.parts))
 
     def make_sound(self) -> None:
+        # A detector is sure of most steps. The doubtful few, which held-out steps may well lack,
+        # have far more error, and feedback makes it last. So it is widened in any case.
+        is_detector = has_feedback(self._study.source) and decides(self._study.source)
+        if is_detector and self._best.accuracy.agreement is not None:
+            self._best = self._try(tuple(self._choose((), MODERATE, share=0)))
         for goal, allowance in _GOALS:
             self._pursue(goal, allowance)
 
