@@ -39,8 +39,8 @@ class Strips(Offer):
         self.variant = self.loop.name
         self.column = _rounded_up(rows * channels, 2)
         self.depth = _rounded_up(columns * self.column, 16 if self.loop == Loop.SINGLE else 4)
-        shared = conv.dilations[1] == 1 and conv.strides[1] < columns
-        self.step = (conv.strides[1] if shared else columns) * self.column
+        self.shares_columns = conv.dilations[1] == 1 and conv.strides[1] < columns
+        self.step = (conv.strides[1] if self.shares_columns else columns) * self.column
         room = 0 if self.loop == Loop.SINGLE else max(_STRIP_BYTES // 2 - self.depth, 0)
         self.strips = ceil(conv.output_shape[2] / (room // self.step + 1))  # in a row
         self.width = ceil(conv.output_shape[2] / self.strips)  # of a strip, in pixels
@@ -48,9 +48,10 @@ class Strips(Offer):
     def cost(self) -> float:
         """The instructions of the assembly, and about those of the staging."""
         conv = self.conv
-        channels, rows, _, inputs = conv.weights.shape
+        channels, rows, columns, inputs = conv.weights.shape
         strips = prod(conv.output_shape[:2]) * self.strips
-        staging = self._staged() * (2.6 if inputs >= 8 else 5) + rows * (70 + 3 * inputs) + 250
+        copies = rows * (1 if self.shares_columns else columns)
+        staging = self._staged() * (2.6 if inputs >= 8 else 5) + copies * (70 + 3 * inputs) + 250
         if self.loop == Loop.SINGLE:
             return strips * (conv.groups * staging + channels * (self.depth * 33 / 16 + 19))
         weights = 26 + (self.depth * 14 / 8 + 5 if self.loop == Loop.EXPANDED else 0)

@@ -102,7 +102,11 @@ struct Stager {
     }
   }
 
-  void copy(const In* from, int16_t* to, int columns) const {
+  EDGEDL_INLINE void copy(const In* from, int16_t* to, int columns) const {
+    channels == 1 ? copy_channels<1>(from, to, columns) : copy_many(from, to, columns);
+  }
+
+  EDGEDL_OUT_OF_LINE void copy_many(const In* from, int16_t* to, int columns) const {
     int at = 0;
     if (columns == 1) {  // along the channels instead
       const int eighths = channels / 8;
@@ -140,6 +144,7 @@ void stage(const Params& p, const void* input, const void* fill, const Place& pl
   const In* image = static_cast<const In*>(input) + first_channel +
                     place.row / p.out_height * p.height * p.width * p.channels;
   const int top = place.row % p.out_height * p.stride_y - p.pad_top;
+  const bool pads = fill || place.group == 0;  // zeros stay from one group to the next
 
   for (int pass = 0; pass < passes; ++pass) {
     const int left = place.column * p.stride_x - p.pad_left + pass * p.dilation_x;
@@ -148,13 +153,13 @@ void stage(const Params& p, const void* input, const void* fill, const Place& pl
     int16_t* to = strip + pass * p.column;
     for (int tap = 0, y = top; tap < p.taps_y; ++tap, y += p.dilation_y, to += channels) {
       if (y < 0 || y >= p.height || begin == end) {
-        stager.pad(padding, to, columns);
+        if (pads) stager.pad(padding, to, columns);
         continue;
       }
       const In* from = image + (y * p.width + left + begin * hop) * p.channels;
-      if (begin > 0) stager.pad(padding, to, begin);
+      if (pads && begin > 0) stager.pad(padding, to, begin);
       stager.copy(from, to + begin * stager.to_step, end - begin);
-      if (end < columns) stager.pad(padding, to + end * stager.to_step, columns - end);
+      if (pads && end < columns) stager.pad(padding, to + end * stager.to_step, columns - end);
     }
   }
 }
