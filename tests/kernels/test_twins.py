@@ -1,4 +1,4 @@
-"""A fault in the ESP32-S3's assembly costs speed, changes no result, and is reported."""
+"""A fault in a chip's assembly costs speed, changes no result, and is reported."""
 
 import shutil
 from dataclasses import replace
@@ -107,3 +107,13 @@ def test_an_exported_library_says_so_and_other_chips_ignore_its_assembly(cli, de
     plant(library, "pie_sweep_loops.S", *FAULTS["pie_sweep_loops.S"])
     assert said_on("esp32s3", library).startswith("exact pie_conv")
     assert said_on("esp32", library) == "exact"
+
+
+def test_an_export_for_the_esp32_does_the_same(cli, demo_model, tmp_path):
+    model, library = tmp_path / "shapes.edl", tmp_path / "shapes"
+    demo_model.save(model)
+    assert cli("export", model, "-o", library, "--target", "esp32").exit_code == 0
+    assert said_on("esp32", library) == "exact"
+    plant(library, "mac16_sums.inc", "wsr.acclo bias", "wsr.acclo head")
+    assert said_on("esp32", library).startswith("exact mac16_conv")
+    assert said_on("esp32s3", library) == "exact"
