@@ -53,7 +53,13 @@ class Fitting:
             cuts, peak = patches.cheapest(limit)
             return self._plan(whole.outline.cut(cuts)) if cuts else self._whole, peak
 
-        return self._tightened(attempt, patches.lowest_peak())
+        lowest = patches.lowest_peak()
+        plan = self._tightened(attempt, lowest)
+        # Layers below the estimated peak may still be what takes the planner's room.
+        for share in (0.85, 0.7):
+            if self._excess(plan) > 0:
+                plan = min(plan, attempt(int(share * lowest))[0], key=self._excess)
+        return plan
 
     def _split(self, plan: Plan, limit: int) -> Plan:
         return self._plan(plan.schedule.outline.cut(halves(plan.schedule, limit)))
@@ -72,10 +78,10 @@ class Fitting:
         while True:
             plan, estimate = attempt(limit)
             tried.append(plan)
-            if self._excess(plan) <= 0 or estimate <= lowest:
+            if self._excess(plan) <= 0 or min(estimate, limit) <= lowest:
                 return min(tried, key=self._excess)
             step = max(self._excess(plan) // 2, self._ram >> 8 << len(tried), 1)
-            limit = max(estimate - step, lowest)
+            limit = max(min(estimate, limit) - step, lowest)
 
     def _excess(self, plan: Plan) -> int:
         return plan.layout.arena_bytes - self._ram

@@ -41,7 +41,7 @@ class Patches:
             for value in task.layer.node.inputs
         } | dict.fromkeys(whole.kept, len(self._tasks))
         # The estimates are low, so layers that seem to fit may have to be cut too.
-        crowded = np.flatnonzero(np.array(self._peaks) > ram // 2)
+        crowded = np.flatnonzero(np.array(self._peaks) > ram // 3)
         self._choices = [
             list(self._ending_at(last, int(near[-1])))
             if len(near := crowded[(last - _LONGEST_RUN < crowded) & (crowded <= last)])
@@ -57,16 +57,18 @@ class Patches:
         return lowest[-1]
 
     def cheapest(self, limit: int) -> tuple[list[Cut], int]:
-        """The cuts and their estimated peak, for a limit that is at least the lowest peak."""
-        best: list[tuple[float, int, list[Cut]]] = [(0, 0, [])]  # for each number of first tasks
+        """The cuts that pass the limit least, and then cost least, with their estimated peak."""
+        best: list[tuple[int, float, int, list[Cut]]] = [(0, 0, 0, [])]  # by number of first tasks
         for uncut, choices in zip(self._peaks, self._choices, strict=True):
-            cost, peak, cuts = best[-1]
-            options = [(cost if uncut <= limit else np.inf, max(peak, uncut), cuts)]
-            for choice in (choice for choice in choices if choice.peak <= limit):
-                cost, peak, cuts = best[choice.cut.run.start]
-                options.append((cost + choice.cost, max(peak, choice.peak), [*cuts, choice.cut]))
-            best.append(min(options, key=lambda option: option[:2]))
-        return best[-1][2], best[-1][1]
+            excess, cost, peak, cuts = best[-1]
+            options = [(excess + max(uncut - limit, 0), cost, max(peak, uncut), cuts)]
+            for choice in choices:
+                excess, cost, peak, cuts = best[choice.cut.run.start]
+                excess += max(choice.peak - limit, 0) * len(choice.cut.run)
+                cuts = [*cuts, choice.cut]
+                options.append((excess, cost + choice.cost, max(peak, choice.peak), cuts))
+            best.append(min(options, key=lambda option: option[:3]))
+        return best[-1][3], best[-1][2]
 
     def _ending_at(self, last: int, latest_first: int) -> Iterator[_Choice]:
         first = last + 1

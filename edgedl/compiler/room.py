@@ -13,7 +13,8 @@ _LEAST_CODE = 192 << 10  # of an ESP-IDF program with the runtime
 
 def shortage(image: Image, code_bytes: int = _LEAST_CODE) -> str | None:
     """`code_bytes` is the flash that the program around the image takes."""
-    return _ram_shortage(image) or _flash_shortage(image, code_bytes)
+    problems = filter(None, [_ram_shortage(image), _flash_shortage(image, code_bytes)])
+    return "\nAlso, ".join(problems) or None
 
 
 def require_room(image: Image, code_bytes: int = _LEAST_CODE) -> None:

@@ -176,6 +176,14 @@ class Gather(Movement):
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].take(node.attrs["indices"], node.attrs["axis"] + 1)]
 
+    def part(self, layer: Layer, axis: int, span: range) -> Part | None:
+        if axis != layer.node.attrs["axis"]:
+            return super().part(layer, axis, span)
+        indices = layer.node.attrs["indices"][span.start : span.stop]
+        read = range(min(indices), max(indices) + 1)
+        attrs = {"axis": axis, "indices": [index - read.start for index in indices]}
+        return Part(replace(layer.node, attrs=attrs), [read])
+
     def moves_channels(self, node: Node, rank: int) -> bool:
         return bool(node.attrs["axis"] == rank - 1)
 
