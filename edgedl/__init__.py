@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from edgedl.devices import connect
     from edgedl.model import Model
     from edgedl.verifier import verify
-    from edgedl.workflow import load, quantize_model, read_data
+    from edgedl.workflow import features, load, quantize_model, read_data
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Tensor",
     "connect",
     "dequantize",
+    "features",
     "load",
     "quantize",
     "quantize_model",
@@ -37,6 +38,7 @@ _HOMES = {
     "Tensor": "core.tensor",
     "connect": "devices",
     "dequantize": "core.tensor",
+    "features": "workflow",
     "load": "workflow",
     "quantize": "core.tensor",
     "quantize_model": "workflow",

@@ -6,8 +6,13 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from edgedl.core.batches import Data, as_samples, by_name, named_by_frames
 from edgedl.core.graph import Graph, Shape
+from edgedl.core.numerics import Array
+from edgedl.core.sound import require_samples
 from edgedl.core.targets import chip_named
 from edgedl.errors import InputError, require
 from edgedl.files import container, model_file
@@ -21,6 +26,7 @@ from edgedl.stages.camera import picture_input
 from edgedl.stages.detection import heads_of, seen_port, with_detection
 from edgedl.stages.joining import join, joined_inputs, pass_through
 from edgedl.stages.naming import class_names
+from edgedl.stages.sound.stage import Listening, clip_graph
 
 # Imported late, so that loading a quantized model does not wait for ONNX.
 if TYPE_CHECKING:
@@ -97,10 +103,10 @@ def quantize_file(
         else:
             require(not stated, "the columns and the label can only be chosen from a CSV file")
             graph.inputs = named_by_frames(graph.inputs, calibration)
-        if front:
-            if calibration is None:
-                raise InputError("a model with a front stage needs calibration data: give --calib")
+        require(calibration is not None or not stages.camera, "--camera needs data: give --calib")
+        if front and calibration is not None:
             calibration = pass_through(front, graph, calibration)
+            labels = None if front.states else labels  # a recording's class is not each step's
         if heads:
             options = _for_yolo(options, graph, calibration, is_stock=noted is not None)
         options = replace(options, plain_io=True) if front or heads else options
@@ -165,6 +171,23 @@ def read_data(
 
     require(isinstance(model, Model), "the model must come from edgedl.load")
     return data.read_data(path, graph_of(model).inputs, data.Stated(columns, label), model.classes)
+
+
+def features(sound: ArrayLike, name: str, **settings: Any) -> Array:
+    """What the front end `name` makes of one recording's int16 samples, exactly as the chip does.
+
+    The result is float32, shaped (frames, features). docs/sound.md describes the settings.
+    """
+    more = ",".join(f"{key}={value}" for key, value in settings.items())
+    front = Listening.parse(f"{name}{',' if ':' in str(name) else ':'}{more}").front
+    samples = np.asarray(sound)
+    require(
+        samples.ndim == 1, f"features takes one channel's samples, not the shape {samples.shape}"
+    )
+    require_samples(samples, "features")
+    if not samples.size or not front.framing.frames_in(samples.size):
+        return np.empty((0, front.width), np.float32)
+    return np.asarray(Model(clip_graph(front, samples.size)).run(samples))
 
 
 def adopt(graph: Graph, plugins: Sequence[Plugin]) -> None:

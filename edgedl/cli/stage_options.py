@@ -20,6 +20,11 @@ _OPTIONS = [
     ),
     click.option("--bgr", is_flag=True, help="With --camera: the network takes blue first."),
     click.option(
+        "--frontend",
+        metavar="NAME[:KEY=VALUE,...]",
+        help="Take sound: microwakeword, micro_speech, mlperf_kws, librosa, torchaudio or kaldi.",
+    ),
+    click.option(
         "--detect", type=click.Choice(["yolo"]), help="End a detector in a list of boxes."
     ),
     click.option("--min-score", type=float, help="That a box must exceed.  [default: 0.25]"),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from edgedl.core.columns import frame_names, in_order
 from edgedl.core.graph import Graph, Port, Shape
 from edgedl.core.numerics import Array, dequantize_values, quantize_values
+from edgedl.core.sound import microphone_of, require_samples
 from edgedl.errors import InputError, require
 
 Data = ArrayLike | Mapping[str, ArrayLike]
@@ -48,6 +49,12 @@ def as_samples(port: Port, data: object) -> Array:
         raise InputError(f"the data for '{port.name}' is not an array: {error}") from error
     if array.dtype.kind not in "biuf":
         raise InputError(f"the data for '{port.name}' holds {array.dtype}, not real numbers")
+    if microphone := microphone_of(port):
+        require_samples(array, f"'{port.name}'")
+        if array.ndim == 1:
+            size, left = microphone.samples, array.size % microphone.samples
+            require(not left, f"'{port.name}' takes {size} samples a run, so {left} are left over")
+            array = array.reshape(-1, size)
     sample = sample_shape(port)
     if array.shape != sample and array.shape[1:] not in (sample, port.shape):
         raise InputError(_describe_wrong_shape(port, array.shape))

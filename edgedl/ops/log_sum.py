@@ -61,8 +61,8 @@ def _terms(reads: str, kind: TensorType, x: Array) -> tuple[Array, Array]:
     return np.ldexp(fraction, _BITS).astype(np.int64), exponent - _BITS + kind.exponent
 
 
-def _logarithm(total: Array) -> Array:
-    """Of whole numbers from 1 up."""
+def logarithm(total: Array) -> Array:
+    """log2 of whole numbers from 1 up, times 2^24."""
     top = np.searchsorted(1 << np.arange(63), total, side="right") - 1
     mantissa = total << (62 - top) >> (62 - _BITS)
     return (top << _BITS) + _polynomial(_LOG2_OF_ONE_PLUS, mantissa - _ONE)
@@ -115,7 +115,7 @@ class LogSum(Operator):
         products = mantissas * np.tile(factors, len(inputs))
         top = np.where(products > 0, exponents, _NO_TERM).max(-1, keepdims=True).astype(np.int64)
         total = (products >> np.clip(top - exponents, 0, 63)).sum(-1)
-        octaves = _logarithm(total.clip(1)) + (top[..., 0] + row_exponents << _BITS)
+        octaves = logarithm(total.clip(1)) + (top[..., 0] + row_exponents << _BITS)
         octaves = octaves.clip(-OCTAVES * _ONE, OCTAVES * _ONE)
         y = shift_round(octaves, _BITS + layer.output.exponent, layer.rounding)
         return [np.moveaxis(clamp_stored(layer, y), -1, node.attrs["axis"] + 1)]

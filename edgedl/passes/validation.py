@@ -6,6 +6,7 @@ from edgedl.core.frames import FITS, camera_of
 from edgedl.core.graph import Graph, Node, Port, State, TensorType
 from edgedl.core.limits import MAX_EXPONENT, MAX_NODES
 from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
+from edgedl.core.sound import microphone_of
 from edgedl.errors import InputError, require
 from edgedl.ops import operator_of
 from edgedl.ops.attributes import is_finite
@@ -93,6 +94,7 @@ def _check_stage(graph: Graph, port: Port, known: set[str]) -> None:
         )
     if camera := camera_of(port):
         require(port.shape == camera.shape and port.feeds, f"'{port.name}' is no frame of {camera}")
+    require(not microphone_of(port) or port.feeds, f"'{port.name}' takes sound for nothing")
     if fed := port.feeds:
         require(fed.value in known and not fed.feeds, f"'{port.name}' feeds nothing")
         _check_port(fed, graph.types[fed.value])

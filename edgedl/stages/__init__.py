@@ -12,6 +12,7 @@ from edgedl.files.disk import PathLike
 from edgedl.stages.camera import camera_stage, picture_input
 from edgedl.stages.detection import Limits
 from edgedl.stages.joining import StageBuilder
+from edgedl.stages.sound.stage import Listening
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Stages:
     camera: str | None = None  # FORMAT:WxH
     fit: str | None = None  # how a frame or a photo gets the network's proportions
     bgr: bool = False  # the network was trained with blue first
+    frontend: str | None = None  # NAME:SETTING=VALUE,... that makes features of sound
     detect: str | None = None  # the kind of detector, whose heads become a list of boxes
     min_score: float | None = None
     max_iou: float | None = None
@@ -32,6 +34,12 @@ class Stages:
         )
         if self.camera is not None:
             Camera.parse(self.camera)
+        if self.frontend is not None:
+            Listening.parse(self.frontend)
+            is_alone = not (self.camera or self.fit or self.detect)
+            require(
+                is_alone, "--frontend takes sound, so --camera, --fit and --detect cannot apply"
+            )
         require(self.detect in (None, "yolo"), f"--detect takes yolo, not {self.detect!r}")
         limited = "--min-score, --max-iou and --max-boxes need --detect"
         require(self.limits == Limits() or self.detect, limited)
@@ -56,7 +64,7 @@ class Stages:
         if self.camera:
             stage = StageBuilder(picture_input(network, "--camera"), rounding)
             return camera_stage(stage, Camera.parse(self.camera), self._fit, self.bgr)
-        return None
+        return Listening.parse(self.frontend).stage(network, rounding) if self.frontend else None
 
     def prepared(self, network: Graph) -> Graph:
         """The float network, ready for its front stage."""

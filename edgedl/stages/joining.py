@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from edgedl.core.batches import Data, by_name, from_chip, to_stored
-from edgedl.core.graph import Graph, Node, Port, Shape
+from edgedl.core.graph import Graph, Node, Port, Shape, State
 from edgedl.core.numerics import Array, Rounding, dequantize_values
 from edgedl.errors import require
 from edgedl.ops import operator_of
@@ -30,7 +30,7 @@ class StageBuilder(Builder):
 
     def start(self, shape: Shape, dtype: str, exponent: int, stage: dict[str, Any]) -> str:
         """The model's new input. `stage` tells the data reader what to make of users' files."""
-        value = self._typed(self.value(stage["kind"], shape), dtype, exponent)
+        value = self.typed(self.value(stage["kind"], shape), dtype, exponent)
         self.graph.inputs.append(Port(self.fed.name, value, shape, stage=stage))
         return value
 
@@ -45,17 +45,28 @@ class StageBuilder(Builder):
         **attrs: Any,
     ) -> str:
         """Appends a node, given as a float one, whose output has this type."""
-        value = self._typed(self.add(op, name, inputs, params, **attrs), dtype, exponent)
+        value = self.typed(self.add(op, name, inputs, params, **attrs), dtype, exponent)
         node = self.graph.nodes[-1]
         self.graph.nodes[-1] = operator_of(node).quantize(self.graph.layer(node))
         return value
+
+    def state(self, name: str, initial: Array, exponent: int) -> str:
+        """The value that a step starts from. `carry` says what the next one gets."""
+        value = self.typed(self.value(name, initial.shape), initial.dtype.name, exponent)
+        self.graph.states.append(State(value, value, value, initial))
+        return value
+
+    def carry(self, state: str, value: str) -> str:
+        kind, states = self.graph.types[state], self.graph.states
+        self.graph.states = [replace(s, output=value) if s.input == state else s for s in states]
+        return self.typed(value, kind.dtype, kind.exponent)
 
     def finish(self, value: str) -> Graph:
         """`value` has the elements of the network's input, in the chip's order."""
         self.graph.outputs.append(replace(self.fed, value=value))
         return self.graph
 
-    def _typed(self, value: str, dtype: str, exponent: int) -> str:
+    def typed(self, value: str, dtype: str, exponent: int) -> str:
         self.graph.types[value] = replace(self.graph.types[value], dtype=dtype, exponent=exponent)
         return value
 

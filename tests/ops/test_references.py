@@ -24,6 +24,8 @@ TOLERANCES = {
     "accumulate": 1,
     "frame": 2.1,
     "log_sum": 0.53,
+    "log_mel": 0.6,
+    "micro_bands": 500,  # of 2^20: its FFT has 16 bits, and the gains multiply their errors
 }
 
 

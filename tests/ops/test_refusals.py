@@ -87,7 +87,7 @@ def test_a_spoiled_node_runs_or_is_refused(name):
 @pytest.mark.parametrize("name", sorted(OPERATORS.keys() - MOVERS))
 def test_arithmetic_on_unquantized_types_is_refused(name, dtype):
     layer = next(OPERATORS[name].cases(np.random.default_rng(0)))
-    if name in ("integer", "take") and dtype == "int32":  # which they are made for
+    if name in ("integer", "take", "micro_levels") and dtype == "int32":  # which they are made for
         dtype = "int16"
     inputs = [replace(kind, dtype=dtype) for kind in layer.inputs]
     with pytest.raises(InputError):

@@ -20,7 +20,8 @@ from edgedl.files.data.dataset import (
     natural_order,
 )
 from edgedl.files.data.images import IMAGE_SUFFIXES
-from edgedl.files.data.reader import LABEL_KEYS, SUFFIXES, read_array, read_file
+from edgedl.files.data.reader import LABEL_KEYS, data_suffixes, read_array, read_file
+from edgedl.files.data.sounds import NEEDS_FRONT_END, SOUND_SUFFIXES
 from edgedl.files.data.yolo_folders import pictures_folder
 from edgedl.files.disk import PathLike, read_bytes, trying_to
 from edgedl.support.text import listed
@@ -54,12 +55,18 @@ def _read_folder(
     folder: Path, ports: Sequence[Port], stated: Stated
 ) -> tuple[Dataset, list[str] | None]:
     """The samples, and the classes if subfolders name them."""
-    skipped: list[Path] = []
-    files, subfolders = _list_folder(folder, skipped)
-    classes = {file: sub.name for sub in subfolders for file in _files_below(sub, skipped)}
+    skipped, kinds = list[Path](), data_suffixes(ports)
+    files, subfolders = _list_folder(folder, kinds, skipped)
+    classes = {file: sub.name for sub in subfolders for file in _files_below(sub, kinds, skipped)}
     if classes:  # beside them, a text file lists the samples, and is not one
         skipped += [file for file in files if file.suffix.lower() == ".txt"]
         files = [file for file in files if file.suffix.lower() != ".txt"]
+    if (
+        not files
+        and not classes
+        and {file.suffix.lower() for file in skipped} & {*SOUND_SUFFIXES} - kinds
+    ):
+        raise InputError(f"{folder} holds recordings, but {NEEDS_FRONT_END}")
     if skipped:
         names = listed([file.relative_to(folder).as_posix() for file in skipped], _MOST_NAMED)
         message = f"skipped in {folder}, as notes, hidden or of no known kind: {names}"
@@ -116,7 +123,9 @@ def _read_each(
     return parts
 
 
-def _list_folder(folder: Path, skipped: list[Path]) -> tuple[list[Path], list[Path]]:
+def _list_folder(
+    folder: Path, kinds: set[str], skipped: list[Path]
+) -> tuple[list[Path], list[Path]]:
     """Its data files and its subfolders, in natural order. The rest join `skipped`."""
     with trying_to("read", folder):
         entries = [e for e in folder.iterdir() if not e.name.lower().startswith(_CLUTTER)]
@@ -129,23 +138,24 @@ def _list_folder(folder: Path, skipped: list[Path]) -> tuple[list[Path], list[Pa
         elif entry.is_dir():
             subfolders.append(entry)
         else:
-            (files if _is_data(entry, pictures) else skipped).append(entry)
+            is_data = entry.suffix.lower() in kinds and not _is_note(entry, pictures)
+            (files if is_data else skipped).append(entry)
     return files, subfolders
 
 
-def _is_data(file: Path, pictures: set[str]) -> bool:
+def _is_note(file: Path, pictures: set[str]) -> bool:
     """A text file may be a note, or say what is in the picture of the same name."""
     if file.suffix.lower() != ".txt":
-        return file.suffix.lower() in SUFFIXES
-    is_note = file.stem.lower() in _NOTE_STEMS or file.stem in pictures
-    return not is_note and holds_a_table(read_bytes(file, MAX_DATA_BYTES))
+        return False
+    is_named_so = file.stem.lower() in _NOTE_STEMS or file.stem in pictures
+    return is_named_so or not holds_a_table(read_bytes(file, MAX_DATA_BYTES))
 
 
-def _files_below(folder: Path, skipped: list[Path]) -> list[Path]:
-    files, subfolders = _list_folder(folder, skipped)
+def _files_below(folder: Path, kinds: set[str], skipped: list[Path]) -> list[Path]:
+    files, subfolders = _list_folder(folder, kinds, skipped)
     for sub in subfolders:
         if sub.is_symlink():  # it could lead back up
             skipped.append(sub)
         else:
-            files += _files_below(sub, skipped)
+            files += _files_below(sub, kinds, skipped)
     return files

@@ -10,6 +10,7 @@ from edgedl.core.batches import as_samples
 from edgedl.core.frames import camera_of
 from edgedl.core.graph import Port
 from edgedl.core.numerics import Array, dequantize_values
+from edgedl.core.sound import microphone_of
 from edgedl.errors import InputError
 from edgedl.files import container
 from edgedl.files.data.csv_columns import Stated
@@ -18,6 +19,7 @@ from edgedl.files.data.dataset import MAX_DATA_BYTES, Dataset, checked
 from edgedl.files.data.images import IMAGE_SUFFIXES, parse_image
 from edgedl.files.data.numpy_files import NamedArrays, parse_npy, parse_npz
 from edgedl.files.data.raw import parse_raw
+from edgedl.files.data.sounds import SOUND_SUFFIXES, parse_sound
 from edgedl.files.disk import PathLike, read_bytes
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -40,8 +42,15 @@ _PARSERS: dict[str, Callable[[bytes, Path, Port], Array]] = {
     ".npy": lambda content, path, port: parse_npy(content),
     **dict.fromkeys(_RAW_SUFFIXES, _raw_samples),
     **dict.fromkeys(IMAGE_SUFFIXES, parse_image),
+    **dict.fromkeys(SOUND_SUFFIXES, parse_sound),
 }
 SUFFIXES = tuple(dict.fromkeys([*_ARRAY_SUFFIXES, *_PARSERS]))
+
+
+def data_suffixes(ports: Sequence[Port]) -> set[str]:
+    """Of a folder's files that are samples. Beside recordings, tables and pictures are notes."""
+    hears = any(microphone_of(port) for port in ports)
+    return set(SUFFIXES) - ({*TEXT_SUFFIXES, *IMAGE_SUFFIXES} if hears else {*SOUND_SUFFIXES})
 
 
 def read_array(path: PathLike) -> Array:

@@ -1,4 +1,5 @@
 // log2 of weighted sums along an axis. edgedl/ops/log_sum.py explains it.
+#include "logarithm.hpp"
 #include "scaling.hpp"
 #include "walk.hpp"
 
@@ -6,12 +7,10 @@ namespace edgedl {
 namespace detail {
 namespace {
 
-constexpr int bits = 24;  // after the point, in logarithms and mantissas
-constexpr int32_t one = 1 << bits;
-constexpr int32_t octaves = 64;
+using namespace fixed_log;
+
 constexpr int32_t no_term = -(1 << 20);
 constexpr int32_t exp2_minus_one[] = {31632, 150539, 936783, 4029089, 11629170};
-constexpr int32_t log2_of_one_plus[] = {759429, -3246566, 6966587, -11892762, 24190728};
 
 enum Reading : int32_t { squares, floats, logarithms };
 
@@ -52,14 +51,6 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-int32_t polynomial(const int32_t (&coefficients)[5], int32_t fraction) {
-  int32_t result = 0;
-  for (const int32_t coefficient : coefficients) {
-    result = static_cast<int32_t>(int64_t{result + coefficient} * fraction >> bits);
-  }
-  return result;
-}
-
 // mantissa * 2^exponent
 struct Term {
   int32_t mantissa;
@@ -84,21 +75,6 @@ Term from_logarithm(const View& x, int index) {
   const int32_t value = load(x, index), whole = value >> -x.exponent;
   const int32_t fraction = (value & ((1 << -x.exponent) - 1)) << (bits + x.exponent);
   return {one + polynomial(exp2_minus_one, fraction), whole - bits};
-}
-
-// Of total * 2^exponent, for a total from 1 up.
-int32_t logarithm(uint64_t total, int32_t exponent) {
-  exponent += 63;
-  for (int step = 32; step > 0; step >>= 1) {
-    if (total >> (64 - step) != 0) continue;
-    total <<= step;
-    exponent -= step;
-  }
-  if (exponent < -octaves) return -octaves * one;
-  if (exponent >= octaves) return octaves * one;
-  const auto mantissa = static_cast<int32_t>(total >> (63 - bits));
-  return clamp(exponent * one + polynomial(log2_of_one_plus, mantissa - one), -octaves * one,
-               octaves * one);
 }
 
 // The terms of one result lie `stride` apart in each input.
