@@ -76,8 +76,8 @@ class Micro(FrontEnd):
         self, stage: StageBuilder, samples: str, frames: int, lead: int, goes_on: bool
     ) -> str:
         # The original has its mels in float32, which decides how a few of the gains round.
-        bins = htk_mel(np.fft.rfftfreq(self.size, 1 / self.framing.rate)).astype(np.float32)
-        low, high = htk_mel([125, 7500]).astype(np.float32)
+        bins = htk_mel(np.fft.rfftfreq(self.size, 1 / self.framing.rate).astype(np.float32))
+        low, high = htk_mel(np.array([125, 7500], np.float32))
         corners = low + (high - low) / (self.bands + 1) * np.arange(self.bands + 2, dtype="f4")
         gains = triangles(bins, corners)
         params = bank(np.floor(gains * 2**WEIGHT_BITS + 0.5))

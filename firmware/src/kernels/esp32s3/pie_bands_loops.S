@@ -3,7 +3,7 @@
 #include "pie.h"
 
 #if EDGEDL_PIE
-#include "pie_routine.inc"
+#include "../routine.inc"
 
 #define samples a2
 #define window a3
