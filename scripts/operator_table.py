@@ -39,7 +39,7 @@ These are computed on import, when their inputs are constants or shapes:
 
 {folded}
 
-[ONNX models](onnx.md) has the limits of each, and what is fused.
+[ONNX models](models.md) has the limits of each, and what is fused.
 
 ## TFLite
 

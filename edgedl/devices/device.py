@@ -125,7 +125,7 @@ class Device:
         outputs: Sequence[str] = (),
         **params: object,
     ) -> Reply:
-        """Runs an operator on named tensors. docs/devices.md lists them with their parameters."""
+        """Runs an operator on named tensors. docs/internals/app.md lists the operators."""
         try:
             fields = text(operator) + protocol.names(inputs) + protocol.names(outputs)
             reply = self._link.request(Command.CALL, fields + protocol.parameters(params))

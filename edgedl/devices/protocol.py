@@ -1,4 +1,4 @@
-"""The numbers and fields of docs/protocol.md. firmware/app/protocol.hpp has the same numbers."""
+"""The numbers and fields of docs/internals/protocol.md, as in firmware/app/protocol.hpp."""
 
 import struct
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A graph as a JSON record and named arrays. docs/formats.md describes the format."""
+"""A graph as a JSON record and named arrays. docs/internals/formats.md describes the format."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-// The registry: an operator for each method of Tensor. docs/devices.md lists them.
+// The registry: an operator for each method of Tensor. docs/internals/app.md lists them.
 #include "call.hpp"
 #include "edgedl/checks.hpp"
 

@@ -10,7 +10,7 @@ from edgedl.support.sources import FIRMWARE, kernel_table, runtime_digest
 
 SOURCES = (".cpp", ".S")
 PACKAGE = Path(edgedl.__file__).parent
-# The rows of docs/architecture.md. Each imports only from those before it.
+# The rows of docs/internals/architecture.md. Each imports only from those before it.
 ROWS = [
     "errors _runtime _tensor _xtensa __version__",
     "support",

@@ -174,6 +174,6 @@ def test_a_plugin_s_operators_can_be_called(device, probes):
 
 
 def test_the_manual_lists_every_operator():
-    manual = (FIRMWARE.parent / "docs" / "devices.md").read_text("utf-8")
+    manual = (FIRMWARE.parent / "docs/internals/app.md").read_text("utf-8")
     with edgedl.connect() as device:
         assert [name for name in device.operators() if f"`{name}`" not in manual] == []

@@ -1,4 +1,4 @@
-"""The one reader of users' data. docs/inputs.md describes what it takes."""
+"""The one reader of users' data. docs/data.md describes what it takes."""
 
 from edgedl.files.data.csv_columns import Stated
 from edgedl.files.data.dataset import Dataset
