@@ -10,10 +10,12 @@ from edgedl.stages import Stages
 
 # The frame, the fit, and the side and the channels of the network's picture.
 CASES = [
+    ("96x96", "crop", 96, 1),
     ("96x96", "crop", 96, 3),
     ("160x120", "crop", 96, 3),
     ("240x240", "crop", 96, 1),
     ("240x240", "crop", 96, 3),
+    ("240x240", "crop", 112, 3),
     ("240x240", "crop", 128, 3),
     ("240x240", "crop", 160, 3),
     ("240x240", "crop", 192, 3),

@@ -9,6 +9,7 @@ from edgedl.compiler import compile_graph
 from edgedl.core.frames import PIXEL_BYTES, Camera, encode, place
 from edgedl.core.graph import Graph, Port
 from edgedl.core.targets import PORTABLE
+from edgedl.ops.frame import Frame
 from edgedl.stages import Stages
 
 
@@ -57,6 +58,18 @@ def test_shrinking_is_pillows_box_filter(size):
     expected = np.dstack([plane.resize(size, Image.Resampling.BOX) for plane in planes])
     found = picture_of(encode(photo, "rgb888"), "rgb888", size, fit="stretch")
     assert np.abs(found - expected).max() <= 0.501
+
+
+@pytest.mark.parametrize("format", PIXEL_BYTES)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_kernel_is_exact_at_every_ratio(format, channels):
+    """Runs of single pixels start on either half of a YUV pair."""
+    frame = np.random.default_rng(3).integers(256, size=(1, 7, 26, PIXEL_BYTES[format]), dtype="u1")
+    for width in range(8, 30):
+        fit = ("stretch", "crop")[width % 3 == 0]
+        model, stage = stage_model(f"{format}:26x7", (1, 6, width, channels), fit=fit)
+        (layer,) = map(stage.layer, stage.nodes)
+        assert np.array_equal(model.run(frame), Frame().exact(layer, [frame])[0][:, 0]), width
 
 
 def test_crop_and_letterbox_keep_proportions():

@@ -1,6 +1,7 @@
 // Turns a camera's frame into a picture. The two constants hold where each result's pixels start,
 // and where the last one's end: in bytes along a row, and in rows. A result has at least one pixel.
 #include <cstring>
+#include <type_traits>
 
 #include "kernel.hpp"
 #include "unroll.hpp"
@@ -81,17 +82,21 @@ struct Yuv422 {
     return {row[at], pair[1], pair[3]};
   }
 
+  // What does not depend on Y comes first, so that a pair computes it once.
   static Pixel to_rgb(Pixel yuv) {
-    const int32_t y = luma(yuv), u = int32_t(yuv.second) - 128, v = int32_t(yuv.third) - 128;
-    const int32_t red = (y + 26149 * v) >> weight_bits, blue = (y + 33050 * u) >> weight_bits;
-    const int32_t green = (y - 6419 * u - 13320 * v) >> weight_bits;
+    const int32_t y = 19077 * yuv.first, black = one_half - 19077 * 16;
+    const int32_t u = yuv.second, v = yuv.third;
+    const int32_t red = (26149 * v + (black - 26149 * 128) + y) >> weight_bits;
+    const int32_t green = (black + (6419 + 13320) * 128 - 6419 * u - 13320 * v + y) >> weight_bits;
+    const int32_t blue = (33050 * u + (black - 33050 * 128) + y) >> weight_bits;
     if (EDGEDL_UNLIKELY(uint32_t(red | green | blue) > 255)) {
       return {saturate<uint8_t>(red), saturate<uint8_t>(green), saturate<uint8_t>(blue)};
     }
     return {uint32_t(red), uint32_t(green), uint32_t(blue)};
   }
-  static uint32_t to_gray(Pixel yuv) { return saturate<uint8_t>(luma(yuv) >> weight_bits); }
-  static int32_t luma(Pixel yuv) { return 19077 * (int32_t(yuv.first) - 16) + one_half; }
+  static uint32_t to_gray(Pixel yuv) {
+    return saturate<uint8_t>((19077 * (int32_t(yuv.first) - 16) + one_half) >> weight_bits);
+  }
 };
 
 // Blue comes first.
@@ -126,6 +131,7 @@ struct Band {
   const int32_t* edges;
   int results;
   int narrow;  // a result has this many columns, or one more
+  int run;     // so many results of one column lie between two wider ones, at the least
 };
 
 template <typename Format, Colours colours>
@@ -141,32 +147,90 @@ uint8_t* write(Pixel pixel, uint8_t* out) {
   return out + 3;
 }
 
+// The mean of 1, 2 or 4 pixels.
+template <typename Format, int rows, int columns>
+Pixel small_mean(const uint8_t* first_row, const uint8_t* last_row, int at) {
+  constexpr uint32_t count = rows * columns;
+  if (count == 1) return Format::read(first_row, at);
+  typename Format::Sums sums(count / 2);
+  sums.add(first_row, at);
+  if (columns == 2) sums.add(first_row, at + Format::bytes);
+  if (rows == 2) sums.add(last_row, at);
+  if (count == 4) sums.add(last_row, at + Format::bytes);
+  const Pixel total = sums.total(count / 2);
+  return {total.first / count, total.second / count, total.third / count};
+}
+
+// Pixels that are each a result.
 template <typename Format, Colours colours>
-EDGEDL_INNER_LOOP void convert(const Band& band, uint8_t* out) {
+uint8_t* convert_run(const uint8_t* row, int at, int end, uint8_t* out) {
+  if (std::is_same<Format, Yuv422>::value) {
+    if (at % 4) out = write<Format, colours>({row[at], row[at - 1], row[at + 1]}, out), at += 2;
+    const uint8_t *pair = row + at, *const last = row + (end & ~3);
+    for (; pair < last; pair += 4) {
+      const Pixel one{pair[0], pair[1], pair[3]}, other{pair[2], pair[1], pair[3]};
+      out = write<Format, colours>(other, write<Format, colours>(one, out));
+    }
+    return end % 4 ? write<Format, colours>({pair[0], pair[1], pair[3]}, out) : out;
+  }
+  for (const uint8_t* pixel = row + at; pixel != row + end; pixel += Format::bytes) {
+    out = write<Format, colours>(Format::read(pixel, 0), out);
+  }
+  return out;
+}
+
+// For results of at most two rows and two columns, where loops would cost more than the pixels.
+template <typename Format, Colours colours, int rows>
+EDGEDL_INNER_LOOP void convert_small(const Band& band, uint8_t* out) {
+  const uint8_t *const first_row = band.start, *const last_row =
+                                                   first_row + (rows - 1) * band.row_bytes;
+  const int32_t *edge = band.edges, *const last = edge + band.results;
+  const int run = band.run, run_bytes = run * Format::bytes;
+  const int32_t* const last_run = run ? last - run : edge;
+  int left = *edge;
+  do {
+    if (rows == 1 && edge < last_run && edge[run] - left == run_bytes) {
+      out = convert_run<Format, colours>(first_row, left, left + run_bytes, out);
+      edge += run, left += run_bytes;
+    }
+    const int right = *++edge;
+    if (right - left <= Format::bytes) {
+      out = write<Format, colours>(small_mean<Format, rows, 1>(first_row, last_row, left), out);
+    } else {
+      out = write<Format, colours>(small_mean<Format, rows, 2>(first_row, last_row, left), out);
+    }
+    left = right;
+  } while (edge != last);
+}
+
+template <typename Format, Colours colours>
+EDGEDL_INNER_LOOP void convert_large(const Band& band, uint8_t* out) {
   const uint8_t *const start = band.start, *const end = start + band.rows * band.row_bytes;
   const int row_bytes = band.row_bytes, narrow_bytes = band.narrow * Format::bytes;
-  const int lone_bytes = band.rows == 1 ? int(Format::bytes) : -1;
   const Divisor narrow(band.rows * band.narrow), wide(band.rows * (band.narrow + 1));
   const int32_t *edge = band.edges, *const last = edge + band.results;
   int left = *edge;
   do {
     const int right = *++edge;
-    if (right - left <= lone_bytes) {
-      out = write<Format, colours>(Format::read(start, left), out);
-    } else {
-      const Divisor mean = right - left > narrow_bytes ? wide : narrow;
-      typename Format::Sums sums(mean.half);
-      const uint8_t* row = start;
-      do {
-        int at = left;
-        do sums.add(row, at);
-        while ((at += Format::bytes) < right);
-      } while ((row += row_bytes) != end);
-      const Pixel total = sums.total(mean.half);
-      out = write<Format, colours>({mean(total.first), mean(total.second), mean(total.third)}, out);
-    }
+    const Divisor mean = right - left > narrow_bytes ? wide : narrow;
+    typename Format::Sums sums(mean.half);
+    const uint8_t* row = start;
+    do {
+      int at = left;
+      do sums.add(row, at);
+      while ((at += Format::bytes) < right);
+    } while ((row += row_bytes) != end);
+    const Pixel total = sums.total(mean.half);
+    out = write<Format, colours>({mean(total.first), mean(total.second), mean(total.third)}, out);
     left = right;
   } while (edge != last);
+}
+
+template <typename Format, Colours colours>
+void convert(const Band& band, uint8_t* out) {
+  if (band.narrow > 1 || band.rows > 2) return convert_large<Format, colours>(band, out);
+  if (band.rows == 2) return convert_small<Format, colours, 2>(band, out);
+  convert_small<Format, colours, 1>(band, out);
 }
 
 struct Converters {
@@ -215,15 +279,20 @@ const char* run(const Layer& layer) {
   const int32_t *columns = layer.constant(0).as<int32_t>(), *rows = layer.constant(1).as<int32_t>();
   const int width = layer.constant(0).size - 1, height = layer.constant(1).size - 1;
   const int row_bytes = x.shape[1] * x.shape[2], channels = y.shape[3];
-  const int narrow = (columns[width] - columns[0]) / x.shape[2] / width;
-  uint8_t* written = y.as<uint8_t>();
+  const int length = (columns[width] - columns[0]) / x.shape[2], narrow = length / width;
+  const int run = narrow == 1 ? width / (length > width ? length - width : 1) - 1 : 0;
+  const auto convert_band = formats[p.format].by_colours[p.colours];
+  const int picture_row = y.shape[2] * channels;
+  uint8_t *written = y.as<uint8_t>(), *const first =
+                                          written + p.top * picture_row + p.left * channels;
   for (int line = 0; line < height; ++line) {
-    uint8_t* out = y.as<uint8_t>() + ((p.top + line) * y.shape[2] + p.left) * channels;
-    std::memset(written, p.fill, out - written);
+    uint8_t* out = first + line * picture_row;
+    if (out != written) std::memset(written, p.fill, out - written);
     const uint8_t* start = x.as<uint8_t>() + rows[line] * row_bytes;
     const int count = rows[line + 1] - rows[line];
-    const Band band = {start, count ? count : 1, row_bytes, columns, width, narrow ? narrow : 1};
-    formats[p.format].by_colours[p.colours](band, out);
+    const Band band = {start, count ? count : 1,   row_bytes, columns,
+                       width, narrow ? narrow : 1, run};
+    convert_band(band, out);
     written = out + width * channels;
     layer.keep_alive();
   }
