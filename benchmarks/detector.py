@@ -57,6 +57,7 @@ def float_boxes(path: Path, graph: Graph, frames: Array, min_score: float) -> li
 @click.argument("folder", type=Path)
 @click.option("--camera", default="rgb565:240x240", show_default=True)
 @click.option("--min-score", default=0.25, show_default=True)
+@click.option("--min-sqnr", type=float)
 @click.option("--seed", default=0, help="Picks the photos that calibrate. The others are scored.")
 @click.option("--chip", "chips", multiple=True, help="Verify on this chip's emu. May be repeated.")
 @click.option("--keep", type=Path, help="Save the quantized model here.")
@@ -65,6 +66,7 @@ def main(
     folder: Path,
     camera: str,
     min_score: float,
+    min_sqnr: float | None,
     seed: int,
     chips: tuple[str, ...],
     keep: Path | None,
@@ -75,7 +77,7 @@ def main(
     with tempfile.TemporaryDirectory() as calibration:
         for index in picked:
             (Path(calibration) / files[index].name).write_bytes(files[index].read_bytes())
-        options = {"detect": "yolo", "camera": camera, "min_score": min_score}
+        options = {"detect": "yolo", "camera": camera, "min_score": min_score, "min_sqnr": min_sqnr}
         model = edgedl.quantize_model(export, calibration, **options)
     if keep:
         model.save(keep)

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from edgedl.host.plugins import host_compiler
 from edgedl.support.sources import FIRMWARE
+from tests.vision.yolo_nets import write_data_set, write_yolo
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,6 +45,21 @@ def test_the_examples_run_in_order(page, cli, tmp_path, monkeypatch):
             result = cli(*step)
             assert result.exit_code == 0, f"edgedl {shlex.join(step)}\n{result.output}"
     assert kinds >= {"edgedl", "python"}
+
+
+@pytest.mark.slow
+def test_the_walk_from_a_yolo_export_to_firmware(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_yolo("best.onnx", author="Ultralytics", names="{0: 'red', 1: 'green'}")
+    for seed, part in enumerate(("train", "val")):
+        write_data_set(Path("data"), 16, seed, part)
+    for _, arguments in steps("docs/cameras.md"):
+        result = cli(*arguments)
+        assert result.exit_code == 0, f"edgedl {shlex.join(arguments)}\n{result.output}"
+    (code,) = (code for language, code in fenced_blocks("docs/cameras.md") if language == "cpp")
+    flags = ["-std=c++11", "-Wall", "-Werror", f"-I{ROOT}/tests/support/camera", "-Ifinder/src"]
+    command = [*host_compiler(".cpp"), *flags, "-fsyntax-only", "-xc++", "-"]
+    subprocess.run(command, input=code, text=True, check=True)
 
 
 def test_the_cpp_examples_compile_as_cpp11(cli, demo_model, tmp_path):

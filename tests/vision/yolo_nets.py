@@ -90,11 +90,11 @@ def write_yolo(path, ending="stock", bins=4, classes=2, **notes):
     return net.save(path, inputs, {"output0": table}, **notes)
 
 
-def write_data_set(folder, count, seed=0):
+def write_data_set(folder, count, seed=0, part=""):
     """Photos of twice the network's size, each with patches on the grid, and their labels."""
     rng = np.random.default_rng(seed)
-    for part in ("images", "labels"):
-        (folder / part).mkdir(parents=True)
+    for kind in ("images", "labels"):
+        (folder / kind / part).mkdir(parents=True)
     for number in range(count):
         noise = rng.integers(90, size=(6, 8, 3), dtype=np.uint8)
         photo, lines = Image.fromarray(noise).resize((2 * WIDTH, 2 * HEIGHT)), ""
@@ -104,6 +104,6 @@ def write_data_set(folder, count, seed=0):
             ImageDraw.Draw(photo).rectangle((x, y, x + side - 1, y + side - 1), COLOURS[kind])
             shares = np.array([x + side / 2, y + side / 2, side, side]) / (photo.size * 2)
             lines += f"{kind} {' '.join(map(str, shares))}\n"
-        photo.save(folder / f"images/{number}.png")
-        (folder / f"labels/{number}.txt").write_text(lines)
+        photo.save(folder / "images" / part / f"{number}.png")
+        (folder / "labels" / part / f"{number}.txt").write_text(lines)
     return folder
