@@ -1,5 +1,6 @@
 """Reads the names of a model's classes: a text file with one a line, or YAML or JSON."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,8 +21,9 @@ def read_labels(path: PathLike) -> tuple[str, ...]:
             text = content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise InputError(f"it is not UTF-8 text, so save it as that: {error}") from error
-        if Path(path).suffix.lower() in (".yaml", ".yml", ".json"):
-            return checked_labels(_names_in_yaml(text))
+        require(text.strip(), "it is empty")
+        if (suffix := Path(path).suffix.lower()) in (".yaml", ".yml", ".json"):
+            return checked_labels(_names_in(text, is_json=suffix == ".json"))
         lines = [line.strip() for line in text.splitlines() if line.strip()]
         pairs = [found.groups() for found in map(_NUMBERED.fullmatch, lines) if found]
         # Names such as "5 cents" are not numbered, unless one of them has the number 0.
@@ -32,7 +34,7 @@ def read_labels(path: PathLike) -> tuple[str, ...]:
 def checked_labels(names: object) -> tuple[str, ...]:
     if isinstance(names, Mapping):
         names = _by_number([(str(number), name) for number, name in names.items()])
-    if not isinstance(names, Sequence) or not names or not all(isinstance(n, str) for n in names):
+    if not isinstance(names, list | tuple) or {isinstance(name, str) for name in names} != {True}:
         raise InputError("the classes' names must be a list of texts")
     for name in names:
         is_text = not re.search(r"[\x00-\x1f\ud800-\udfff]", name)
@@ -40,14 +42,14 @@ def checked_labels(names: object) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _names_in_yaml(text: str) -> object:
+def _names_in(text: str, is_json: bool) -> object:
     """Ultralytics' data.yaml has them under `names`. This loader keeps `no` and `007` as text."""
     import yaml  # late, as few commands need it
 
     try:
-        found = yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"it is not valid YAML or JSON: {error}") from error
+        found = json.loads(text) if is_json else yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"it is not valid {'JSON' if is_json else 'YAML'}: {error}") from error
     return found.get("names", found) if isinstance(found, dict) else found
 
 

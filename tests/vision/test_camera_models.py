@@ -101,3 +101,22 @@ def test_a_stage_with_state_and_other_types_joins_and_splits(network):
     front, rest = split(joined)
     assert replace(rest, types={}) == replace(graph_of(alone), types={})
     assert np.array_equal(alone.run(pass_through(front, rest, steps)), alone.run(seen))
+
+
+def test_a_classifiers_names_reach_reports_and_the_library(network, photos, cli, tmp_path):
+    names, path = ["ant", "zebra", "bee", "cat", "dog"], tmp_path / "m.edl"
+    (tmp_path / "names.txt").write_text("\n".join(names))
+    options = "--camera", "rgb888:64x48", *NORMALISATION, "--labels", tmp_path / "names.txt"
+    assert cli("quantize", network, "--calib", photos, *options, "-o", path).exit_code == 0
+    model = edgedl.load(path)
+    assert model.classes == tuple(names)
+    for number, scores in enumerate(model.run(edgedl.read_data(photos, model).inputs)):
+        (folder := tmp_path / "sorted" / names[scores.argmax()]).mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.png").write_bytes((photos / f"{number}.png").read_bytes())
+    report = json.loads(cli("eval", path, "--data", tmp_path / "sorted", "--json").stdout)
+    assert (report["top1"], report["classes"]) == (1, names)
+    assert "'zebra'" in cli("inspect", path).stdout
+    assert cli("export", path, "-o", tmp_path / "lib").exit_code == 0
+    assert "label(best)" in (tmp_path / "lib/examples/Camera/Camera.ino").read_text()
+    with pytest.raises(edgedl.InputError, match="name 4 classes"):
+        edgedl.quantize_model(network, photos, classes=names[1:])

@@ -19,7 +19,7 @@ NAMES = ("no", "tabby, cat", "007", "Käse")
         ("a.txt", "0 no\n1  tabby, cat\n3\tKäse\n2: 007\n"),
         ("a.yaml", "nc: 4\nnames:\n  0: no\n  1: tabby, cat\n  2: 007\n  3: Käse  # cheese\n"),
         ("a.yml", "names: [no, 'tabby, cat', 007, Käse]"),
-        ("a.json", '{"0": "no", "1": "tabby, cat", "2": "007", "3": "K\\u00e4se"}'),
+        ("a.json", '{\n\t"0": "no",\n\t"1": "tabby, cat", "2": "007", "3": "K\\u00e4se"}'),
     ],
 )
 def test_names(name, text, tmp_path):
@@ -39,7 +39,9 @@ def test_numbers_in_names(text, names, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", b"", "list of texts"),
+        ("a.txt", b"", "empty"),
+        ("a.yaml", b"names: coco.names", "list of texts"),
+        ("a.json", b'// note\n["a"]', "not valid JSON"),
         ("a.txt", "cat".encode("utf-16"), "UTF-8"),
         ("a.txt", b"0 a\n0 b", "same number"),
         ("a.txt", b"a\0b", "control character"),
