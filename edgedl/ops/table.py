@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgedl.core.graph import Layer, Node, Shape, TensorType
 from edgedl.core.numerics import (
@@ -34,6 +35,7 @@ from edgedl.ops.scaling import require_quantized
 _WITHIN_ONE = ("sigmoid", "tanh", "hard_sigmoid", "erf")
 _INPUTS = 1 << 16  # of int16
 _MAX_SHIFT = 15  # so that interpolation stays within int32
+_PLAIN = [[1, 0, 1, 0]]  # units
 _MAX_BYTES = 8192
 _MOST_ENTRIES = (1 << 15) - 1  # in all rows together
 # By the output's bytes: how many last bits an interpolated result may be from the function. It
@@ -108,27 +110,28 @@ def direct_table(layer: Layer) -> Array:
 
 
 def _row_count(node: Node) -> tuple[int, ...]:
-    return (len(node.attrs["scales"]),) if "scales" in node.attrs else ()
+    return (len(node.attrs["units"]),) if "units" in node.attrs else ()
 
 
 def row_starts(node: Node) -> Array | None:
     """For each channel, the index of its row's first entry, if the table has rows."""
-    if "scales" not in node.attrs:
+    if "units" not in node.attrs:
         return None
     table = node.params["table"]
     require(table.size <= _MOST_ENTRIES, f"its rows have {_MOST_ENTRIES:,} entries at most")
     return (node.params["rows"].astype(np.int64) * table.shape[1]).astype(np.int16)
 
 
-def with_scales(node: Node, reads: Array, writes: Array) -> Node:
-    """The float table for channels that are divided by these, before it and after it."""
-    scales, rows = np.unique(np.stack([reads, writes], 1), axis=0, return_inverse=True)
-    attrs = node.attrs | {"scales": scales.tolist()}
+def with_units(node: Node, *units: ArrayLike) -> Node:
+    """The float table with a row for each channel's four `units`. Equal rows are stored once."""
+    by_channel = np.stack(np.broadcast_arrays(*units), 1, dtype=np.float64)
+    distinct, rows = np.unique(by_channel, axis=0, return_inverse=True)
+    attrs = node.attrs | {"units": distinct.tolist()}
     return replace(node, attrs=attrs, params={"rows": rows.ravel().astype(np.uint8)})
 
 
-def _is_pair_of_scales(pair: object) -> bool:
-    return isinstance(pair, list) and len(pair) == 2 and all(is_finite(n) and n > 0 for n in pair)
+def _are_units(row: object) -> bool:
+    return isinstance(row, list) and len(row) == 4 and all(map(is_finite, row)) and row[2] > 0
 
 
 class Table(Operator):
@@ -143,28 +146,32 @@ class Table(Operator):
     inputs into 1, 2, 4 ... 256 equal segments, and spaces each one's entries 2^shift apart: close
     at a kink, wide on a straight. Without `shifts` they are evenly spaced.
 
-    Channels of unlike size take different rows of `table`. Then the attribute `scales` has a pair
-    (a, b) for each row, which holds f(a * x) / b, and `rows`, uint8, has each channel's row.
+    Channels of unlike size take different rows of `table`. Then the param `rows`, uint8, has each
+    channel's row, and the attribute `units` has each row's (a, p, b, q): it holds
+    (f(a * x + p) - q) / b.
     """
 
     name = "table"
     any_axis_order = True
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
-        expect(node, inputs, 1, "steps", "scales")
+        expect(node, inputs, 1, "steps", "units")
         check_steps(node.attrs.get("steps"))
-        if "scales" in node.attrs:
-            pairs, rows = node.attrs["scales"], parameter(node, "rows", "uint8", inputs[0][-1:])
-            usable = isinstance(pairs, list) and all(map(_is_pair_of_scales, pairs))
-            require(usable and rows.max() < len(pairs), "each row needs two positive 'scales'")
+        if "units" in node.attrs:
+            units, rows = node.attrs["units"], parameter(node, "rows", "uint8", inputs[0][-1:])
+            usable = isinstance(units, list) and all(map(_are_units, units))
+            require(usable and rows.max() < len(units), "each row needs four finite 'units'")
         return [inputs[0]]
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         with np.errstate(over="ignore"):
-            if "scales" not in node.attrs:
+            if "units" not in node.attrs:
                 return [evaluate(node.attrs["steps"], inputs[0]).astype(np.float32, copy=False)]
-            before, after = np.array(node.attrs["scales"], np.float32)[node.params["rows"]].T.copy()
-            results = evaluate(node.attrs["steps"], inputs[0] * before) / after
+            a, p, b, q = np.array(node.attrs["units"])[node.params["rows"]].T
+            if p.any() or q.any():
+                results = (evaluate(node.attrs["steps"], inputs[0] * a + p) - q) / b
+            else:  # nothing cancels, so float32 will do
+                results = evaluate(node.attrs["steps"], inputs[0] * a.astype("f4")) / b.astype("f4")
             return [results.astype(np.float32, copy=False)]
 
     def quantize(self, layer: Layer) -> Node:
@@ -172,9 +179,9 @@ class Table(Operator):
         low, high = integer_range(x.dtype)
         points = np.ldexp(np.arange(low, high + 2, dtype=np.float64), x.exponent)
         node = layer.node
-        before, after = np.array(node.attrs.get("scales", [[1, 1]])).T[..., None]
+        a, p, b, q = np.array(node.attrs.get("units", _PLAIN)).T[..., None]
         with np.errstate(over="ignore"):
-            values = evaluate(node.attrs["steps"], points * before, within_domains=True) / after
+            values = (evaluate(node.attrs["steps"], points * a + p, within_domains=True) - q) / b
             if x.itemsize == 1:
                 entries = quantize_values(values[:, :-1], y.dtype, y.exponent, layer.rounding)
                 params = {"table": entries}
@@ -187,7 +194,7 @@ class Table(Operator):
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         position = inputs[0].astype(np.int64) - integer_range(layer.input.dtype)[0]
         table = np.atleast_2d(layer.node.params["table"])
-        row = layer.node.params["rows"] if "scales" in layer.node.attrs else 0
+        row = layer.node.params["rows"] if "units" in layer.node.attrs else 0
         if layer.input.itemsize == 1:
             return [table[row, position]]
         if (shifts := layer.node.params.get("shifts")) is None:
@@ -196,7 +203,7 @@ class Table(Operator):
             inputs_up = np.arange(_INPUTS + 1)
             spacing = 1 << shifts.astype(np.int64)[inputs_up % _INPUTS * len(shifts) // _INPUTS]
             knots = np.flatnonzero(inputs_up % spacing == 0)
-        right = np.searchsorted(knots, position, "right")
+        right = np.repeat(np.arange(1, len(knots)), np.diff(knots))[position]
         before, after = position - knots[right - 1], knots[right] - position
         line = table[row, right - 1] * after + table[row, right] * before
         span = (before + after) * (128 if layer.output.itemsize == 1 else 1)  # entries are int16
@@ -204,11 +211,12 @@ class Table(Operator):
 
     def bound(self, node: Node, first: float) -> float:
         steps = node.attrs["steps"]
-        least = min(after for _, after in node.attrs.get("scales", [(1, 1)]))
-        return float(1 / least) if steps and steps[-1][0] in _WITHIN_ONE else np.inf
+        furthest = max((1 + abs(q)) / b for _, _, b, q in node.attrs.get("units", _PLAIN))
+        return float(furthest) if steps and steps[-1][0] in _WITHIN_ONE else np.inf
 
     def passes_scales(self, node: Node) -> bool:
-        return {step[0] for step in node.attrs["steps"]} == {"leaky_relu"}
+        is_leaky = {step[0] for step in node.attrs["steps"]} == {"leaky_relu"}
+        return is_leaky and "units" not in node.attrs
 
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
@@ -224,7 +232,9 @@ class Table(Operator):
         return Call(kernel, params, constants, overlaps=in_place(layer))
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
-        return stays_non_negative(node.attrs["steps"], inputs[0])
+        a, p, _, q = np.array(node.attrs.get("units", _PLAIN)).T
+        reads_unsigned = inputs[0] and min(a.min(), p.min()) >= 0
+        return stays_non_negative(node.attrs["steps"], reads_unsigned) and q.max() <= 0
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtypes in product(QUANTIZED_DTYPES, repeat=2):
@@ -243,10 +253,9 @@ class Table(Operator):
             yield layer if dtype == "uint8" else replace(layer, rounding="half_up")
         for dtypes in product(("int8", "int16"), repeat=2):
             x = random_type(rng, (between(rng, 3, 6), pick(rng, [6, 11])), dtypes[0])
-            scales = np.array([[1, 1], [0.25, 0.5]])
             params = {"rows": rng.permutation(x.shape[1]).astype(np.uint8) % 2}
             exponent = int(covering_exponent(16, dtypes[1])) + 4 * (dtypes[1] == "int16")
-            attrs = {"steps": [["hard_swish"]], "scales": scales.tolist()}
+            attrs = {"steps": [["hard_swish"]], "units": [*_PLAIN, [0.25, 0.5, 0.5, 1]]}
             layer = self.case(rng, [x], dtypes[1], exponent, params, **attrs)
             yield replace(layer, rounding="half_up")
 

@@ -18,7 +18,7 @@ from edgedl.ops.functions import stays_non_negative
 from edgedl.ops.log_sum import MAX_TERMS
 from edgedl.ops.pooling import slides_of
 from edgedl.passes.editor import Editor, apply_rules, drop_unused
-from edgedl.passes.operands import bounds_of, uniform
+from edgedl.passes.operands import affine_of, bounds_of, uniform
 from edgedl.passes.tables import Steps, as_table, steps_of
 
 _SQUARES: Steps = [["square"], ["pow", 2]]
@@ -56,18 +56,22 @@ class Sums:
 
 def keep_powers_exact(graph: Graph) -> None:
     apply_rules(graph, [_centre_variance])
-    apply_rules(graph, [_merge, _put_off, _sum, _add, _divide, _divide_by_root])
+    apply_rules(graph, [_merge, _put_off, _weigh, _sum, _add, _divide, _divide_by_root])
 
 
-def read_as_floats(graph: Graph, readers: Container[str]) -> None:
-    """Makes the nodes with these names take their input as a power, from a float32."""
+def read_as_floats(graph: Graph, readings: Container[tuple[str, str]]) -> None:
+    """Makes nodes take values as powers, from float32. Each pair has a node's name and a value."""
+    powers: dict[str, str] = {}
+
+    def power(editor: Editor, value: str) -> str:
+        if value not in powers:
+            logarithm = Sums.each_alone(editor.shape(value)).insert(editor, [value], "floats")
+            powers[value] = editor.insert("table", f"{value}/power", [logarithm], {"steps": _EXP2})
+        return powers[value]
 
     def rule(editor: Editor, node: Node) -> bool:
-        if node.name in readers:
-            (value,) = node.inputs
-            logarithm = Sums.each_alone(editor.shape(value)).insert(editor, [value], "floats")
-            power = editor.insert("table", f"{value}/power", [logarithm], {"steps": _EXP2})
-            editor.rewrite(node, node.op, [power], node.attrs, node.params)
+        operands = [power(editor, x) if (node.name, x) in readings else x for x in node.inputs]
+        editor.rewrite(node, node.op, operands, node.attrs, node.params)
         return False
 
     apply_rules(graph, [rule])
@@ -77,14 +81,15 @@ def read_as_floats(graph: Graph, readers: Container[str]) -> None:
 
 def compresses(node: Node) -> bool:
     """Whether it is a table that starts with a root or a logarithm."""
-    curves = _curves(node.attrs["steps"]) if node.op == "table" else []
+    bends = curves(node.attrs["steps"]) if node.op == "table" else []
     return any(
         name in ("log", "sqrt", "rsqrt") or (name == "pow" and abs(arguments[0]) < 1)
-        for name, *arguments in curves[:1]
+        for name, *arguments in bends[:1]
     )
 
 
-def _curves(steps: Steps) -> Steps:
+def curves(steps: Steps) -> Steps:
+    """Those that change how many decades a value spans."""
     return [step for step in steps if step[0] not in ("affine", "clip", "abs")]
 
 
@@ -95,7 +100,7 @@ def logarithms(graph: Graph) -> set[str]:
         steps = node.attrs["steps"] if node.op == "table" else []
         if node.op == "log_sum" or steps[-1:] == [["log2"]]:
             found.update(node.outputs)
-        if steps[:1] == _EXP2:
+        if steps[:1] == _EXP2 or node.attrs.get("reads") == "logarithms":
             found.update(node.inputs)
     return found
 
@@ -151,8 +156,8 @@ def _power(editor: Editor, value: str) -> tuple[str, Steps] | None:
     found = steps_of(editor, node) if node else None
     if not found or not stays_non_negative(found[1], False):
         return None
-    curves = _curves(found[1])
-    return found if curves and curves[-1] in _SQUARES + _EXP2 else None
+    bends = curves(found[1])
+    return found if bends and bends[-1] in _SQUARES + _EXP2 else None
 
 
 def _merge(editor: Editor, node: Node) -> bool:
@@ -172,6 +177,17 @@ def _put_off(editor: Editor, node: Node) -> bool:
     moved = editor.insert(node.op, f"{power[0]}/{node.op}", [power[0]], node.attrs, node.params)
     editor.copy_statistics(power[0], moved)
     as_table(editor, node, moved, power[1])
+    return True
+
+
+def _weigh(editor: Editor, node: Node) -> bool:
+    """A square times constants, as in a weighted distance, is the square of a product."""
+    affine = affine_of(editor, node)
+    source = _squared(editor, affine.source) if affine and not bounds_of(node) else None
+    if not affine or not source or affine.offset.any() or affine.scale.min() < 0:
+        return False
+    roots = editor.constant(f"{node.outputs[0]}/roots", np.sqrt(affine.scale))
+    as_table(editor, node, editor.insert("mul", f"{source}/mul", [source, roots], {}), _SQUARES[:1])
     return True
 
 

@@ -73,12 +73,6 @@ def measure(graph: Graph, expected: Batches, actual: Batches, held_out: int) -> 
 
     Errors count on the last `held_out` samples. The signal is the float model's, on all.
     """
-    noises = {}
-    for value, name in judged_values(graph).items():
-        columns = Columns.of(graph, value, expected)
-        noise = columns.noise(expected[value][-held_out:] - actual[value][-held_out:])
-        noises[", ".join(filter(None, [f"'{name}'", columns.names[noise.argmax()]]))] = noise.max()
-    worst = max(noises, key=noises.__getitem__)
     first = graph.outputs[0].value
     wanted, found = (
         predicted_classes(graph, side[first][-held_out:]) for side in (expected, actual)
@@ -90,6 +84,16 @@ def measure(graph: Graph, expected: Batches, actual: Batches, held_out: int) -> 
             leads = _leads(expected[next(iter(judged_values(graph)))][-held_out:])
             clear = leads >= np.median(leads)
             decides_alike = bool(np.mean(wanted[clear] == found[clear]) >= _SOUND_AGREEMENT)
+    judged, outputs = judged_values(graph), {port.value for port in graph.outputs}
+    if agreement is not None and not outputs.isdisjoint(judged):
+        # Agreement says all about a label. Its scores may be far off for classes that lose anyway.
+        judged = {v: n for v, n in judged.items() if v in outputs or n != graph.outputs[0].name}
+    noises = {}
+    for value, name in judged.items():
+        columns = Columns.of(graph, value, expected)
+        noise = columns.noise(expected[value][-held_out:] - actual[value][-held_out:])
+        noises[", ".join(filter(None, [f"'{name}'", columns.names[noise.argmax()]]))] = noise.max()
+    worst = max(noises, key=noises.__getitem__)
     return Accuracy(held_out, decibels(1, noises[worst]), worst, agreement, decides_alike)
 
 

@@ -10,13 +10,14 @@ from edgedl.passes.operands import bounds_of
 from edgedl.quantizer.ranges import Range
 
 _MANY_ELEMENTS = 2048  # fewer can simply have 16 bits, which takes less flash than rows do
+_MANY_PLACES = 16
 _FAR = 100.0
 _FLAT = 1e-3  # in units of the input
 
 
 def is_rectifier(graph: Graph, node: Node) -> bool:
     """Whether it is a large SiLU, HardSwish or the like: flat far below 0, and a line far above."""
-    if not isinstance(operator_of(node), Table) or not _is_large(graph, node):
+    if not _is_plain_table(node) or not _is_large(graph, node):
         return False
     far = evaluate(node.attrs["steps"], _FAR * np.array([-2, -1, 1, 2]))
     return bool(far[2] > 0 and np.allclose(far[[1, 3]], [far[0], 2 * far[2]], 1e-3, 1e-6))
@@ -37,9 +38,15 @@ def has_own_gate(graph: Graph, node: Node) -> bool:
         return False
     x, gate = operands
     table = graph.producer(gate)
-    is_table = table is not None and isinstance(operator_of(table), Table)
+    is_table = table is not None and _is_plain_table(table)
     is_private = len(graph.consumers(gate)) == 1 and all(gate != v for v in graph.results)
     return is_table and is_private and graph.types[gate].shape[-1] == graph.types[x].shape[-1]
+
+
+def makes_feature_map(graph: Graph, node: Node) -> bool:
+    kind = graph.types[node.outputs[0]]
+    is_layer = operator_of(node).weighted or is_rectifier(graph, node) or gated(graph, node)
+    return bool(is_layer) and kind.size >= _MANY_PLACES * kind.shape[-1]
 
 
 def without_flat_ends(graph: Graph, ranges: dict[str, Range]) -> dict[str, Range]:
@@ -50,6 +57,10 @@ def without_flat_ends(graph: Graph, ranges: dict[str, Range]) -> dict[str, Range
         if is_rectifier(graph, node) and len(graph.consumers(value)) == 1 and value not in ends:
             result[value] = ranges[value].above(_flat_below(node))
     return result
+
+
+def _is_plain_table(node: Node) -> bool:
+    return isinstance(operator_of(node), Table) and "rows" not in node.params
 
 
 def _is_large(graph: Graph, node: Node) -> bool:

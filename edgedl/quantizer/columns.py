@@ -14,6 +14,8 @@ from edgedl.ops.reference import Batches
 
 _MANY_COLUMNS = 32  # the worst of more is bad luck, so those of like size are judged together
 _FEWEST_DRAWS = 12  # from each of many columns: with fewer, their sizes differ by chance
+_WEAK_BY_CHANCE = 0.01  # the share of many columns that join the next weakest
+_LIVELY_SHARE = 0.25  # of the samples
 _LIKE_VARIANCES = 16  # as a ratio
 _LEAST_PROBABILITY_SIGNAL = 0.01**2  # nobody acts on smaller changes
 _CLOSE_RECONSTRUCTION = 0.5  # of the variance within a sample
@@ -38,13 +40,18 @@ class Columns:
             variance = np.maximum(variance, _reconstruction_error(batches[port.value], batch))
         is_probability = probabilities(graph, value)
         column, by_column = _along_most_unlike_axis(variance)
-        # Columns that never moved have no signal of their own, and join the weakest that did.
+        # Columns that rest, as ReLUs may, have little signal of their own: those that are weaker
+        # than all lively ones join the weakest of these.
         moved = np.flatnonzero(by_column)
         group = np.arange(len(by_column))
         if len(moved):
-            group[by_column == 0] = moved[by_column[moved].argmin()]
+            is_lively = _means(column, np.mean(batch > batch.min(0), 0))[moved] > _LIVELY_SHARE
+            lively = moved[is_lively | (by_column[moved] >= np.median(by_column[moved]))]
+            weakest = lively[by_column[lively].argmin()]
+            group[by_column < by_column[weakest]] = weakest
         if len(moved) > _MANY_COLUMNS:
             sizes = np.log(by_column[group] / np.median(by_column[moved])) / np.log(_LIKE_VARIANCES)
+            sizes = sizes.clip(np.quantile(sizes, _WEAK_BY_CHANCE, method="lower"))
             group = np.round(sizes - np.round(sizes.min())).astype(int)
             as_one |= len(batch) * variance.size < _FEWEST_DRAWS * len(by_column)
         # A stage reads all of a head alike, even the rows that only ever see a letterbox's border.

@@ -13,7 +13,7 @@ import numpy as np
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import Array, covering_exponent
 from edgedl.ops import operator_of
-from edgedl.ops.table import Table, with_scales
+from edgedl.ops.table import Table, with_units
 from edgedl.quantizer.activations import gated, has_own_gate, is_rectifier
 from edgedl.quantizer.exponents import GROWTH, LEAST_HEADROOM
 from edgedl.quantizer.ranges import Range
@@ -69,8 +69,8 @@ def fold_scales(node: Node, scales: dict[str, Array]) -> Node:
     reads, writes = scales.get(node.inputs[0]), scales.get(node.outputs[0])
     is_table = isinstance(operator_of(node), Table) and not operator_of(node).passes_scales(node)
     if is_table and (reads is not None or writes is not None):
-        pair = np.broadcast_arrays(*(1 if side is None else side for side in (reads, writes)))
-        return with_scales(node, *pair)
+        before, after = (1 if side is None else side for side in (reads, writes))
+        return with_units(node, before, 0, after, 0)
     if has_weights(node) and reads is not None:
         params["weights"] = params["weights"] * along_weights(node, reads)
         if "fill" in params:

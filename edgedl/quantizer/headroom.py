@@ -11,7 +11,7 @@ from edgedl.ops.base import clamp_real
 from edgedl.ops.conversion import Concat
 from edgedl.ops.table import Table
 from edgedl.passes.powers import logarithms
-from edgedl.quantizer.activations import has_own_gate
+from edgedl.quantizer.activations import makes_feature_map
 from edgedl.quantizer.ranges import Range
 from edgedl.quantizer.weighted import along_weights, has_weights
 
@@ -20,8 +20,6 @@ USUAL_HEADROOM = 4  # of a 16-bit value among 8-bit ones
 _MOST_OWN = 1024
 _MOST_OF_A_POWER = 128  # such as an anomaly score, whose usual values have to stay apart
 _MOST_INHERITED = 32
-
-_MANY_PLACES = 16
 
 
 def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, float]:
@@ -41,8 +39,8 @@ def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, flo
         elif bound < np.inf and not operator.clamps:
             reach[output] = bound
         elif rise.get(node.inputs[0]):
-            highest = ranges[node.inputs[0]].high.max() + rise[node.inputs[0]]
-            own = abs(float(operator.real(node, [np.array([highest])])[0][0]))
+            highest = ranges[node.inputs[0]].high + rise[node.inputs[0]]
+            own = float(np.abs(operator.real(node, [highest])[0]).max())
             if (furthest := min(own, _MOST_OF_A_POWER * seen)) > USUAL_HEADROOM * seen:
                 reach[output] = furthest
         elif inherited and (operator.picks or isinstance(operator, Concat)):
@@ -59,10 +57,8 @@ def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, flo
 
 def _is_well_seen(graph: Graph, node: Node) -> bool:
     """An inner layer that slides over many places has met its inputs in most combinations."""
-    kind = graph.types[node.outputs[0]]
     is_inner = graph.producer(node.inputs[0]) is not None and not graph.is_output(node.outputs[0])
-    slides = has_weights(node) or has_own_gate(graph, node)
-    return slides and is_inner and kind.size >= _MANY_PLACES * kind.shape[-1]
+    return is_inner and makes_feature_map(graph, node)
 
 
 def _own_reach(node: Node, ranges: dict[str, Range], reach: dict[str, float]) -> float:

@@ -8,8 +8,9 @@ import numpy as np
 from edgedl.core.graph import Graph
 from edgedl.errors import InputError, require
 from edgedl.passes.editor import editable_copy
+from edgedl.quantizer.carrying import change_units
 from edgedl.quantizer.options import PerInput
-from edgedl.quantizer.units import Units, change_input_units
+from edgedl.quantizer.units import Units
 
 
 def fold_normalisation(graph: Graph, mean: PerInput, std: PerInput) -> Graph:
@@ -26,7 +27,7 @@ def fold_normalisation(graph: Graph, mean: PerInput, std: PerInput) -> Graph:
         graph.statistics = {}  # the source's ranges describe normalised data
         scale, shape = 1 / np.array(port.std), graph.types[port.value].shape
         units[port.value] = Units.of(scale, -scale * port.mean, shape)
-    change_input_units(graph, units)
+    change_units(graph, units)
     return graph
 
 

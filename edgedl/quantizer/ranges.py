@@ -96,13 +96,6 @@ class Range:
         return Statistics(low, high, float(magnitudes.mean()), zero_share)
 
 
-def spread_of(low: Array, high: Array) -> tuple[Array, Array]:
-    """The scale and the offset that bring each range to -1..1. A constant gets the least scale."""
-    scale = (high - low) / 2
-    least = scale[scale > 0].min() if scale.any() else 1
-    return np.where(scale > 0, scale, least), (low + high) / 2
-
-
 def _extremes(by_sample: Array) -> tuple[Array, Array]:
     """Along axis 1. NumPy reduces long rows far faster than those of a few channels."""
     count, rows, channels = by_sample.shape

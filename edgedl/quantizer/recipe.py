@@ -13,11 +13,11 @@ from edgedl.ops.stray_indices import stray_indices
 from edgedl.quantizer import plausibility, ranges, samples, streams
 from edgedl.quantizer.accuracy import Accuracy
 from edgedl.quantizer.conversions import insert_conversions
+from edgedl.quantizer.evening import even_out
 from edgedl.quantizer.fitting import Fit, fit, round_without_data
 from edgedl.quantizer.normalisation import fold_normalisation
 from edgedl.quantizer.options import Options
 from edgedl.quantizer.outliers import find_outliers
-from edgedl.quantizer.ports import scale_inputs, scale_outputs
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.tightening import tune_ranges
@@ -120,22 +120,13 @@ def _studied(
     graph: Graph, split: samples.Split, options: Options, progress: Progress | None
 ) -> tuple[Study, samples.Split]:
     """Brings the graph into the form that is quantized, and observes it. Samples change with it."""
-
-    def observed(graph: Graph) -> tuple[dict[str, ranges.Range], dict[str, ranges.Range]]:
-        seen = ranges.observe(graph, split.batches, split.fitted, progress)
-        return seen, ranges.observe(graph, split.batches, split.held_out, progress, seen)
-
     pictures = {port.value for port in graph.inputs if split.holds_pictures(port)}
     if not (options.plain_io or options.io_bits):
         graph = take_wide_inputs(graph, split, pictures)
     graph, fixed = insert_conversions(graph)
-    plain = set(graph.types) if options.plain_io else {*fixed}
-    bits = 16 if streams.has_feedback(graph) and options.io_bits != 8 else 8
-    graph, split = scale_inputs(graph, split, plain | pictures, bits)
-    seen, reached = observed(graph)
-    trials = split.for_thorough_trials(graph)
-    if scaled := scale_outputs(graph, trials, reached, plain, options.io_bits or 16):
-        graph, (seen, reached) = scaled, observed(scaled)
+    graph, split = even_out(graph, split, options, fixed, pictures)
+    seen = ranges.observe(graph, split.batches, split.fitted, progress)
+    reached = ranges.observe(graph, split.batches, split.held_out, progress, seen)
     return Study(graph, fixed, seen, reached, pictures, options.is_precise), split
 
 

@@ -36,7 +36,7 @@ class Sensitivity:
         judged, inputs = {}, [port.value for port in self._graph.inputs]
         for output in judged_values(self._graph):
             name = _logits_or_self(self._graph, output)
-            batches = {n: np.concatenate([c[n] for c in self._clean]) for n in (*inputs, name)}
+            batches = {value: self.values(value) for value in (*inputs, name)}
             judged[name] = Columns.of(self._graph, name, batches, as_one=name != output)
         return judged
 
@@ -49,6 +49,10 @@ class Sensitivity:
             parts = [slice(step, None, RUN) for step in range(min(RUN, count(self._batches)))]
         batches = [select(graph, self._batches, part) for part in parts]
         return [broadcast(graph.constants, count(b)) | dict(trace_real(graph, b)) for b in batches]
+
+    def values(self, name: str) -> Array:
+        """The float graph's, for all the samples."""
+        return np.concatenate([clean[name] for clean in self._clean])
 
     def noise(
         self,

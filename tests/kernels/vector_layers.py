@@ -51,7 +51,7 @@ def _table(rng):
     if params["table"].size < 8192 and rng.random() < 0.6:
         params["table"] = np.stack([rng.permutation(params["table"]) for _ in range(3)])
         params["rows"] = rng.integers(3, size=x.shape[-1], dtype=np.uint8)
-        attrs = attrs | {"scales": [[1, 1]] * 3}
+        attrs = attrs | {"units": [[1, 0, 1, 0]] * 3}
     return replace(layer, inputs=[x], node=replace(layer.node, attrs=attrs, params=params))
 
 

@@ -29,12 +29,32 @@ class Net(Builder):
         window = {"strides": [1, 1], "dilations": [1, 1], "pads": [taps // 2] * 4, "groups": groups}
         return self.add("conv", "conv", [x, *residual], params, **window, **clamps)
 
-    def dense(self, x, channels, gains=1, **clamps):
+    def dense(self, x, channels, gains=1, bias=1, **clamps):
         params = self._params((channels, self.shape(x)[-1]), gains)
+        params["bias"] *= bias
         return self.add("dense", "dense", [x], params, **clamps)
 
     def flatten(self, x):
         return self.add("reshape", "flatten", [x], shape=[1, self.graph.types[x].size])
+
+    def head(self, x, channels=4):
+        return self.dense(self.dense(self.flatten(x), 16, min=0.0), channels)
+
+    def table(self, x, function):
+        return self.add("table", function, [x], steps=[[function]])
+
+    def affine(self, x, scale, offset):
+        for op, numbers in (("mul", scale), ("add", offset)):
+            array = np.reshape(numbers, (*[1] * (len(self.shape(x)) - 1), -1))
+            x = self.add(op, op, [x, self.constant("constant", array)])
+        return x
+
+    def moments(self, x):
+        """The mean and the deviation along the last axis but one."""
+        axes = [len(self.shape(x)) - 2]
+        mean = self.add("reduce_mean", "mean", [x], axes=axes)
+        squares = self.table(self.add("sub", "centred", [x, mean]), "square")
+        return mean, self.table(self.add("reduce_mean", "variance", [squares], axes=axes), "sqrt")
 
     def finish(self, *values):
         for index, value in enumerate(values):
@@ -73,6 +93,13 @@ def run_quantized(graph, x):
 def unseen_sqnr(source, graph):
     x = draw(source, 64, 2)
     return min(map(sqnr, run_float(source, x), run_quantized(graph, x)))
+
+
+def worst_column(source, graph, x):
+    """In dB, about each column's mean."""
+    (wanted,), (found,) = run_float(source, x), run_quantized(graph, x)
+    wanted, found = (a.reshape(len(x), -1).astype(np.float64).T for a in (wanted, found))
+    return min(sqnr(a - a.mean(), b - a.mean()) for a, b in zip(wanted, found, strict=True))
 
 
 def dtypes(graph):

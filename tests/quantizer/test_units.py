@@ -1,0 +1,113 @@
+"""Features in unlike units keep their precision: at the ports, and inside the graph."""
+
+import numpy as np
+import pytest
+
+from edgedl.passes.simplify import simplify
+from tests.quantizer.nets import Net, quantized, worst_column
+
+MEAN = np.array([101325, 22, 45, 0, 0, 1])
+DEVIATION = np.array([600, 4, 12, 0.05, 0.05, 0.05])
+
+
+def noise(samples, seed, shape=(6,)):
+    return np.random.default_rng(seed).standard_normal((samples, *shape)).astype("f4")
+
+
+def readings(samples, seed, shape=(6,)):
+    """Windows have a level of their own."""
+    level = noise(samples, seed + 9, (*[1] * (len(shape) - 1), 6))
+    return ((noise(samples, seed, shape) + level) * DEVIATION + MEAN).astype("f4")
+
+
+def standardised(net, x):
+    return net.affine(x, 1 / DEVIATION, -MEAN / DEVIATION)
+
+
+def classifier(net):
+    return net.head(standardised(net, net.x))
+
+
+def autoencoder(net):
+    return net.affine(net.head(standardised(net, net.x), 6), DEVIATION, MEAN)
+
+
+def forecast(net):
+    change = net.affine(net.head(standardised(net, net.x), 6), DEVIATION, 0)
+    return net.add("add", "next", [net.x, change])
+
+
+def anomaly_score(net):
+    error = net.affine(net.add("sub", "error", [autoencoder(net), net.x]), 1 / DEVIATION, 0)
+    return net.add("reduce_mean", "score", [net.table(error, "square")], axes=[1])
+
+
+def logarithms(net):
+    logs = net.table(net.affine(net.x, 1, np.array([0, 50, 100, 1, 1, 0])), "log")
+    return net.head(net.affine(logs, [170, 18, 12, 20, 20, 20], [-1959, -77, -60, 0, 0, 0]))
+
+
+def statistics(net):
+    mean, deviation = net.moments(net.x)
+    joined = net.add("concat", "joined", [mean, deviation], axis=2)
+    scale, offset = np.tile(1 / DEVIATION, 2), np.append(-MEAN / DEVIATION, -np.ones(6))
+    return net.head(net.affine(joined, scale, offset))
+
+
+def standardised_window(net):
+    mean, deviation = net.moments(net.x)
+    return net.head(net.add("div", "scores", [net.add("sub", "less", [net.x, mean]), deviation]))
+
+
+def targets(net):
+    return net.affine(net.head(net.x, 6), DEVIATION, MEAN)
+
+
+def targets_after_relu(net):
+    return net.add("convert", "relu", [targets(net)], min=0.0)
+
+
+def targets_after_exp(net):
+    return net.table(net.affine(net.head(net.x, 3), 0.2, [12, 0, -5]), "exp")
+
+
+def scores_beside_sizes(net):
+    sizes = net.affine(net.head(net.x, 2), 300, 5000)
+    return net.add("concat", "joined", [sizes, net.table(net.head(net.x, 2), "sigmoid")], axis=1)
+
+
+def inner_join(net):
+    return net.head(
+        net.affine(scores_beside_sizes(net), [1 / 300, 1 / 300, 5, 5], [-16, -16, 0, 0])
+    )
+
+
+@pytest.mark.parametrize(("bits", "least"), [(8, 25), (16, 40)])
+@pytest.mark.parametrize(
+    ("body", "data", "shape"),
+    [
+        *((b, readings, (6,)) for b in (classifier, autoencoder, forecast, anomaly_score)),
+        (logarithms, readings, (6,)),
+        *((body, readings, (24, 6)) for body in (statistics, standardised_window)),
+        *((body, noise, (6,)) for body in (targets, targets_after_relu, targets_after_exp)),
+        *((body, noise, (6,)) for body in (scores_beside_sizes, inner_join)),
+    ],
+)
+def test_every_column_keeps_its_variation(body, data, shape, bits, least):
+    net = Net(*shape)
+    source = simplify(net.finish(body(net)))
+    graph = quantized(source, data(256, 1, shape), bits=bits)
+    assert worst_column(source, graph, data(128, 2, shape)) > least
+
+
+@pytest.mark.filterwarnings("ignore::edgedl.AccuracyWarning")
+def test_ports_get_units_only_where_they_need_them():
+    def ports(body, data, **options):
+        net = Net(6)
+        graph = quantized(simplify(net.finish(body(net))), data(64, 1), **options)
+        return bool(graph.inputs[0].scale), bool(graph.outputs[0].scale)
+
+    assert ports(classifier, readings) == (True, False)
+    assert ports(targets, noise) == (False, True)
+    assert ports(inner_join, noise) == (False, False)
+    assert ports(autoencoder, readings, plain_io=True, force=True) == (False, False)
