@@ -26,9 +26,8 @@ class Step:
 
     @property
     def cost(self) -> float:
-        """A rough count of instructions, to weigh steps against each other."""
-        multiplies = operator_of(self.layer.node).multiplies(self.layer)
-        return 2.5 * multiplies + 10 * self.layer.output.size
+        """An estimate of its instructions."""
+        return self.call.cost
 
     def result(self, index: int, batch: Array) -> Array:
         """What an output holds, given a batch of the graph's value that it is a piece of."""

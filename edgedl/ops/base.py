@@ -26,6 +26,7 @@ class Call:
     overlaps: dict[int, int] = field(default_factory=dict)
     # Output 0 may also start this many bytes after input 0, which spares the kernel a copy.
     advance: int = 0
+    cost: float = 0  # an estimate of its instructions, which the compiler fills in
 
 
 class Part(NamedTuple):

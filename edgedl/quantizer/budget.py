@@ -1,30 +1,24 @@
 """What 16 bits cost on a chip, and how much of that an 8-bit model may spend unasked."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgedl.compiler.kernels import instructions
+from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import Array
+from edgedl.core.targets import CHIPS
 from edgedl.ops import operator_of
-from edgedl.ops.table import Table
 from edgedl.quantizer.streams import has_feedback
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weighted import has_weights
-from edgedl.quantizer.weights import exponents_for_32_bits, fitting_exponents
+from edgedl.quantizer.weights import round_quickly
 
-# Rough instructions, from `emu`: of the scalar kernels on RV32, and of the ESP32-S3's vector ones.
-# The quantizer does not know the chip, so what it spends has to suit both.
-# For each multiply, by the type read: scalar kernels skip the zeros of uint8.
-_PER_MULTIPLY = {"uint8": (1.7, 0.11), "int8": (3.0, 0.11), "int16": (3.2, 0.26)}
-_WITH_64_BIT_SUMS = (9.0, 0.26)
-_DEPTHWISE_FACTOR = (1, 2.4)
-# For each element. Sums go by the bytes read and written, and the others by the bytes read.
-_TO_WRITE_A_SUM = {(1, 1): (0, 2.4), (1, 2): (11, 6.5), (2, 1): (0, 1.8), (2, 2): (11, 1.8)}
-_TO_LOOK_UP = {1: (5, 2.4), 2: (32, 6.5)}
-_TO_READ = {1: (0, 1.5), 2: (2, 1.5)}
+# One with scalar kernels and one with vector ones. The quantizer does not know the user's chip, so
+# what it spends has to suit both.
+_CHIPS = CHIPS["esp32c3"], CHIPS["esp32s3"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Allowance:
     most_weights: float  # in a model whose weights may be widened
 
 
-CHEAP = Allowance((0.05, 0.05), (20_000, 100_000), 1 / 16, 2048, 0)
+CHEAP = Allowance((0.05, 0.2), (20_000, 25_000), 1 / 16, 2048, 0)
 MODERATE = Allowance((0.4, 0.42), (500_000, 500_000), 1 / 16, 64 * 1024, 512 * 1024)
 GENEROUS = Allowance((0.4, 0.42), (500_000, 500_000), 1, 64 * 1024, 512 * 1024)
 UNLIMITED = Allowance((math.inf,) * 2, (math.inf,) * 2, math.inf, math.inf, math.inf)
@@ -53,10 +47,10 @@ class Budget:
         self._study, self._graph, self._wide = study, study.folded, start
         self._lifetimes = _lifetimes(self._graph)
         self._live = np.zeros(len(self._graph.nodes) + 1)
-        narrow = study.types(start)
-        self._dtypes = {name: kind.dtype for name, kind in narrow.items()}
+        self._narrow = study.types(start)
+        self._wide_types = study.types(Widths(frozenset(study.groups)))
         for name, steps in self._lifetimes.items():
-            self._live[steps] += narrow[name].nbytes
+            self._live[steps] += self._narrow[name].nbytes
         peak = self._live.max()
         self._ram = np.maximum(
             self._live + peak * allowance.peak_share, max(peak * 2 / 3, allowance.ram_bytes)
@@ -102,34 +96,23 @@ class Budget:
         return extra
 
     def _cost(self, node: Node, wide: Widths) -> Array:
-        operator, layer = operator_of(node), self._graph.layer(node)
-        *reads, written = (
-            "int16" if self._study.root[name] in wide.values else self._dtypes[name]
-            for name in [*node.inputs, node.outputs[0]]
-        )
-        sizes = [min(np.dtype(dtype).itemsize, 2) for dtype in (*reads, written)]
-        if multiplies := operator.multiplies(layer):
-            factors = reads[:1] if has_weights(node) else reads
-            overflows = "int16" in factors and node.name not in self._with_32_bit_sums
-            rate = _PER_MULTIPLY.get(reads[0], _WITH_64_BIT_SUMS)
-            rate = _WITH_64_BIT_SUMS if overflows or node.name in wide.weights else rate
-            is_depthwise = node.attrs.get("groups", 1) == layer.input.shape[-1] > 1
-            products = np.multiply(rate, _DEPTHWISE_FACTOR if is_depthwise else 1) * multiplies
-            return products + np.multiply(_TO_WRITE_A_SUM[sizes[0], sizes[-1]], layer.output.size)
-        if isinstance(operator, Table):
-            return np.multiply(_TO_LOOK_UP[sizes[0]], layer.output.size)
-        read = [] if node.op == "reshape" else list(zip(layer.inputs, sizes, strict=False))
-        return sum((np.multiply(_TO_READ[size], x.size) for x, size in read), np.zeros(2))
-
-    @cached_property
-    def _with_32_bit_sums(self) -> set[str]:
-        """The layers whose sums need no more, even of 16-bit inputs."""
-        weights = {n.name: n.params["weights"] for n in self._graph.nodes if has_weights(n)}
-        return {
-            name
-            for name, array in weights.items()
-            if np.all(exponents_for_32_bits(array) <= fitting_exponents(array))
+        """The compiler's estimate of its instructions on each chip."""
+        study = self._study
+        types = {
+            name: (self._wide_types if study.root[name] in wide.values else self._narrow)[name]
+            for name in node.inputs + node.outputs
         }
+        key = node.name, node.name in wide.weights, *(kind.dtype for kind in types.values())
+        if key not in study.known_costs:
+            layer, first = replace(self._graph, types=types).layer(node), node.inputs[0]
+            if has_weights(node):
+                rounded = round_quickly(layer, "int16" if node.name in wide.weights else "int8")
+            else:
+                rounded = operator_of(node).quantize(layer)
+            layer = replace(layer, node=rounded)
+            seen = study.reached[first].statistics(layer.input.exponent)
+            study.known_costs[key] = np.array([instructions(layer, Hints(c, seen)) for c in _CHIPS])
+        return study.known_costs[key]
 
 
 def _lifetimes(graph: Graph) -> dict[str, slice]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -75,6 +75,7 @@ class Study:
         for name in seen:
             if name not in fixed:
                 self.groups.setdefault(self.root[name], []).append(name)
+        self.known_costs: dict[Hashable, Array] = {}  # which all its budgets share
         self.regions = find_regions(source)
         self._fold(choose_scales(source, self.regions, seen, precise))
         self.covered = reaches(self.folded, self.ranges, wide=False)

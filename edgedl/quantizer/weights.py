@@ -49,6 +49,15 @@ def fit_layer(
     return node, np.rint(sums, sums).clip(*stored_bounds(layer), sums).astype(layer.output.dtype)
 
 
+def round_quickly(layer: Layer, dtype: str) -> Node:
+    """With sums about as large as a fitted layer's, so that it gets the same kernel."""
+    if not _is_compensated(layer, dtype):
+        return round_to_nearest(layer, dtype)
+    weights, bias = layer.node.params["weights"], layer.node.params["bias"]
+    exponents = np.maximum(fitting_exponents(weights), _lowest_exponents(layer))
+    return with_weights(layer, quantize_values(weights.T, dtype, exponents).T, exponents, bias)
+
+
 def round_blind(layer: Layer, dtype: str) -> Node:
     """Without data: neighbouring pixels are taken to be alike, and uint8 inputs to share a mean."""
     if not _is_compensated(layer, dtype):

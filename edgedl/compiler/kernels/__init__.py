@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 
+from edgedl.compiler.costs import portable_work, price
 from edgedl.compiler.kernels import avx2, esp32, esp32s3, scalar
 from edgedl.compiler.kernels.offer import Hints, Offer
 from edgedl.core.graph import Layer
@@ -46,9 +48,21 @@ def best_calls(parts: Sequence[Layer], hints: Hints) -> list[Call | None]:
     portable = [operator_of(part.node).lower(part) for part in parts]  # which refuses a faulty one
     by_part = [_by_loop(offers(part, hints) if portable[0] else []) for part in parts]
     if not (shared := [key for key in by_part[0] if all(key in found for found in by_part)]):
-        return portable
+        return [_priced(call, part, hints) for call, part in zip(portable, parts, strict=True)]
     best = min(shared, key=rank)
-    return [found[best].call() for found in by_part]
+    return [replace(found[best].call(), cost=found[best].cost()) for found in by_part]
+
+
+def instructions(layer: Layer, hints: Hints) -> float:
+    """An estimate for the layer's best kernel, without packing anything for it."""
+    if found := offers(layer, hints):
+        return min((offer.excess_bytes(), offer.cost()) for offer in found)[1]
+    call = _priced(operator_of(layer.node).lower(layer), layer, hints)
+    return call.cost if call else 0
+
+
+def _priced(call: Call | None, layer: Layer, hints: Hints) -> Call | None:
+    return call and replace(call, cost=price(portable_work(layer, call.kernel), hints.target))
 
 
 def _by_loop(found: Iterable[Offer]) -> dict[Hashable, Offer]:

@@ -78,7 +78,7 @@ class _Avx2(Offer):
         return self._largest_sum < 2**62 and is_short and not overflows
 
     def cost(self) -> float:
-        return -np.inf  # the scalar estimates are for a chip, and mean nothing here
+        return 0  # beside the scalar kernels, whose estimates are for a chip
 
     def call(self) -> Call:
         conv, method, merged = self._conv, self._method, self._merged_pixels()

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from edgedl.compiler.costs import Work, price
 from edgedl.core.graph import Statistics
 from edgedl.core.targets import Target
 from edgedl.ops.base import Call
@@ -35,3 +36,17 @@ class Offer(ABC):
     def excess_bytes(self) -> int:
         """The flash that it wastes beyond what speed is worth."""
         return 0
+
+
+class RatedOffer(Offer):
+    """It counts events, whose rates are fitted. That suits code that a C++ compiler writes."""
+
+    @property
+    @abstractmethod
+    def target(self) -> Target: ...
+
+    @abstractmethod
+    def work(self) -> Work: ...
+
+    def cost(self) -> float:
+        return price(self.work(), self.target)
