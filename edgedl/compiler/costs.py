@@ -42,6 +42,7 @@ def portable_work(layer: Layer, kernel: str) -> Work:
     counts = {
         "inputs": sum(kind.size for kind in layer.inputs),
         "outputs": sum(kind.size for kind in layer.outputs),
+        "rows": sum(prod(kind.shape[:-1]) for kind in layer.inputs),
         "products": operator_of(layer.node).multiplies(layer),
         "taps": window * layer.output.size,
     }

@@ -19,6 +19,7 @@ from edgedl.quantizer.weights import round_quickly
 # One with scalar kernels and one with vector ones. The quantizer does not know the user's chip, so
 # what it spends has to suit both.
 _CHIPS = CHIPS["esp32c3"], CHIPS["esp32s3"]
+_TRIFLE = 25_000  # instructions: a tenth of a millisecond
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,10 @@ class Allowance:
     peak_share: float  # by which RAM may grow at any step, besides what stays far below the peak
     ram_bytes: float  # up to which RAM may grow
     most_weights: float  # in a model whose weights may be widened
+    amount_share: float = math.inf  # of the time: the amount stays within it, or is a trifle
 
 
-CHEAP = Allowance((0.05, 0.2), (20_000, 25_000), 1 / 16, 2048, 0)
+CHEAP = Allowance((0.05, 0.05), (20_000, 100_000), 1 / 16, 2048, 0, amount_share=0.2)
 MODERATE = Allowance((0.4, 0.42), (500_000, 500_000), 1 / 16, 64 * 1024, 512 * 1024)
 GENEROUS = Allowance((0.4, 0.42), (500_000, 500_000), 1, 64 * 1024, 512 * 1024)
 UNLIMITED = Allowance((math.inf,) * 2, (math.inf,) * 2, math.inf, math.inf, math.inf)
@@ -56,7 +58,9 @@ class Budget:
             self._live + peak * allowance.peak_share, max(peak * 2 / 3, allowance.ram_bytes)
         )
         self._total = np.sum([self._cost(node, start) for node in self._graph.nodes], 0) + 1
-        self._instructions = np.maximum(self._total * allowance.time_shares, allowance.instructions)
+        most = np.maximum(self._total * allowance.amount_share, _TRIFLE)
+        amounts = np.minimum(allowance.instructions, most)
+        self._instructions = np.maximum(self._total * allowance.time_shares, amounts)
         weights = sum(n.params["weights"].size for n in self._graph.nodes if has_weights(n))
         self._affords_weights = weights <= allowance.most_weights
         self.spend(wide - start)

@@ -13,6 +13,7 @@ from edgedl.devices import Device
 from edgedl.devices.device_run import samples_of
 from edgedl.ops import operator_of
 from edgedl.ops.reference import Batches
+from edgedl.reports.advice import advise
 
 
 def profile(
@@ -34,10 +35,11 @@ def profile(
     parts: dict[int, list[int]] = {}  # by layer: its steps' numbers
     for number, step in enumerate(image.steps):
         parts.setdefault(id(step.source), []).append(number)
-    layers = []
+    layers, wholes = [], []
     for numbers in parts.values():
         step = image.steps[numbers[0]]
         layer = step.layer if step.layer.node is step.source else graph.layer(step.source)
+        wholes.append(layer)
         layers.append(
             {
                 "name": layer.node.name,
@@ -70,6 +72,7 @@ def profile(
         "notes": list(describe_plan(image)),
         "image_bytes": len(image.data),
         "layers": layers,
+        "advice": advise(graph, wholes, [row[counter] for row in layers], image.target),
     }
 
 

@@ -42,6 +42,7 @@ def test_profile_counts_instructions_on_emu(cli, files, model, needs_emu):
     assert max(costs, key=costs.get) == "second"
     assert report["instructions"] == pytest.approx(sum(costs.values()), rel=0.01)
     text = cli(*command).stdout
+    assert [item["name"] for item in report["advice"] if item["change"] in text] != []
     assert "instructions, not cycles" in text
     assert "No board" in text
 

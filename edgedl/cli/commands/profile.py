@@ -91,3 +91,16 @@ def _print(report: dict[str, Any]) -> None:
         say("No board was measured.")
     elif report["placement"] == "ram":
         say("The image was in RAM. From flash, as edgedl flash MODEL embeds it, it may be slower.")
+    _print_advice(report)
+
+
+def _print_advice(report: dict[str, Any]) -> None:
+    if not report["advice"]:
+        say("\nNo layer costs much more for its work than the rest.")
+        return
+    usual = f"{report['advice'][0]['usual']:.2f} {report['counter']}"
+    say(f"\nThese layers cost most for their work. Half of the work takes at most {usual} each.")
+    for item in report["advice"]:
+        each, ratio = f"{item['each']:.2f} for each {item['unit']}", item["cost_ratio"]
+        then = f" It would then cost about {ratio:.0%} of what it does now." if ratio else ""
+        say(f"  {item['name']}, {each}: {item['change']}.{then}")
