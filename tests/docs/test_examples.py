@@ -1,6 +1,7 @@
 """The examples work as they are printed."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -13,6 +14,8 @@ from edgedl.support.sources import FIRMWARE
 from tests.vision.yolo_nets import write_data_set, write_yolo
 
 ROOT = Path(__file__).parents[2]
+# Sizes, counts and decibels, which move a little with every change to a kernel or to the quantizer.
+MEASURED = re.compile(r"\d+(?:,\d{3})+|\d+\.\d+(?= dB)")
 
 
 def fenced_blocks(page):
@@ -29,6 +32,44 @@ def steps(page):
             program, *arguments = shlex.split(line, comments=True) or [""]
             if program in ("edgedl", "cd"):
                 yield program, arguments
+
+
+def transcripts(page):
+    """The commands of `console` blocks, each with the lines that are shown as its output."""
+    for language, code in fenced_blocks(page):
+        if language == "console":
+            for transcript in re.split(r"^\$ edgedl ", code, flags=re.M)[1:]:
+                command, *shown = transcript.splitlines()
+                yield shlex.split(command), shown
+
+
+def assert_shows(output, shown):
+    """A line of `...` stands for any lines, and a measured number may be off by a tenth."""
+    pattern, numbers = "", []
+    for line in shown:
+        words = f"({MEASURED.pattern})".join(map(re.escape, MEASURED.split(line)))
+        pattern += r"(?:.*\n)*?" if line == "..." else words + r" *\n"
+        numbers += MEASURED.findall(line)
+    match = re.match(pattern, output)
+    assert match, f"the page shows other text than this:\n{output}"
+    real, stated = ([float(n.replace(",", "")) for n in side] for side in (match.groups(), numbers))
+    assert stated == pytest.approx(real, rel=0.1), output
+
+
+def test_the_walk_through_a_first_model(cli, tmp_path, monkeypatch):
+    page = "docs/first-model.md"
+    monkeypatch.chdir(tmp_path)
+    (_, demo), (_, folder) = steps(page)
+    assert cli(*demo).exit_code == 0
+    os.chdir(*folder)
+    for arguments, shown in transcripts(page):
+        result = cli(*arguments)
+        assert result.exit_code == 0, result.output
+        assert_shows(result.output, shown)
+    (sketch,) = (code for language, code in fenced_blocks(page) if language == "cpp")
+    flags = ["-std=c++11", "-Wall", "-Werror", f"-I{ROOT}/tests/support/arduino"]
+    command = [*host_compiler(".cpp"), *flags, "-Ilib/shapes/src", "-fsyntax-only", "-xc++", "-"]
+    subprocess.run(command, input=sketch, text=True, check=True)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

@@ -36,8 +36,8 @@ def anchors(page):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", *PAGES, *sorted(ROOT.glob("notebooks/*.ipynb"))],
-    ids=lambda page: page.name,
+    [*sorted(ROOT.glob("*.md")), *PAGES, *sorted(ROOT.glob("notebooks/*.ipynb"))],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
 def test_links_resolve(page):
     broken = [
@@ -48,6 +48,9 @@ def test_links_resolve(page):
     assert not broken
 
 
-def test_the_readme_leads_to_every_page():
-    linked = {path for path, _ in links(ROOT / "README.md")}
-    assert [page.name for page in PAGES if page.resolve() not in linked] == []
+@pytest.mark.parametrize(
+    ("index", "folder"), [("README.md", "docs"), ("docs/internals/README.md", "docs/internals")]
+)
+def test_a_readme_leads_to_every_page(index, folder):
+    linked = {ROOT / index, *(path for path, _ in links(ROOT / index))}
+    assert [page.name for page in ROOT.glob(f"{folder}/*.md") if page not in linked] == []

@@ -33,10 +33,12 @@ def test_every_command_has_a_section():
 def test_a_command_s_options_are_listed_and_explained(name):
     options = {opt for param in main.get_command(None, name).params for opt in param.opts}
     options = set(filter(OPTION.match, options))
-    synopsis = " ".join(re.findall(r"^    .*", COMMANDS[name], re.M))
-    assert set(OPTION.findall(synopsis)) == {opt for opt in options if opt.startswith("--")}
-    own, shared = (set(OPTION.findall(first_column(COMMANDS[t]))) for t in (name, "Shared options"))
-    assert own <= options <= own | shared
+    rows = re.findall(r"^\| (.+?) \| (.+?) \|", COMMANDS["Shared options"], re.M)
+    shared = OPTION.findall(" ".join(cell for cell, users in rows if name in users.split(", ")))
+    own = OPTION.findall(first_column(COMMANDS[name]))
+    synopsis = OPTION.findall(" ".join(re.findall(r"^    .*", COMMANDS[name], re.M)))
+    assert {*shared, *own, *synopsis} == options
+    assert len({*shared, *own}) == len(shared + own), "each option is explained once"
 
 
 def test_the_exit_codes_are_listed():

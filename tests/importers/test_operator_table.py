@@ -1,5 +1,6 @@
-from scripts.operator_table import PAGE, page
+from scripts.operator_table import pages
 
 
-def test_the_page_of_operators_is_current():
-    assert PAGE.read_text(encoding="utf-8") == page(), "run: python scripts/operator_table.py"
+def test_the_pages_are_up_to_date():
+    for path, text in pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run: python scripts/operator_table.py"
