@@ -59,7 +59,7 @@ def no_greeting(name: str, noise: bytes, echoes: bool) -> DeviceError:
 
 def no_answer(name: str, noise: bytes, seconds: float) -> DeviceError:
     cause = (
-        "sent nothing intact: the link is too noisy, so try another cable or USB port"
+        "sent nothing intact: the link is too noisy, so try another cable or USB socket"
         if noise
         else "stopped answering: check the cable, reset it and try again"
     )

@@ -322,7 +322,7 @@ def space_to_depth(
     """The inverse of `depth_to_space`."""
     batch, height, width, depth = builder.shape(x)
     fits = block > 0 and height % block == width % block == 0
-    require(fits, f"blocks of {block} do not fit an image of {height} x {width}")
+    require(fits, f"blocks of {block} do not fit a picture of {height} x {width}")
     height, width = height // block, width // block
     y = reshape(builder, name, x, (batch, height, block, width, block, depth))
     y = transpose(builder, name, y, (0, 1, 3, 5, 2, 4) if depth_first else (0, 1, 3, 2, 4, 5))

@@ -107,6 +107,6 @@ def _print(result: Evaluation) -> None:
         )
         say()
     elif result.confusion:
-        say("The confusion matrix is too wide for a terminal: --json has it.\n")
+        say("The confusion matrix is too large for a terminal: --json has it.\n")
     for name, figure in result.headlines():
         say(f"{name}: {figure}")

@@ -75,7 +75,7 @@ _PER_CHANNEL: dict[str, Any] = {
 @click.option(
     "--input-shape",
     "input_shapes",
-    type=Named(_sizes, "image=1,3,96,96", needs_name=True),
+    type=Named(_sizes, "x=1,3,96,96", needs_name=True),
     multiple=True,
     metavar="INPUT=1,3,96,96",
     help="Sizes for an input's free axes. May be repeated.",

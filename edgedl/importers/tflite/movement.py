@@ -230,7 +230,7 @@ def mirror_pad(site: Site) -> str:
         return site.add("pad", site.moved(), before=pads[::2], after=pads[1::2], mode="reflect")
     sources = {}
     for axis, (size, *ends) in enumerate(zip(shape, pads[::2], pads[1::2], strict=True)):
-        require(max(ends) <= size, "its padding is wider than its input")
+        require(max(ends) <= size, "its padding is larger than its input")
         sources[axis] = np.pad(np.arange(size), ends, "symmetric")
     return emit.resize_nearest(site.builder, site.name, site.moved(), sources)
 

@@ -142,7 +142,7 @@ def _linear_in_mel(rate: int, size: int, low: float, high: float, bands: int) ->
 
 
 def _covering(gains: Array) -> Array:
-    require(gains.any(), "no band holds a frequency of the FFT: make the FFT or the bands wider")
+    require(gains.any(), "no band holds a frequency of the FFT: make the FFT or the bands larger")
     return gains
 
 

@@ -184,7 +184,7 @@ def _tile(site: Site) -> str:
 
 
 def _blocks(rearrange: Callable[..., str], site: Site) -> str:
-    require(len(site.shape()) == 4, f"its input {site.shape()} is not an image")
+    require(len(site.shape()) == 4, f"its input {site.shape()} is not a picture")
     depth_first = {"DCR": False, "CRD": True}[site.attrs.get("mode", "DCR")]
     x = emit.channels_last(site.builder, site.name, site.moved())
     y = rearrange(site.builder, site.name, x, site.attrs["blocksize"], depth_first)

@@ -79,7 +79,7 @@ def _coordinates(site: Site, axis: int, size: int, scale: float) -> Array:
             return position * (old - 1) / max(size - 1, 1)
         case "tf_crop_and_resize":
             start, end = site.weights(1, "region").reshape(2, -1)[:, _axes(site).index(axis)]
-            require(0 <= min(start, end) <= max(start, end) <= 1, "its region leaves the image")
+            require(0 <= min(start, end) <= max(start, end) <= 1, "its region leaves the picture")
             if size == 1:
                 return position + (start + end) * (old - 1) / 2
             return start * (old - 1) + position * (end - start) * (old - 1) / (size - 1)
