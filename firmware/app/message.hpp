@@ -1,4 +1,4 @@
-// The fields of requests and replies, as docs/protocol.md describes them.
+// The fields of requests and replies, as docs/internals/protocol.md describes them.
 #pragma once
 
 #include <cstring>

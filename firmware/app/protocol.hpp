@@ -1,4 +1,4 @@
-// The numbers of docs/protocol.md. edgedl/devices/protocol.py has the same.
+// The numbers of docs/internals/protocol.md. edgedl/devices/protocol.py has the same.
 #pragma once
 
 #include <cstdint>

@@ -67,3 +67,17 @@ def test_the_public_headers_are_listed():
     page = first_column((ROOT / "docs/cpp.md").read_text("utf-8"))
     listed = set(re.findall(r"`([a-z_/]+\.h(?:pp)?)`", page))
     assert listed == {header.relative_to(include).as_posix() for header in headers}
+
+
+def test_the_readme_s_figures_are_rounded_from_the_page_of_figures():
+    def numbers(text):
+        cells = " ".join(re.findall(r"^\|[^|]*\|(.*)", text, re.M))
+        return [number.replace(",", "") for number in re.findall(r"\d[\d,]*(?:\.\d+)?", cells)]
+
+    measured = [float(number) for number in numbers((ROOT / "docs/figures.md").read_text("utf-8"))]
+    measured += [number / 1e6 for number in measured]
+    shown = numbers(sections("../README.md")["Figures"].partition("|--")[2])
+    assert shown
+    for figure in shown:
+        digits = len(figure.partition(".")[2])
+        assert figure in {f"{number:.{digits}f}" for number in measured}
