@@ -379,6 +379,12 @@ cdef class Tensor:
         return passed
 
 
+def set_large_bytes(size_t size):
+    """From which size on results are written past the cache, for tests. Returns the old one."""
+    old, core.large_bytes = core.large_bytes, size
+    return old
+
+
 def spanning_exponent(dtype, double low, double high):
     return core.spanning_exponent(type_of(dtype), low, high)
 

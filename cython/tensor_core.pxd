@@ -91,3 +91,7 @@ cdef extern from "tensor/census.hpp" namespace "edgedl::host":
         Ints shape
 
     vector[Record] census(int older_than) except +
+
+
+cdef extern from "tensor/output.hpp" namespace "edgedl::host":
+    size_t large_bytes

@@ -32,32 +32,30 @@ bool quantize_plain(const From* from, size_t count, double scale, Rounding round
 
 #ifdef EDGEDL_AVX2
 
-// quantize_plain's steps on eight values at a time.
-template <typename To>
+// quantize_plain's steps on eight values at a time, but a NaN is only noted. What is too low is
+// left for the packing to saturate.
+template <typename To, Rounding rounding>
 struct Rounder {
   double scale;
-  double tie;  // how far above the even choice a value goes up instead
-  int nans = 0;
+  __m256 nans;
 
   EDGEDL_AVX2 __m256i operator()(const float* from) {
     __m256 x = _mm256_loadu_ps(from) * static_cast<float>(scale);
-    const __m256 nan = _mm256_cmp_ps(x, x, _CMP_UNORD_Q);
-    nans |= _mm256_movemask_ps(nan);
-    x = _mm256_max_ps(_mm256_andnot_ps(nan, x), _mm256_set1_ps(kLowest<To>));
+    nans = _mm256_or_ps(nans, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
     x = _mm256_min_ps(x, _mm256_set1_ps(kHighest<To>));
     const __m256 even = _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    const __m256 up = _mm256_cmp_ps(x - even, _mm256_set1_ps(tie), _CMP_EQ_OQ);
-    return _mm256_cvttps_epi32(even + _mm256_and_ps(up, _mm256_set1_ps(1)));
+    if (rounding == Rounding::half_even) return _mm256_cvttps_epi32(even);
+    const __m256 up = _mm256_cmp_ps(x - even, _mm256_set1_ps(0.5), _CMP_EQ_OQ);
+    return _mm256_sub_epi32(_mm256_cvttps_epi32(even), _mm256_castps_si256(up));
   }
 
   EDGEDL_AVX2 __m128i four(const double* from) {
     __m256d x = _mm256_loadu_pd(from) * scale;
-    const __m256d nan = _mm256_cmp_pd(x, x, _CMP_UNORD_Q);
-    nans |= _mm256_movemask_pd(nan);
-    x = _mm256_max_pd(_mm256_andnot_pd(nan, x), _mm256_set1_pd(kLowest<To>));
+    nans = _mm256_or_ps(nans, _mm256_castpd_ps(_mm256_cmp_pd(x, x, _CMP_UNORD_Q)));
     x = _mm256_min_pd(x, _mm256_set1_pd(kHighest<To>));
     const __m256d even = _mm256_round_pd(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    const __m256d up = _mm256_cmp_pd(x - even, _mm256_set1_pd(tie), _CMP_EQ_OQ);
+    if (rounding == Rounding::half_even) return _mm256_cvttpd_epi32(even);
+    const __m256d up = _mm256_cmp_pd(x - even, _mm256_set1_pd(0.5), _CMP_EQ_OQ);
     return _mm256_cvttpd_epi32(even + _mm256_and_pd(up, _mm256_set1_pd(1)));
   }
 
@@ -73,10 +71,9 @@ struct Rounder {
   }
 };
 
-template <typename To, typename From>
-EDGEDL_AVX2 bool quantize_avx2(const From* from, size_t count, double scale, Rounding rounding,
-                               To* to) {
-  Rounder<To> round{scale, rounding == Rounding::half_up ? 0.5 : 1.0};
+template <Rounding rounding, typename To, typename From>
+EDGEDL_AVX2 bool quantize_avx2(const From* from, size_t count, double scale, To* to) {
+  Rounder<To, rounding> round{scale, _mm256_setzero_ps()};
   size_t i = 0;
   for (; i + 16 <= count; i += 16) {
     prefetch(from + i, 4096);
@@ -91,7 +88,8 @@ EDGEDL_AVX2 bool quantize_avx2(const From* from, size_t count, double scale, Rou
                                                                : _mm_packus_epi16(low, high));
     }
   }
-  return quantize_plain(from + i, count - i, scale, rounding, to + i) || round.nans;
+  if (_mm256_movemask_ps(round.nans)) i = 0;
+  return quantize_plain(from + i, count - i, scale, rounding, to + i);
 }
 
 #endif
@@ -101,7 +99,11 @@ bool quantize_as(const From* from, size_t count, int shift, Rounding rounding, T
   const double scale = std::ldexp(1.0, -shift);
 #ifdef EDGEDL_AVX2
   const bool scale_fits_float = std::abs(shift) <= detail::kMaxExponent;
-  if (has_avx2() && scale_fits_float) return quantize_avx2(from, count, scale, rounding, to);
+  if (has_avx2() && scale_fits_float) {
+    return rounding == Rounding::half_up
+               ? quantize_avx2<Rounding::half_up>(from, count, scale, to)
+               : quantize_avx2<Rounding::half_even>(from, count, scale, to);
+  }
 #endif
   return quantize_plain(from, count, scale, rounding, to);
 }
@@ -122,9 +124,11 @@ void dequantize(Type type, const void* from, size_t count, int exponent, float* 
   with_type(type, [=](auto zero) {
     const auto* stored = static_cast<const decltype(zero)*>(from);
     vectorised([=, scale = detail::power_of_two(exponent)] {
-      Output(count * sizeof(float)).write(to, count, [=](float* out, size_t first, size_t size) {
-        for (size_t i = 0; i < size; ++i) out[i] = static_cast<float>(stored[first + i]) * scale;
-      });
+      Output(count * (sizeof zero + sizeof(float)))
+          .write(to, count, [=](float* out, size_t first, size_t size) {
+            for (size_t i = 0; i < size; ++i)
+              out[i] = static_cast<float>(stored[first + i]) * scale;
+          });
     });
   });
 }

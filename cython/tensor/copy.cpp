@@ -113,9 +113,12 @@ void copy_as(detail::CopyPlan plan, void* to, const void* from) {
   Axis* const last = plan.axes + std::max(plan.rank - 1, 0);
   Axis* const dense = std::find_if(plan.axes, last, [](Axis axis) { return axis.from_step == 1; });
   if (dense != last && last->from_step > 1) std::rotate(dense, dense + 1, last);
-  size_t bytes = sizeof(T);
-  for (int i = 0; i < plan.rank; ++i) bytes *= plan.axes[i].count;
-  walk(Output(bytes), plan.axes, plan.rank, static_cast<T*>(to) + plan.to_offset,
+  size_t written = sizeof(T), read = sizeof(T);
+  for (int i = 0; i < plan.rank; ++i) {
+    written *= plan.axes[i].count;
+    read *= plan.axes[i].from_step ? plan.axes[i].count : 1;
+  }
+  walk(Output(read + written), plan.axes, plan.rank, static_cast<T*>(to) + plan.to_offset,
        static_cast<const T*>(from) + plan.from_offset);
 }
 

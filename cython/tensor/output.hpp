@@ -8,6 +8,10 @@
 
 #include "cpu.hpp"
 
+#ifdef EDGEDL_AVX2
+#include <cpuid.h>
+#endif
+
 namespace edgedl::host {
 
 // Starts to load the cache line `ahead` bytes on, which need not exist.
@@ -17,9 +21,29 @@ inline void prefetch([[maybe_unused]] const void* at, [[maybe_unused]] ptrdiff_t
 #endif
 }
 
+// Of the last level, or a guess.
+inline size_t cache_bytes() {
+  static const size_t size = [] {
+#ifdef EDGEDL_AVX2
+    for (const unsigned leaf : {4u, 0x8000001du}) {  // Intel's and AMD's, whose entry 3 is level 3
+      unsigned kind, shape, sets, rest;
+      if (__get_cpuid_count(leaf, 3, &kind, &shape, &sets, &rest) && (kind & 31)) {
+        const size_t ways = (shape >> 22) + 1, partitions = (shape >> 12 & 1023) + 1;
+        return ways * partitions * ((shape & 4095) + 1) * (sets + 1);
+      }
+    }
+#endif
+    return size_t{8} << 20;
+  }();
+  return size;
+}
+
+// Read and written together. Other cores use the cache too, and a very large one has many cores.
+inline size_t large_bytes = std::min<size_t>(cache_bytes(), 48 << 20) / 3;
+
 class Output {
  public:
-  explicit Output(size_t total_bytes) : is_large_(total_bytes >= kLargeBytes && has_avx2()) {}
+  explicit Output(size_t touched_bytes) : is_large_(touched_bytes >= large_bytes && has_avx2()) {}
   Output(const Output&) = delete;
   ~Output() {
 #ifdef EDGEDL_AVX2
@@ -61,7 +85,6 @@ class Output {
 
  private:
   static constexpr size_t kLine = 64;
-  static constexpr size_t kLargeBytes = 3 << 20;
   static constexpr size_t kShortestRun = 8 * kLine;
   static constexpr size_t kPieceBytes = 16 * kLine;
 

@@ -121,14 +121,24 @@ void transpose_block(const Plane<T> p) {
   transpose_plain(p);
 }
 
+template <typename T>
+void prefetch_rows(const Plane<T> p, ptrdiff_t first, ptrdiff_t end) {
+  const ptrdiff_t adjoining = p.columns == p.from_step ? end - first : 1;
+  for (ptrdiff_t r = first; r < end; r += adjoining) {
+    const ptrdiff_t bytes = adjoining * p.columns * sizeof(T);
+    for (ptrdiff_t at = 0; at < bytes; at += 64) prefetch(p.from + r * p.from_step, at);
+  }
+}
+
 // In blocks of whole cache lines, few enough to stay in the cache. Each is gathered in one place
 // and then written out, because lines that lie a power of two apart would evict each other.
 template <typename T>
 void transpose(const Output& output, const Plane<T> p) {
-  constexpr ptrdiff_t room = 32768 / sizeof(T), grain = 64;
+  constexpr ptrdiff_t room = 16384 / sizeof(T), line = 64 / sizeof(T), grain = 64;
   alignas(64) T gathered[room];
-  const ptrdiff_t width = std::min(p.columns, std::max(grain, room / p.rows / grain * grain));
-  const ptrdiff_t height = p.rows * width <= room ? p.rows : room / width / grain * grain;
+  const ptrdiff_t width = std::min(p.columns, std::max(line, room / p.rows / grain * grain));
+  const ptrdiff_t tallest = std::min(room / width, 16 * line);
+  const ptrdiff_t height = p.rows <= tallest ? p.rows : tallest / grain * grain;
   for (ptrdiff_t r = 0; r < p.rows; r += height) {
     for (ptrdiff_t c = 0; c < p.columns; c += width) {
       const Plane<T> block = p.part(r, c, height, width);
@@ -138,7 +148,13 @@ void transpose(const Output& output, const Plane<T> p) {
         output.prepare(block.to + i * p.to_step, length * sizeof(T));
       transpose_block(
           Plane<T>{gathered, block.from, block.rows, block.columns, block.rows, p.from_step});
+      const Plane<T> next = c + width < p.columns ? p.part(r, c + width, height, width)
+                            : r + height < p.rows ? p.part(r + height, 0, height, width)
+                                                  : block;
       for (ptrdiff_t i = 0; i < runs; ++i) {
+        if (output.streams(length * sizeof(T))) {  // memory can be read and written at once
+          prefetch_rows(next, next.rows * i / runs, next.rows * (i + 1) / runs);
+        }
         output.copy(block.to + i * p.to_step, gathered + i * length, length * sizeof(T));
       }
     }

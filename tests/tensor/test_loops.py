@@ -8,12 +8,20 @@ import numpy as np
 import pytest
 
 from edgedl import AccuracyWarning, InputError, Tensor, dequantize, quantize, requantize
+from edgedl._tensor import set_large_bytes
 from edgedl.core.elements import TENSOR_DTYPES
 from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS, dequantize_values, quantize_values
 
 SIZES = (1, 2, 3, 4, 5, 8, 16, 17, 31, 33, 64, 70, 130, 600)
-# Large enough to be written past the cache, and odd.
-LARGE_SHAPES = [(1801, 1783), (3, 601, 601, 3), (5, 3, 463, 467), (7, 101, 67, 71), (3_200_003,)]
+# Odd, and with runs that are long enough to be written past the cache.
+LARGE_SHAPES = [(901, 783), (3, 201, 301, 3), (2, 3, 263, 667), (2, 101, 67, 71), (320_003,)]
+
+
+@pytest.fixture(params=[0, 1 << 40], ids=["past the cache", "cached"])
+def either_way(request):
+    usual = set_large_bytes(request.param)
+    yield
+    set_large_bytes(usual)
 
 
 def noise(rng, shape, dtype):
@@ -42,9 +50,9 @@ def check_movements(rng, array):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
-def test_movements_equal_numpy(dtype):
+def test_movements_equal_numpy(dtype, either_way):
     rng = np.random.default_rng(0)
-    shapes = [rng.choice(SIZES, rng.integers(1, 6)) for _ in range(500)]
+    shapes = [rng.choice(SIZES, rng.integers(1, 6)) for _ in range(300)]
     for shape in [shape for shape in shapes if shape.prod() < 100_000] + LARGE_SHAPES:
         check_movements(rng, noise(rng, shape, dtype))
 
@@ -69,7 +77,7 @@ def test_conversions_equal_the_reference(dtype, rounding):
 
 @pytest.mark.parametrize("dtype", TENSOR_DTYPES)
 @pytest.mark.parametrize("size", [0, 37, 800_011])
-def test_dequantize_equals_the_reference(dtype, size):
+def test_dequantize_equals_the_reference(dtype, size, either_way):
     stored = noise(np.random.default_rng(2), size, dtype)
     real = dequantize(Tensor(stored, -5))
     assert real.dtype == np.float32
