@@ -117,7 +117,7 @@ def _uneven_outputs(
         if value in fixed or port.scale or graph.results.count(value) > 1 or value in inputs:
             continue
         columns = Columns.of(graph, value, inputs | {value: trials.values(value)})
-        extremes = _with_certainty(graph, value, _seen_by(trials, value))
+        extremes = _plausible(graph, value, _seen_by(trials, value))
         is_harmed = extremes.magnitude > _HARMFUL_CONTRAST[bits or 16] * columns.signal.min() ** 0.5
         if is_harmed and extremes.contrast(extremes.evened()) > _LEAST_GAIN:
             found.append(value)
@@ -131,7 +131,7 @@ def _uneven_inner_values(graph: Graph, trials: Sensitivity, barred: Container[st
     changes = {}
     for value in (node.outputs[0] for node in graph.nodes):
         if value not in barred and value not in folded:
-            extremes = _seen_by(trials, value)
+            extremes = _plausible(graph, value, _seen_by(trials, value))
             if extremes.contrast(extremes.evened()) > _HARMFUL_CONTRAST[16] / _LEAST_GAIN:
                 changes[value] = partial(rounded, _one_exponent(extremes), WIDE_STEPS)
 
@@ -177,13 +177,18 @@ def _extremes(graph: Graph, split: Split, uneven: Collection[str]) -> dict[str, 
                     np.maximum(known.high, batch.max(0)),
                 )
                 found[name] = Extremes(low.astype(np.float64), high.astype(np.float64))
-    return {name: _with_certainty(graph, name, found[name]) for name in names}
+    return {name: _plausible(graph, name, found[name]) for name in names}
 
 
-def _with_certainty(graph: Graph, value: str, seen: Extremes) -> Extremes:
-    """A probability may be anything from 0 to 1, whatever was seen."""
-    mask = probabilities(graph, value)
-    return Extremes(np.where(mask, 0, seen.low), np.where(mask, 1, seen.high))
+def _plausible(graph: Graph, value: str, seen: Extremes) -> Extremes:
+    """A probability may reach 1, and a ReLU that slept may go as far as its weights suggest."""
+    node, mask, high = graph.producer(value), probabilities(graph, value), seen.high
+    if node and operator_of(node).weighted and node.attrs.get("min") == 0:
+        weights = node.params["weights"]
+        lengths = np.linalg.norm(weights.reshape(len(weights), -1), axis=1)
+        gain = np.max(high / lengths.clip(1e-30), where=(seen.low == 0) & (lengths > 0), initial=0)
+        high = np.where(seen.low == 0, np.maximum(high, lengths * gain / 2), high)
+    return Extremes(np.where(mask, 0, seen.low), np.where(mask, 1, high))
 
 
 def _scaled(port: Port, kind: TensorType, axis: int, units: Units) -> Port:

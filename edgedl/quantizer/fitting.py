@@ -133,10 +133,12 @@ def _saturated_inputs(graph: Graph, batches: Batches) -> dict[str, Array]:
 def _typed_graph(study: Study, widths: Widths) -> Graph:
     """The quantized graph, but for its nodes."""
     source, types = study.source, study.types(widths)
+    floats = {port.value for port in source.inputs if types[port.value].dtype == "float32"}
     statistics = {
         name: study.reached[name].statistics(kind.exponent)
         for name, kind in types.items()
-        if name not in source.constants and (kind.dtype in QUANTIZED_DTYPES or kind.exponent)
+        if name not in source.constants
+        and (kind.dtype in QUANTIZED_DTYPES or kind.exponent or name in floats)
     }
     graph = replace(source, nodes=[], types=types, statistics=statistics, scales=study.scales)
     graph.constants = _stored(graph, source.constants)

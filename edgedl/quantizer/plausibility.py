@@ -70,9 +70,10 @@ def check_range(graph: Graph, batches: Batches, saturate: bool = False) -> None:
             continue
         batch = converted[port.value]
         low, high = float(batch.min()), float(batch.max())
-        lowest, highest = (end * 2.0**kind.exponent for end in integer_range(kind.dtype))
+        lowest, highest = _limits(graph, port)
         first, last = (seen.low, seen.high) if seen else (lowest, highest)
         is_far = max(first - low, high - last) > _FAR_BEYOND * (last - first)
+        is_far |= kind.dtype == "float32" and low < lowest
         is_tiny = bool(seen) and 0 < max(-low, high) * _FAR_BELOW < max(-first, last)
         if not is_far and (port.scale or not is_tiny):
             continue
@@ -92,6 +93,18 @@ def check_range(graph: Graph, batches: Batches, saturate: bool = False) -> None:
             saturate or not is_lost, f"{problem}, or pass --saturate to run it as the chip would"
         )
         warn(problem)
+
+
+def _limits(graph: Graph, port: Port) -> tuple[float, float]:
+    """Beyond which an input's data is lost."""
+    kind = graph.types[port.value]
+    if kind.dtype != "float32":
+        low, high = integer_range(kind.dtype)
+        return low * 2.0**kind.exponent, high * 2.0**kind.exponent
+    # A power may be far larger than any that was seen, but below 0 it counts as 0.
+    seen = graph.statistics[port.value]
+    is_power = seen.low >= 0 and any(node.attrs.get("reads") == "floats" for node in graph.nodes)
+    return 0 if is_power else -np.inf, np.inf
 
 
 def _furthest_feature(port: Port, batch: Array, first: float, last: float) -> tuple[str, Array]:

@@ -7,7 +7,7 @@ from edgedl import AccuracyWarning, InputError
 from edgedl.core.batches import to_chip
 from edgedl.quantizer import check_range, quantize_graph
 from edgedl.quantizer.outliers import find_outliers
-from tests.quantizer.nets import Net, draw, quantized, run_float
+from tests.quantizer.nets import Net, draw, quantized, run_float, unseen_sqnr
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -118,3 +118,11 @@ def test_outliers_stay_if_they_are_real(source):
     x = draw(source, 100, 0)
     x[7, 3] = 60
     assert quantized(source, x, keep_outliers=True, plain_io=True).statistics["x"].high == 60
+
+
+@pytest.mark.parametrize("columns", [12, 600])
+def test_columns_that_hardly_ever_wake_do_not_condemn_a_model(columns):
+    net = Net(16)
+    source = net.finish(net.dense(net.x, columns, min=0.0))
+    source.nodes[0].params["bias"][::3] = np.linspace(-4.5, -2, columns // 3)
+    assert unseen_sqnr(source, quantized(source, draw(source, 40, 0), io_bits=8)) > 30

@@ -5,6 +5,7 @@ import pytest
 
 from edgedl import InputError
 from edgedl.core.numerics import sqnr
+from edgedl.passes.simplify import simplify
 from edgedl.quantizer.normalisation import fold_normalisation
 from tests.quantizer.nets import Net, quantized, run_float, run_quantized, unseen_sqnr
 
@@ -119,3 +120,23 @@ def test_a_wrong_normalisation_is_refused(options, message):
     net = Net(4, 4, 3)
     with pytest.raises(InputError, match=message):
         quantized(net.finish(convolving(net)), **options)
+
+
+def excited_block(function):
+    """Channels a hundred times apart, through two activations and a squeeze-and-excitation gate."""
+    net, gains = Net(12, 12, 4), np.geomspace(0.3, 30, 16)
+    x = net.table(net.conv(net.x, 16, gains=gains), function)
+    x = net.table(net.conv(x, 16, groups=16, gains=1 / gains), function)
+    pooled = net.add("reduce_mean", "pool", [x], axes=[1, 2])
+    gate = net.table(net.affine(net.conv(pooled, 16, taps=1), 1, -np.log(gains * 4)), "sigmoid")
+    y = net.conv(net.add("mul", "gated", [x, gate]), 4, taps=1)
+    net.graph.nodes[-1].params["weights"] *= gains.astype("f4")
+    return simplify(net.finish(y))
+
+
+@pytest.mark.parametrize("function", ["silu", "hard_swish"])
+def test_scales_pass_through_smooth_activations_and_gates(function):
+    source = excited_block(function)
+    graph = quantized(source, layers={"*": 8})
+    assert unseen_sqnr(source, graph) > 21  # 17 with one scale for all channels
+    assert unseen_sqnr(source, quantized(source, bits=16)) > 48

@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
+from edgedl import InputError
+from edgedl.core.batches import to_chip
 from edgedl.ops.reference import trace_real
 from edgedl.passes.editor import editable_copy
 from edgedl.passes.simplify import simplify
+from edgedl.quantizer import check_range
 from tests.quantizer.nets import Net, quantized, worst_column
 
 SHAPE = (1, 32, 8)
@@ -111,3 +114,9 @@ def test_an_input_stays_float_only_if_sixteen_bits_fail_it():
     narrow = 1 + np.abs(signals(64, 1, decades=0))
     assert quantized(source, powers(64, 1)).types["x"].dtype == "float32"
     assert quantized(source, narrow).types["x"].dtype != "float32"
+
+
+def test_logarithms_are_not_taken_for_powers():
+    graph = quantized(simplify(network(log_of_input)), powers(64, 1))
+    with pytest.raises(InputError, match="far outside its calibrated range"):
+        check_range(graph, to_chip(graph, np.log(powers(4, 2))))
