@@ -54,7 +54,7 @@ class Outputs {
         residual_(layer.input_count() == 2 ? layer.input(1) : View{}),
         pixel_step_(pixel_step),
         to_even_(layer.rounding() == Rounding::half_even),
-        is_plain_(!residual_.data && !to_even_ && output_.type != Type::int16) {}
+        is_plain_(!residual_.data && !to_even_) {}
 
   // Whether `write_plain` will do, which takes sums straight from the registers.
   bool is_plain(Spot spot) const { return is_plain_ && spot.channels == lanes; }
@@ -62,11 +62,15 @@ class Outputs {
   template <typename... Blocks>
   EDGEDL_AVX2_INLINE void write_plain(const Scaling& scaling, Spot spot, Blocks... sums) const {
     const Block shifts = {{vector_at(scaling.shift), vector_at(scaling.shift + 8)}};
-    const __m128i pixels[] = {low_bytes(clamped(shifted(sums, shifts)))...};
-    auto* const first = static_cast<uint8_t*>(output_.data) + spot.index;
+    const __m256i words[] = {clamped(shifted(sums, shifts))...};
     const ptrdiff_t step = pixel_step_;
-    for (size_t i = 0; i < sizeof...(sums); ++i) {
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(first + i * step), pixels[i]);
+    if (output_.type == Type::int16) {
+      int16_t* const first = static_cast<int16_t*>(output_.data) + spot.index;
+      for (size_t i = 0; i < sizeof...(sums); ++i) copy(first + i * step, words[i], lanes);
+    } else {
+      uint8_t* const first = static_cast<uint8_t*>(output_.data) + spot.index;
+      for (size_t i = 0; i < sizeof...(sums); ++i)
+        copy(first + i * step, low_bytes(words[i]), lanes);
     }
   }
 

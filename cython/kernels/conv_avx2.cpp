@@ -155,6 +155,9 @@ class Convolver {
   EDGEDL_AVX2 void convolve(ptrdiff_t first, int count) {
     int done = 0;
     for (; done + most_pixels <= count; done += most_pixels) blocks<most_pixels>(first, done);
+    if constexpr (most_pixels == 6) {
+      for (; done + 2 <= count; done += 2) blocks<2>(first, done);
+    }
     for (; done < count; ++done) blocks<1>(first, done);
   }
 
@@ -162,7 +165,10 @@ class Convolver {
   using Scale = std::conditional_t<Wide, WideScaling, Scaling>;
   static constexpr bool in_bytes = method == Method::bytes, depthwise = method == Method::depthwise;
   static constexpr int weight_bytes = method == Method::byte_weights ? 32 : 64;  // of a step
-  static constexpr int most_pixels = weight_bytes == 32 ? 1 : Wide ? 2 : tile_pixels;
+  static constexpr int most_pixels = weight_bytes == 32        ? 1
+                                     : Wide                    ? 2
+                                     : method == Method::words ? 6
+                                                               : tile_pixels;
 
   template <int Pixels>
   struct Tile {

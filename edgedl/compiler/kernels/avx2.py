@@ -17,7 +17,7 @@ from edgedl.ops.conv_layer import Convolution
 
 _LANES = 16
 _LANE_ORDER = [0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15]  # of `Block`
-_TILE_PIXELS = 4
+_TILE_PIXELS, _WORD_TILE_PIXELS = 4, 6
 _VECTOR_BYTES, _SLACK_BYTES, _SUSPECT_BYTES = 32, 64, 16
 _BAND_BYTES = 16384  # half of the first cache
 _MOST_WIDE_STEPS = (1 << 16) - 1
@@ -29,6 +29,9 @@ class Method(IntEnum):
     BYTES, WORDS, BYTE_WEIGHTS, DEPTHWISE = range(4)
 
 
+_IN_WORDS = Method.WORDS, Method.DEPTHWISE  # whose weights are int16
+
+
 def offers(layer: Layer, hints: Hints) -> Iterator[Offer]:
     """The quickest first."""
     if not (conv := convolution_of(layer)):
@@ -36,7 +39,7 @@ def offers(layer: Layer, hints: Hints) -> Iterator[Offer]:
     conv = _as_one_column(conv)
     is_depthwise = conv.groups == conv.input_shape[3] == conv.output_shape[3] > 1
     general = _Avx2(conv, Method.DEPTHWISE if is_depthwise else Method.WORDS)
-    if not (is_depthwise or general.wide) and conv.weights.dtype == np.int8:
+    if not (is_depthwise or general.wide or general.lift.any()) and conv.weights.dtype == np.int8:
         if conv.groups == 1 and _has_quiet_bytes(conv, hints):
             yield _Avx2(conv, Method.BYTES)
         if prod(conv.output_shape[1:3]) == 1:
@@ -62,13 +65,15 @@ class _Avx2(Offer):
         self._columns = conv.pads[1] + conv.input_shape[2] + conv.pads[3]
         self._pixel_bytes = conv.input_shape[3] * self._staged.itemsize
         # Products that are coarser than the residual or the output are shifted left first.
-        self._lift = np.maximum(-np.minimum(conv.residual_shifts, conv.shifts), 0)
-        self._shifts = conv.shifts + self._lift
+        self.lift = np.maximum(-np.minimum(conv.residual_shifts, conv.shifts), 0)
+        self._shifts = conv.shifts + self.lift
 
     @cached_property
     def wide(self) -> bool:
-        may_be = self._method in (Method.WORDS, Method.DEPTHWISE)
-        return may_be and bool(self._largest_sum >= 2**31 or self._lift.any())
+        """Otherwise the weights take the lift."""
+        weights = self._conv.weights
+        lift_fits = self.lift.max() <= 16 - 8 * weights.itemsize
+        return self._method in _IN_WORDS and not (self._largest_sum < 2**31 and lift_fits)
 
     def holds_sums(self) -> bool:
         if not self.wide:
@@ -93,8 +98,11 @@ class _Avx2(Offer):
         steps, in_bytes = self._steps, method == Method.BYTES
         if in_bytes and self._staged == np.int8:
             steps = steps.view(np.uint8) ^ 128
-        elif method in (Method.WORDS, Method.DEPTHWISE):
-            steps = steps.astype(np.int16)
+        elif method in _IN_WORDS:
+            steps = (
+                steps.astype(np.int16)
+                << (self.lift * (not self.wide)).astype(np.int16)[:, None, None]
+            )
         padding = (row_bytes + _VECTOR_BYTES) // self._staged.itemsize
         constants = [
             _by_lanes(np.tile(steps, (merged, 1, 1)), groups),
@@ -113,7 +121,7 @@ class _Avx2(Offer):
 
     @cached_property
     def _largest_sum(self) -> float:
-        products, half = np.exp2(self._lift.clip(max=64)), np.exp2(self._shifts.clip(max=64) - 1)
+        products, half = np.exp2(self.lift.clip(max=64)), np.exp2(self._shifts.clip(max=64) - 1)
         return float(((self._conv.sum_bounds() + 1) * products + half).max())
 
     @cached_property
@@ -140,9 +148,9 @@ class _Avx2(Offer):
     def _scalings(self) -> Array:
         """[channel, field, 1] of a `Scaling` or a `WideScaling`."""
         conv, shifts = self._conv, self._shifts
-        bias = (conv.bias << self._lift) + (1 << shifts >> 1)
+        bias = (conv.bias << self.lift) + (1 << shifts >> 1)
         to_even = (shifts > 0) * (conv.layer.rounding == "half_even")
-        fields = np.stack([bias, shifts, conv.residual_shifts + self._lift, to_even, self._lift], 1)
+        fields = np.stack([bias, shifts, conv.residual_shifts + self.lift, to_even, self.lift], 1)
         return (fields.astype(np.int64) if self.wide else fields[:, :4].astype(np.int32))[..., None]
 
     def _merged_pixels(self) -> int:
@@ -158,7 +166,8 @@ class _Avx2(Offer):
         shared = (conv.weights.shape[1] - 1) * conv.dilations[0] + 1 - conv.strides[0]
         band = max(_BAND_BYTES // row_bytes, 4 * shared, 1) // conv.strides[0] or 1
         band = -(-height // -(-height // band))  # all alike
-        whole_tiles = _TILE_PIXELS // gcd(width, _TILE_PIXELS)
+        tile = _WORD_TILE_PIXELS if self._method == Method.WORDS else _TILE_PIXELS
+        whole_tiles = tile // gcd(width, tile)
         return min(band + -band % whole_tiles, height)
 
 
