@@ -80,24 +80,32 @@ def quantize(
 
 
 def _from_recorded_ranges(graph: Graph, options: Options, progress: Progress | None) -> Quantized:
-    graph, fixed = insert_conversions(graph)
-    seen = ranges.recorded(graph)
+    study = _recorded_study(graph, options)
     require(options.min_sqnr is None, "a minimum SQNR needs calibration data to measure on")
-    unsigned = {port.value for port in graph.inputs if seen[port.value].low.min() >= 0}
-    study = Study(graph, fixed, seen, seen, unsigned, options.is_precise)
     wide = add_cheap_widths(study, *requested(study, options), None, progress)
     return Quantized(round_without_data(study, wide))
+
+
+def _recorded_study(graph: Graph, options: Options) -> Study:
+    graph, fixed = insert_conversions(graph)
+    seen = ranges.recorded(graph)
+    unsigned = {port.value for port in graph.inputs if seen[port.value].low.min() >= 0}
+    return Study(graph, fixed, seen, seen, unsigned, options.is_precise)
 
 
 def _from_samples(
     graph: Graph, split: samples.Split, options: Options, progress: Progress | None
 ) -> tuple[Quantized, Fit]:
-    study, split = _studied(graph, split, options, progress)
+    keeps_ranges = streams.keeps_its_ranges(graph)
+    if keeps_ranges:
+        study = _recorded_study(graph, options)
+    else:
+        study, split = _studied(graph, split, options, progress)
     graph, narrow_types = study.folded, study.types(Widths())
     wide, narrow = requested(study, options)
     quick = Sensitivity(graph, narrow_types, split.for_quick_trials(graph))
     wide = add_cheap_widths(study, wide, narrow, quick, progress)
-    if not options.is_precise:
+    if not (options.is_precise or keeps_ranges):
         thorough = Sensitivity(graph, narrow_types, split.for_thorough_trials(graph))
         study = tune_ranges(study, wide, quick, thorough, progress)
         del thorough  # it holds every value of many samples
@@ -108,7 +116,8 @@ def _from_samples(
 
     widening = Widening(study, wide, narrow, split, quick, progress)
     unwidened = widening.fit.graph
-    widening.make_sound()
+    if not (keeps_ranges and widening.is_sound):  # its file rounds just as coarsely
+        widening.make_sound()
     if options.min_sqnr is not None:
         widening.reach(options.min_sqnr)
     fitted = widening.fit

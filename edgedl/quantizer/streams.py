@@ -73,6 +73,16 @@ def has_feedback(graph: Graph) -> bool:
     return not all(operator_of(node).keeps_type for stage in stages(graph) for node in stage.loop)
 
 
+def keeps_its_ranges(graph: Graph) -> bool:
+    """Whether it is a stream that is quantized already, with a range for every layer.
+
+    Recordings are mostly background, which says nothing of the ranges that a rare word reaches.
+    """
+    weighted = [node.outputs[0] for node in graph.nodes if operator_of(node).weighted]
+    has_ranges = graph.statistics.keys() >= {*weighted, *(port.value for port in graph.inputs)}
+    return bool(graph.states) and has_ranges and not has_feedback(graph)
+
+
 def running_sums(graph: Graph, groups: Mapping[str, list[str]]) -> list[str]:
     """The roots of the groups that only layers which can carry 32 bits write and read."""
     carried, barred = (

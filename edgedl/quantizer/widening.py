@@ -63,6 +63,10 @@ class Widening:
         """Those that were widened."""
         return list(dict.fromkeys(self._names[part] for part in self._best.parts))
 
+    @property
+    def is_sound(self) -> bool:
+        return self._best.accuracy.reaches(SOUND_SQNR)
+
     def make_sound(self) -> None:
         # A detector is sure of most steps. The doubtful few, which held-out steps may well lack,
         # have far more error, and feedback makes it last. So it is widened in any case.
