@@ -23,10 +23,11 @@ from edgedl.ops.bands import (
     zero_filled,
 )
 from edgedl.ops.base import Call, Operator
+from edgedl.ops.sampling import between
 
 WEIGHT_BITS = 12  # after the point, in the window and the gains
 LEVELS_EXPONENT = -7
-_SIZES = (32, 128, 512, 2048)  # twice a power of 4
+FFT_SIZE = 512
 _FULL_SCALE = 32767  # of a twiddle factor
 _LOUDEST_BAND = (1 << 21) - 1  # no sound under a Hann window gets there
 _NOISE_BITS, _RATE_BITS = 10, 14
@@ -78,18 +79,18 @@ def _energies(frames: Array) -> Array:
     return np.concatenate([low[..., :-1], high[..., ::-1]], -1)
 
 
-def _fft_tables(size: int) -> list[Array]:
+def _fft_tables() -> list[Array]:
     """The constants that micro_bands.cpp describes."""
 
     def unit(angles: Array) -> list[Array]:
         return [np.floor(_FULL_SCALE * part(-angles) + 0.5) for part in (np.cos, np.sin)]
 
-    half, held, passes = size // 2, np.zeros(1, np.int64), []
+    half, held, passes = FFT_SIZE // 2, np.zeros(1, np.int64), []
     while len(held) < half:  # `held` has the bin at each place of a partial transform
         angles = np.outer([1, 2, 3], np.resize(held, half // 4)) * (np.pi / 2 / len(held))
         passes.append(np.stack(unit(angles), -1))
         held = np.add.outer(held, len(held) * np.arange(4)).ravel()
-    places, bins = np.argsort(held), np.arange(half // 2 + 1)
+    places, bins = 2 * np.argsort(held), np.arange(half // 2 + 1)
     pairs = np.stack([places[bins], places[-bins], *unit(np.pi * (bins / half + 0.5))], -1)
     return [np.array(passes, np.int16), pairs.astype(np.int16)]
 
@@ -102,9 +103,9 @@ def hann_window(length: int) -> Array:
 
 
 class MicroBands(Operator):
-    """The root of the energy in each band of each frame, by a 16-bit FFT that divides by `size`.
+    """The root of the energy in each band of each frame, by a 16-bit FFT of 512, divided by 512.
 
-    attrs: `frames`; `hop`, the samples between them; `size`, of the FFT.
+    attrs: `frames`; `hop`, the samples between them.
     params: `window`, int16; `spans` and `gains`, as in bands.py. The window is divided by 2^12.
     It takes int16 [1, samples], and gives int32 [frames, bands].
     """
@@ -112,53 +113,44 @@ class MicroBands(Operator):
     name = "micro_bands"
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
-        expect(node, inputs, 1, "frames", "hop", "size")
-        frames, hop, size = (whole(node, key, 1, MAX_ELEMENTS) for key in ("frames", "hop", "size"))
-        require(size in _SIZES, f"'size' must be one of {_SIZES}")
-        length = window_length(node, inputs[0], "int16", size)
+        expect(node, inputs, 1, "frames", "hop")
+        frames, hop = (whole(node, key, 1, MAX_ELEMENTS) for key in ("frames", "hop"))
+        length = window_length(node, inputs[0], "int16", FFT_SIZE)
         require((frames - 1) * hop + length <= inputs[0][1], "its frames take more samples")
         window = node.params["window"]
         in_range = window.min() >= 0 and window.max() <= 1 << WEIGHT_BITS
         require(in_range, f"'window' must be from 0 to 2^{WEIGHT_BITS}")
-        return [(frames, band_count(node, size, WEIGHT_BITS))]
+        return [(frames, band_count(node, FFT_SIZE, WEIGHT_BITS))]
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
-        size, window = node.attrs["size"], node.params["window"] / 2**WEIGHT_BITS
-        spectra = np.fft.rfft(frames_of(node, inputs[0]) * window, size) / size
-        return [np.sqrt(np.abs(spectra) ** 2 @ gain_matrix(node, size)).astype(np.float32)]
+        frames = frames_of(node, inputs[0]) * node.params["window"] / 2**WEIGHT_BITS
+        energies = np.abs(np.fft.rfft(frames, FFT_SIZE) / FFT_SIZE) ** 2
+        return [np.sqrt(energies @ gain_matrix(node, FFT_SIZE)).astype(np.float32)]
 
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
-        node, size = layer.node, layer.node.attrs["size"]
+        node = layer.node
         frames = frames_of(node, inputs[0]) * node.params["window"] >> WEIGHT_BITS
         headroom = (15 - bit_length(np.abs(frames).max(-1, keepdims=True))).clip(0)
-        sums = _energies(zero_filled(frames << headroom, size)) @ gain_matrix(node, size)
+        sums = _energies(zero_filled(frames << headroom, FFT_SIZE)) @ gain_matrix(node, FFT_SIZE)
         roots = square_root(sums)
         return [(roots + (sums - roots**2 > roots) >> headroom).astype(np.int32)]
 
     def lower(self, layer: Layer) -> Call:
         types = [(kind.dtype, kind.exponent) for kind in (layer.input, layer.output)]
         require(types == [("int16", 0), ("int32", 0)], "it takes int16 and gives int32")
-        attrs, params = layer.node.attrs, layer.node.params
-        constants = [
-            params["window"],
-            params["spans"],
-            params["gains"],
-            *_fft_tables(attrs["size"]),
-        ]
-        return Call("micro_bands", [attrs["hop"], attrs["size"]], constants, 4 * attrs["size"] + 16)
+        own = [layer.node.params[key] for key in ("window", "spans", "gains")]
+        return Call(
+            "micro_bands", [layer.node.attrs["hop"]], own + _fft_tables(), 4 * FFT_SIZE + 16
+        )
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
-        # A window of one small weight makes quiet frames, and a flat one fills the whole range.
-        windows = [hann_window(29), np.full(32, 1 << WEIGHT_BITS), np.full(24, 3), hann_window(120)]
-        for window in windows:
-            size = next(size for size in _SIZES if size >= len(window))
-            bins = np.arange(size // 2 + 1)
-            gains = rng.integers(1 << WEIGHT_BITS, size=len(bins)) * (
-                bins * 6 // len(bins) == np.arange(6)[:, None]
-            )
-            params = {"window": window.astype(np.int16), **bank(gains)}
-            x = TensorType((1, len(window) + 17), "int16")
-            yield self.case(rng, [x], "int32", 0, params, frames=3, hop=8, size=size)
+        # Loud frames, which fill the FFT, and then quiet ones. Its tables make each case large.
+        for window in (hann_window(480), hann_window(29) >> between(rng, 1, 10)):
+            bins = np.arange(FFT_SIZE // 2 + 1)
+            gains = rng.integers(1 << WEIGHT_BITS, size=len(bins))
+            params = {"window": window, **bank(gains * (bins // 17 == np.arange(16)[:, None]))}
+            x = TensorType((1, len(window) + 9), "int16")
+            yield self.case(rng, [x], "int32", 0, params, frames=3, hop=4)
 
 
 def level_tables() -> dict[str, Array]:

@@ -12,7 +12,13 @@ from edgedl.core.numerics import Array, covering_exponent, quantize_values
 from edgedl.ops.bands import GAIN_BITS, bank
 from edgedl.ops.functions import OCTAVES
 from edgedl.ops.log_mel import WINDOW_BITS
-from edgedl.ops.micro_frontend import LEVELS_EXPONENT, WEIGHT_BITS, hann_window, level_tables
+from edgedl.ops.micro_frontend import (
+    FFT_SIZE,
+    LEVELS_EXPONENT,
+    WEIGHT_BITS,
+    hann_window,
+    level_tables,
+)
 from edgedl.stages.joining import StageBuilder
 from edgedl.stages.sound.filters import htk_mel, triangles
 
@@ -66,7 +72,6 @@ class Micro(FrontEnd):
 
     framing: Framing
     bands: int = 40
-    size: int = 512
 
     @property
     def width(self) -> int:
@@ -76,13 +81,13 @@ class Micro(FrontEnd):
         self, stage: StageBuilder, samples: str, frames: int, lead: int, goes_on: bool
     ) -> str:
         # The original has its mels in float32, which decides how a few of the gains round.
-        bins = htk_mel(np.fft.rfftfreq(self.size, 1 / self.framing.rate).astype(np.float32))
+        bins = htk_mel(np.fft.rfftfreq(FFT_SIZE, 1 / self.framing.rate).astype(np.float32))
         low, high = htk_mel(np.array([125, 7500], np.float32))
         corners = low + (high - low) / (self.bands + 1) * np.arange(self.bands + 2, dtype="f4")
         gains = triangles(bins, corners)
         params = bank(np.floor(gains * 2**WEIGHT_BITS + 0.5))
         params["window"] = hann_window(self.framing.length)
-        attrs = {"frames": frames, "hop": self.framing.hop, "size": self.size}
+        attrs = {"frames": frames, "hop": self.framing.hop}
         bands = stage.fixed("micro_bands", "sound/bands", [samples], "int32", 0, params, **attrs)
         noise = [stage.state("sound/noise", np.zeros(self.bands, np.int32), 0)] if goes_on else []
         node = Node("micro_levels", "sound/levels", [bands, *noise], [], {}, level_tables())

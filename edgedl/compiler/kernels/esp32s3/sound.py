@@ -9,7 +9,7 @@ from edgedl.ops import operator_of
 from edgedl.ops.base import Call
 from edgedl.ops.micro_frontend import MicroBands
 
-_POINT_COST = 60  # instructions for each of the FFT's samples, with its share of the bands
+_FRAME_COST = 30_000  # instructions
 
 
 @dataclass
@@ -19,8 +19,7 @@ class Bands(Offer):
     kernel = "pie_bands"
 
     def cost(self) -> float:
-        attrs = self.layer.node.attrs
-        return float(attrs["frames"] * attrs["size"] * _POINT_COST)
+        return self.layer.output.shape[0] * _FRAME_COST
 
     def call(self) -> Call:
         portable = operator_of(self.layer.node).lower(self.layer)

@@ -41,11 +41,10 @@ int32_t weigh(const int16_t* samples, const int16_t* window, int16_t* results, i
 }
 
 // Vectors saturate where the FFT is to wrap. Real sound comes nowhere near that.
-void later_pass(const micro::Point* points, const micro::Point* turns, micro::Point* results,
-                int quarter, int shift) {
-  PIE_SYMBOL(fft_pass)(points, turns, results, quarter, shift);
-  if (largest_magnitude(results, quarter) >= INT16_MAX) {
-    micro::portable_loops.later_pass(points, turns, results, quarter, shift);
+void later_pass(const int16_t* points, const int16_t* turns, int16_t* results, int shift) {
+  PIE_SYMBOL(fft_pass)(points, turns, results, shift);
+  if (largest_magnitude(results, micro::fft_size / lanes) >= INT16_MAX) {
+    micro::portable_loops.later_pass(points, turns, results, shift);
   }
 }
 

@@ -37,8 +37,8 @@ end_routine PIE_SYMBOL(extremes)
 
 #define points a2
 #define turns a3
-#define quarter a5
-#define shift a6
+#define shift a5
+#define quarter a6
 #define rounds a7
 #define narrowing a8
 #define point a9
@@ -96,8 +96,8 @@ routine PIE_SYMBOL(fft_pass), 16
     s16i turn, first_half, 0
 
     movi narrowing, 15
-    srli rounds, quarter, 2
-    slli quarter, quarter, 2  // from here on, in bytes
+    movi rounds, 16
+    movi quarter, 256  // in bytes
 .Lbutterflies:
     mov point, points
     mov turn, turns

@@ -32,12 +32,10 @@ inline const char* check_bank(const Layer& layer, int size, int gain_bits) {
 
 // The ESP32-C3 has no instruction for it.
 inline int bit_length(uint32_t value) {
-  int length = 0;
-  if (value >> 16) value >>= 16, length = 16;
-  if (value >> 8) value >>= 8, length += 8;
-  if (value >> 4) value >>= 4, length += 4;
-  if (value >> 2) value >>= 2, length += 2;
-  return length + (value > 1 ? 2 : value);
+  static const uint8_t of_nibble[16] = {0, 1, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4, 4, 4, 4, 4};
+  const auto of_byte = [](uint32_t x) { return x >> 4 ? 4 + of_nibble[x >> 4] : of_nibble[x]; };
+  if (value >> 16) return value >> 24 ? 24 + of_byte(value >> 24) : 16 + of_byte(value >> 16);
+  return value >> 8 ? 8 + of_byte(value >> 8) : of_byte(value);
 }
 
 inline int bit_length(uint64_t value) {

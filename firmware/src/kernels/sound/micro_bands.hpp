@@ -7,10 +7,8 @@ namespace edgedl {
 namespace detail {
 namespace micro {
 
-struct Point {
-  int16_t real;
-  int16_t imaginary;
-};
+// The FFT takes its samples in pairs, as points with a real and an imaginary part.
+constexpr int fft_size = 512, point_count = fft_size / 2, quarter = point_count / 4, passes = 4;
 
 // Multiplies `count` samples by the window, and returns the largest magnitude among the results.
 using Weigh = int32_t(const int16_t* samples, const int16_t* window, int16_t* results, int count);
@@ -18,7 +16,7 @@ using Weigh = int32_t(const int16_t* samples, const int16_t* window, int16_t* re
 // One pass of the FFT. Butterfly j reads point j of each of four quarters, and writes points 4j to
 // 4j + 3. Points are first multiplied by 8191 / 2^shift, and then, but for the first quarter, by
 // their entry of `turns` [3][quarter].
-using Pass = void(const Point* points, const Point* turns, Point* results, int quarter, int shift);
+using Pass = void(const int16_t* points, const int16_t* turns, int16_t* results, int shift);
 
 struct Loops {
   Weigh* weigh;
