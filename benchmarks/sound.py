@@ -23,7 +23,7 @@ from edgedl.stages.sound.stage import Listening, clip_graph
 AUDIO = DATA / "audio"
 RATE, STEP = 16_000, 480
 WORDS = ("okay_nabu", "hey_jarvis")
-CALIBRATION = ("okay_nabu_1", "hey_jarvis_1", "noisy_speech", "noise")
+CALIBRATION = ("noisy_speech", "noise", "silence")  # none has a wake word
 CUTOFF, AVERAGED = 0.97, 5
 FRONT_ENDS = ("microwakeword", "micro_speech", "mlperf_kws", "kaldi", "torchaudio:n_mels=40")
 CHIPS = ("esp32c3", "esp32s3")
@@ -33,6 +33,11 @@ def clip(name: str) -> Array:
     """With half a second of silence before it, and as much after it as fills the last step."""
     sound = np.pad(soundfile.read(AUDIO / f"{name}.wav", dtype="int16")[0], RATE // 2)
     return sound[: len(sound) // STEP * STEP]
+
+
+def measured_sound() -> Array:
+    """Speech throughout, since kernels that skip zeros are quicker on silence."""
+    return clip("okay_nabu_2")[RATE:][: 32 * STEP]
 
 
 def original_features(sound: Array) -> Array:
@@ -93,7 +98,7 @@ def main() -> None:
     models |= {(word, False): quantized(word, ()) for word in WORDS}
     headings = ("model", "clip", "calibrated on it", "LiteRT", "--calib", "no --calib", "agree")
     print_table(headings, decisions(models))
-    sound, rows = clip("okay_nabu_2")[RATE:][: 32 * STEP], []
+    sound, rows = measured_sound(), []
     graphs = {f"{w}{', --calib' * c}": graph_of(model) for (w, c), model in models.items()}
     graphs |= {name: clip_graph(Listening.parse(name).front, len(sound)) for name in FRONT_ENDS}
     for chip in CHIPS:

@@ -14,6 +14,7 @@ from edgedl.compiler.schedule import frame_input
 from edgedl.core.frames import camera_of
 from edgedl.core.graph import Graph, Port, TensorType
 from edgedl.core.numerics import Array
+from edgedl.core.sound import microphone_of
 from edgedl.core.targets import Target
 from edgedl.deploy import rendering
 from edgedl.deploy.vendoring import vendor
@@ -79,6 +80,7 @@ def render_library(
 
     inputs = describe("input", graph.inputs)
     frame = next((port for port in inputs if port.source.value == frame_input(graph)), None)
+    hearing = next((port for port in inputs if microphone_of(port.source)), None)
 
     kernels = [step.call.kernel for step in image.steps]
     # From a plugin's float arithmetic on, results may differ in their last bits.
@@ -91,6 +93,8 @@ def render_library(
         "rounding": graph.rounding,
         "frame": frame,
         "camera": frame and camera_of(frame.source),
+        "hearing": hearing,
+        "microphone": hearing and microphone_of(hearing.source),
         "inputs": [port for port in inputs if port is not frame],
         "outputs": describe("output", graph.outputs),
         "detects": bool(boxes_port(graph)),
@@ -121,6 +125,8 @@ def render_library(
     }
     if facts["camera"]:
         files["examples/Camera/Camera.ino"] = render("camera.ino")
+    if hearing:
+        files["examples/Microphone/Microphone.ino"] = render("microphone.ino")
     return _paired(name, files)
 
 

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from edgedl.host.plugins import host_compiler
 from edgedl.support.sources import FIRMWARE
+from tests.sound.sounds import write_recordings, write_streaming_tflite
 from tests.vision.yolo_nets import write_data_set, write_yolo
 
 ROOT = Path(__file__).parents[2]
@@ -101,6 +102,22 @@ def test_the_walk_from_a_yolo_export_to_firmware(cli, tmp_path, monkeypatch):
     flags = ["-std=c++11", "-Wall", "-Werror", f"-I{ROOT}/tests/support/camera", "-Ifinder/src"]
     command = [*host_compiler(".cpp"), *flags, "-fsyntax-only", "-xc++", "-"]
     subprocess.run(command, input=code, text=True, check=True)
+
+
+@pytest.mark.slow
+def test_the_walk_from_a_wake_word_to_firmware(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_streaming_tflite(tmp_path).rename("okay_nabu.tflite")
+    write_recordings(Path("sounds"), ["word", "kitchen"])
+    for kind, step in steps("docs/sound.md"):
+        if kind == "python":
+            exec(step, {})
+        else:
+            result = cli(*step)
+            assert result.exit_code == 0, f"edgedl {shlex.join(step)}\n{result.output}"
+    (code,) = (code for language, code in fenced_blocks("docs/sound.md") if language == "cpp")
+    command = [*host_compiler(".cpp"), "-std=c++11", "-Wall", "-Werror", "-Iwake/src"]
+    subprocess.run([*command, "-fsyntax-only", "-xc++", "-"], input=code, text=True, check=True)
 
 
 def test_the_cpp_examples_compile_as_cpp11(cli, demo_model, tmp_path):

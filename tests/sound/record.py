@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torchaudio import transforms
 
-from tests.sound.sounds import CONVENTIONS, RECORDED_SOUND
+from tests.sound.recorded import CONVENTIONS, RECORDED_SOUND
 
 
 def by_librosa(sound, log="db", offset=0, ref=1, top_db=80, **settings):

@@ -1,37 +1,64 @@
-"""Made-up sound, and front ends with the settings at which other libraries are recorded."""
+"""Recordings and networks to put front ends before."""
+
+import copy
 
 import numpy as np
+import soundfile
+from onnx import helper
+
+from tests.formats.tflite_writer import Tflite
+from tests.sound.recorded import babble
+from tests.support.onnx_files import normal, write_onnx
 
 
-def babble(samples, seed=0, rate=16_000, peak=20_000):
-    """A voice-like sweep of harmonics that comes and goes, over quiet noise and an offset."""
-    rng, time = np.random.default_rng(seed), np.arange(samples) / rate
-    pitch = rng.uniform(110, 220) * (1 + 0.3 * np.sin(2 * np.pi * 3 * time))
-    phase = 2 * np.pi * np.cumsum(pitch) / rate
-    voice = sum(np.sin(n * phase + rng.uniform(0, 7)) / n**1.5 for n in range(1, 20))
-    sound = voice * np.sin(2 * np.pi * 4 * time + 1).clip(0) ** 2 + rng.normal(0.01, 0.002, samples)
-    return np.rint(sound / np.abs(sound).max() * peak).astype(np.int16)
+def write_recordings(folder, names, samples=24_000):
+    folder.mkdir(parents=True)
+    for seed, name in enumerate(names):
+        soundfile.write(folder / f"{name}.wav", babble(samples, seed), 16_000)
+    return folder
 
 
-RECORDED_SOUND = babble(3000)
-_SMALL = {"n_fft": 512, "hop_length": 320, "n_mels": 20}
-CONVENTIONS = [
-    ("librosa", {}),
-    ("librosa", {"n_mfcc": 20}),
-    ("librosa", {"sr": 16000, **_SMALL, "win_length": 401, "ref": "max", "top_db": 50}),
-    ("librosa", {"sr": 16000, **_SMALL, "win_length": 400, "center": False, "htk": True}),
-    ("librosa", {"n_fft": 551, "n_mels": 24, "n_mfcc": 13, "lifter": 22, "window": "hamming"}),
-    ("librosa", {**_SMALL, "power": 1, "log": "amplitude_db", "norm": None, "fmin": 1200}),
-    ("librosa", {**_SMALL, "log": "ln", "offset": 1e-6, "pad_mode": "reflect", "fmax": 900}),
-    ("torchaudio", {}),
-    ("torchaudio", {"n_mfcc": 13, "n_mels": 40}),
-    ("torchaudio", {"n_mfcc": 10, "n_mels": 20, "n_fft": 480, "log_mels": True, "center": False}),
-    ("torchaudio", {**_SMALL, "win_length": 300, "mel_scale": "slaney", "norm": "slaney"}),
-    ("torchaudio", {**_SMALL, "power": 1, "f_min": 60, "f_max": 7600, "top_db": 30}),
-    ("kaldi", {}),
-    ("kaldi", {"num_ceps": 13}),
-    ("kaldi", {"num_mel_bins": 80, "snip_edges": False, "high_freq": -400}),
-    ("kaldi", {"use_energy": True, "window_type": "hamming", "round_to_power_of_two": False}),
-    ("kaldi", {"sample_frequency": 8000, "use_power": False, "remove_dc_offset": False}),
-    ("kaldi", {"num_ceps": 10, "use_energy": False, "full_scale": 1, "window_type": "blackman"}),
-]
+def write_streaming_tflite(folder):
+    """Shaped like a wake word: three frames a step, joined to those that a variable keeps."""
+    m = Tflite()
+
+    def handle():
+        result = [m.tensor((), "resource")]
+        return m.op("VAR_HANDLE", [], "VarHandle", result, container="", sharedName="history")
+
+    def assign(variable, value):
+        m.op("ASSIGN_VARIABLE", [variable, value])
+        m.graph.operators[-1].outputs = m.graph.outputs = []
+
+    assign(handle(), m.constant(np.zeros((1, 2, 40), np.float32)))
+    m.model.subgraphs.append(copy.copy(m.graph))
+    m.graph.tensors, m.graph.operators, m.graph.inputs = [], [], []
+    x = m.input(1, 3, 40)
+    m.op("CALL_ONCE", [], "CallOnce", initSubgraphIndex=1)
+    m.graph.operators[-1].outputs = []
+    variable = handle()
+    old = m.op("READ_VARIABLE", [variable], results=[m.tensor((1, 2, 40))])
+    window = m.op("CONCATENATION", [old, x], "Concatenation", [m.tensor((1, 5, 40))], axis=1)
+    kept = [window, m.ints([0, 3, 0]), m.ints([1, 2, 40])]
+    assign(variable, m.op("SLICE", kept, results=[m.tensor((1, 2, 40))]))
+    flat = m.op("RESHAPE", [window, m.ints([1, 200])], results=[m.tensor((1, 200))])
+    weights = m.constant(normal(0, 1, 200) / 100)
+    logit = m.op("FULLY_CONNECTED", [flat, weights, -1], "FullyConnected", [m.tensor((1, 1))])
+    m.op("LOGISTIC", [logit], results=[m.tensor((1, 1))])
+    return m.save(folder)
+
+
+def write_echo(path, shape):
+    """A network that gives its input back. With three axes or four, it is a convolution."""
+    example = {"x": np.zeros(shape, np.float32)}
+    if len(shape) == 2:
+        return write_onnx(
+            path,
+            [helper.make_node("Neg", ["x"], ["n"]), helper.make_node("Neg", ["n"], ["y"])],
+            example,
+            ["y"],
+        )
+    weights = np.eye(shape[1], dtype=np.float32).reshape(shape[1], shape[1], *[1] * len(shape[2:]))
+    return write_onnx(
+        path, [helper.make_node("Conv", ["x", "w"], ["y"])], example, ["y"], w=weights
+    )

@@ -33,7 +33,7 @@ def parse_sound(content: bytes, path: Path, port: Port) -> Array:
             channels = file.read(file.frames, "float32", always_2d=True)
     except soundfile.LibsndfileError as error:
         raise InputError(f"it is no sound file that can be read: {error.error_string}") from error
-    require(channels.size, "it holds no samples")
+    require(channels.size, "it has no samples, by its header: did the recorder close it?")
     peak = np.abs(channels).max()
     require(peak <= _LOUDEST, f"its samples reach {peak:g}, and floats in it must be from -1 to 1")
     sound = channels.mean(1)

@@ -91,6 +91,10 @@ void loop();
 
 #ifdef IDF_VER
 extern "C" void app_main() { setup(), loop(); }
+#elif defined(KEEP_LOOPING)
+int main() {
+  for (setup();;) loop();
+}
 #else
 int main() { setup(), loop(); }
 #endif
