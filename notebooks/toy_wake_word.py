@@ -1,5 +1,7 @@
 """A made-up wake word, three whistled notes that rise, and a streaming model that hears it."""
 
+import sys
+import tempfile
 from itertools import permutations
 from pathlib import Path
 
@@ -65,3 +67,14 @@ def write_model(path: Path | str) -> None:
     arrays = [numpy_helper.from_array(np.array(value), name) for name, value in constants.items()]
     graph = helper.make_graph(nodes, "toy_wake_word", inputs, outputs, arrays)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+
+
+def quantized() -> edgedl.Model:
+    with tempfile.TemporaryDirectory() as folder:
+        write_model(path := Path(folder, "word.onnx"))
+        state = {"history": "next_history"}
+        return edgedl.quantize_model(path, recording(1)[0], frontend="microwakeword", state=state)
+
+
+if __name__ == "__main__":
+    quantized().save(sys.argv[1])

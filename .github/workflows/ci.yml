@@ -42,8 +42,10 @@ jobs:
       - run: |
           pip install .
           edgedl demo -o demo
+          (cd notebooks && python toy_wake_word.py ../demo/word.edl)
           for target in esp32 esp32s3 esp32c3 esp32c6 esp32p4; do
             edgedl export demo/shapes.edl --target "$target" -o "exports/$target/shapes_model"
+            edgedl export demo/word.edl --target "$target" -o "exports/$target/word"
           done
       - uses: actions/upload-artifact@v4
         with: { name: exports, path: exports }
@@ -79,8 +81,8 @@ jobs:
         with: { name: exports }
       - run: |
           pipx install platformio
-          library=${{ matrix.target }}/shapes_model
-          for sketch in "$library"/examples/*/*.ino; do
+          for sketch in ${{ matrix.target }}/*/examples/*/*.ino; do
+            library=${sketch%/examples/*}
             pio ci "$sketch" --lib "$library" --board ${{ matrix.board }} \
               -O platform=espressif32@6.13.0 -O framework=arduino
           done
@@ -133,7 +135,7 @@ jobs:
           pip install pyserial  # for core 2's esptool
           arduino-cli core install esp32:esp32@${{ matrix.core }} \
             --additional-urls https://espressif.github.io/arduino-esp32/package_esp32_index.json
-          library=${{ matrix.target }}/shapes_model
-          for sketch in "$library"/examples/*/*.ino; do
+          for sketch in ${{ matrix.target }}/*/examples/*/*.ino; do
+            library=${sketch%/examples/*}
             arduino-cli compile --fqbn esp32:esp32:${{ matrix.target }} --library "$library" "$sketch"
           done

@@ -45,6 +45,12 @@ def window_length(node: Node, samples: Shape, dtype: str, size: int) -> int:
     return window.size
 
 
+def multiplies_of(node: Node, size: int) -> int:
+    """Roughly, of the windows, the FFTs and the bank."""
+    tables = node.params["window"].size + node.params["gains"].size
+    return int(node.attrs["frames"] * (tables + size * size.bit_length()))
+
+
 def gain_matrix(node: Node, size: int) -> Array:
     """int64 [bins, bands]."""
     first, counts = node.params["spans"].T

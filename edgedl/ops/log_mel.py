@@ -21,6 +21,7 @@ from edgedl.ops.bands import (
     bit_length,
     frames_of,
     gain_matrix,
+    multiplies_of,
     square_root,
     window_length,
     zero_filled,
@@ -203,6 +204,9 @@ class LogMel(Operator):
         constants = [params["window"], params["spans"], params["gains"], turns.astype(np.int32)]
         points = size if size % 2 else size // 2
         return Call("log_mel", settings, constants, 16 * (points + 1))
+
+    def multiplies(self, layer: Layer) -> int:
+        return multiplies_of(layer.node, layer.node.attrs["size"])
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         plain = {"frames": 4, "hop": 5, "lead": 0, "edges": "constant", "power": 2, "scale": -50}

@@ -18,6 +18,7 @@ from edgedl.ops.bands import (
     bit_length,
     frames_of,
     gain_matrix,
+    multiplies_of,
     square_root,
     window_length,
     zero_filled,
@@ -142,6 +143,9 @@ class MicroBands(Operator):
         return Call(
             "micro_bands", [layer.node.attrs["hop"]], own + _fft_tables(), 4 * FFT_SIZE + 16
         )
+
+    def multiplies(self, layer: Layer) -> int:
+        return multiplies_of(layer.node, FFT_SIZE)
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         # Loud frames, which fill the FFT, and then quiet ones. Its tables make each case large.

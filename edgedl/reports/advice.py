@@ -15,6 +15,7 @@ from edgedl.core.graph import Graph, Layer, TensorType
 from edgedl.core.targets import DEFAULT_CHIP, Target
 from edgedl.ops import operator_of
 from edgedl.ops.table import Table
+from edgedl.stages.joining import split
 
 _MOST_NAMED = 3
 _LEAST_SHARE = 0.02  # of an inference, that a layer has to waste to be named
@@ -43,8 +44,10 @@ def advise(
     order = np.argsort(each)
     usual = each[order][work[order].cumsum() >= work.sum() / 2].min(initial=np.inf)
     least, found = _LEAST_SHARE * sum(costs), []
+    stage, _ = split(graph)  # the sensor and the training fix its layers
+    fixed = {node.name for node in stage.nodes} if stage else set()
     for layer, cost, rate in zip(layers, costs, each, strict=True):
-        if cost <= least:
+        if cost <= least or layer.node.name in fixed:
             continue
         change, saving, cost_ratio = _best_change(graph, layer, target)
         waste = max(cost * (1 - usual / rate) * (rate >= _LEAST_RATIO * usual), cost * saving)

@@ -110,6 +110,9 @@ def join(stage: Graph, network: Graph) -> Graph:
             shape, source = types[target].shape, unused_name(f"{source}/reshaped", types)
             nodes.append(Node("reshape", source, [port.value], [source], {"shape": list(shape)}))
             types[source] = replace(types[port.value], shape=shape)
+        readers = {node.op for node in network.consumers(target)}
+        if readers == {"convert"} and not network.is_output(target):  # which takes any type
+            types[target] = types[source]
         # Between equal types, this costs nothing.
         nodes.append(Node("convert", unused_name(f"{source}/fed", types), [source], [target]))
     return replace(

@@ -51,10 +51,7 @@ def test_the_s3s_vectors_give_the_same_even_where_the_fft_wraps():
 
 @pytest.mark.slow
 def test_the_microphone_sketch_hears_each_word_once(cli, tmp_path):
-    toy_wake_word.write_model(tmp_path / "word.onnx")
-    settings = {"frontend": "microwakeword", "state": {"history": "next_history"}}
-    model = edgedl.quantize_model(tmp_path / "word.onnx", toy_wake_word.recording(1)[0], **settings)
-    model.save(tmp_path / "word.edl")
+    toy_wake_word.quantized().save(tmp_path / "word.edl")
     assert cli("export", tmp_path / "word.edl", "-o", tmp_path / "lib").exit_code == 0
     sources = [
         *tmp_path.glob("lib/src/**/*.cpp"),
