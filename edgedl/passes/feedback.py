@@ -4,11 +4,14 @@ An LSTM's c may count into the thousands, and its gates' inputs into the hundred
 its readers tell apart lies within a few units of zero.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
 from edgedl.core.graph import Graph, Node
+from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
 from edgedl.ops.steps import stages
 from edgedl.passes.editor import Editor, apply_rules, drop_unused
@@ -30,7 +33,7 @@ class _Sum:
     """old * kept + added. Where `added` is None, a layer with weights makes it and the sum."""
 
     old: str
-    kept: str | None
+    kept: str | Array | None
     added: str | None
 
 
@@ -51,9 +54,8 @@ def _keep_running_sums(graph: Graph) -> None:
                 node.op, f"{value}/added", node.inputs[:1], node.attrs, node.params
             )
             kept = found.kept
-            if kept in graph.constants:
-                whole = np.broadcast_to(graph.constants[kept], editor.shape(value))
-                kept = editor.constant(f"{value}/kept", whole)
+            if isinstance(kept, np.ndarray):
+                kept = editor.constant(f"{value}/kept", kept)
             operands = [totals[found.old], added, *filter(None, [kept])]
             totals[value] = editor.insert("accumulate", f"{value}/total", operands, {})
             editor.rewrite(node, "convert", [totals[value]], {})
@@ -69,31 +71,44 @@ def _keep_running_sums(graph: Graph) -> None:
 
 
 def _sum_behind(graph: Graph, value: str, state: str) -> _Sum | None:
-    node, shape = graph.producer(value), graph.types[value].shape
-
-    def is_whole(name: str) -> bool:
-        return graph.types[name].shape == shape
-
-    if node is None or bounds_of(node):
-        return None
-    terms: list[tuple[str, str | None]] = []
-    if node.op == "add" and all(map(is_whole, node.inputs)):
-        terms = [(node.inputs[0], node.inputs[1]), (node.inputs[1], node.inputs[0])]
-    elif operator_of(node).weighted:
-        terms = [(residual, None) for residual in node.inputs[1:]]
-    for term, added in terms:
-        factors: list[tuple[str, str | None]] = [(term, None)]
-        if (product := graph.producer(term)) and product.op == "mul" and not bounds_of(product):
-            factors = [
-                (product.inputs[0], product.inputs[1]),
-                (product.inputs[1], product.inputs[0]),
-            ]
-        for old, kept in factors:
-            fits = is_whole(old) and (kept is None or kept in graph.constants or is_whole(kept))
-            old = _unshaped(graph, old)
-            if fits and (old == state or _sum_behind(graph, old, state)):
-                return _Sum(old, kept, added)
+    size = graph.types[value].size
+    for found in _as_sums(graph, graph.producer(value)):
+        operands = [name for name in (found.old, found.kept, found.added) if isinstance(name, str)]
+        old = _unshaped(graph, found.old)
+        is_whole = all(graph.types[name].size == size for name in operands)
+        if is_whole and (old == state or _sum_behind(graph, old, state)):
+            return replace(found, old=old)
     return None
+
+
+def _as_sums(graph: Graph, node: Node | None) -> Iterator[_Sum]:
+    """The ways in which the node may be read as one."""
+    if node is None or bounds_of(node) or len(node.inputs) != 2:
+        return
+    terms: list[tuple[str, str | None]] = []
+    if node.op == "add":
+        terms = [(a, b) for a, b in permutations(node.inputs)]
+    elif operator_of(node).weighted:
+        terms = [(node.inputs[1], None)]
+        yield from (_Sum(old, kept, node.inputs[1]) for old, kept in _as_products(graph, node))
+    for term, added in terms:
+        yield _Sum(term, None, added)
+        if (product := graph.producer(_unshaped(graph, term))) and not bounds_of(product):
+            has_residual = operator_of(product).weighted and len(product.inputs) > 1
+            factors = () if has_residual else _as_products(graph, product)
+            yield from (_Sum(old, kept, added) for old, kept in factors)
+
+
+def _as_products(graph: Graph, node: Node) -> Iterator[tuple[str, str | Array]]:
+    """A scale for each channel has become a depthwise layer by now."""
+    shape = graph.types[node.outputs[0]].shape
+    if node.op == "mul":
+        for old, kept in permutations(node.inputs):
+            constant = graph.constants.get(kept)
+            yield old, kept if constant is None else np.broadcast_to(constant, shape)
+    is_scale = node.op == "conv" and node.params["weights"].shape == (node.attrs["groups"], 1, 1, 1)
+    if is_scale and not (node.params["bias"].any() or any(node.attrs["pads"])):
+        yield node.inputs[0], np.broadcast_to(node.params["weights"].ravel(), shape)
 
 
 def _unshaped(graph: Graph, value: str) -> str:

@@ -92,6 +92,8 @@ class _Elements:
             return None
         (axis,) = varying
         by_row = np.moveaxis(ages, axis, 0).reshape(ages.shape[axis], -1)[:, 0]
+        order = -1 if by_row[0] < by_row[-1] else 1  # some keep their newest first
+        by_row, origins = by_row[::order], origins if order > 0 else np.flip(origins, axis)
         newest, count = int(by_row[-1]), int(np.sum(by_row == by_row[-1]))
         # Counted back from the window's end.
         within = np.arange(len(by_row))[::-1] % count
@@ -103,7 +105,7 @@ class _Elements:
             return None
         length, ends = int(back[0]) + 1, np.cumsum([s.initial.size for s in self.states])
         name = self.states[int(np.searchsorted(ends, numbers.min(), "right"))].name
-        return _History(*found, axis, length, back.tolist(), newest > 0, name)
+        return _History(*found, axis, length, back[::order].tolist(), newest > 0, name)
 
     def _source(self, part: Array, among: set[str] | None) -> tuple[str, Array] | None:
         """The smallest value that has all these elements, and where it has them."""
@@ -209,7 +211,7 @@ class _Regrouping:
                 self._late.append((old, history))
             self._windows[key] = old if history.is_past else self._carry(old, history)
         result, rows = self._windows[key], [length - 1 - back for back in history.rows]
-        if len(rows) < length:
+        if rows != list(range(length)):
             result = self._add("gather", result, axis=history.axis, indices=rows)
         self._renamed[value] = self._reshaped(result, self._builder.shape(value))
 

@@ -28,6 +28,7 @@ _RULES = (
     windows.mean_of_one,
     windows.fold_zero_pad,
     transposes.fold_into_dense,
+    transposes.fold_reversal,
     joins.slice_of_join,
     joins.slice_of_slice,
     joins.join_of_joins,

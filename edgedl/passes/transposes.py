@@ -1,4 +1,4 @@
-"""Rules for the transposes that sinking leaves."""
+"""Rules for the transposes that sinking leaves, and for reversals."""
 
 import math
 
@@ -52,4 +52,33 @@ def fold_into_dense(editor: Editor, node: Node) -> bool:
     x = editor.reshaped(source.inputs[0], editor.shape(node.inputs[0]))
     params = node.params | {"weights": np.ascontiguousarray(weights)}
     editor.rewrite(node, "dense", [x, *node.inputs[1:]], node.attrs, params)
+    return True
+
+
+def fold_reversal(editor: Editor, node: Node) -> bool:
+    """Weights that span a whole reversed axis are reversed instead."""
+    source = editor.producer(node.inputs[0]) if node.op in ("dense", "conv") else None
+    while source and source.op == "reshape":
+        source = editor.producer(source.inputs[0])
+    if not source or source.op != "gather":
+        return False
+    shape, axis = editor.shape(source.inputs[0]), source.attrs["axis"]
+    if list(source.attrs["indices"]) != list(reversed(range(shape[axis]))):
+        return False
+    weights, taken = node.params["weights"], editor.shape(node.inputs[0])
+    if node.op == "dense":
+        inner = math.prod(shape[axis + 1 :])
+        if weights.shape[1] % (shape[axis] * inner):
+            return False
+        flipped = weights.reshape(-1, shape[axis], inner)[:, ::-1].reshape(weights.shape)
+    else:
+        place = math.prod(shape[:axis]), shape[axis]
+        axis = next((a for a in (1, 2) if (math.prod(taken[:a]), taken[a]) == place), 0)
+        span = (weights.shape[axis] - 1) * node.attrs["dilations"][axis - 1] + 1
+        if not axis or span != taken[axis] or any(node.attrs["pads"][axis - 1 :: 2]):
+            return False
+        flipped = np.flip(weights, axis)
+    params = node.params | {"weights": np.ascontiguousarray(flipped)}
+    inputs = [editor.reshaped(source.inputs[0], taken), *node.inputs[1:]]
+    editor.rewrite(node, node.op, inputs, node.attrs, params)
     return True

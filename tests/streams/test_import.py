@@ -45,7 +45,11 @@ LAYERS = [
 
 
 @pytest.mark.parametrize(("op", "attrs"), LAYERS, ids=str)
-@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    "direction",
+    [pytest.param(way, marks=pytest.mark.slow) for way in ("forward", "reverse")]
+    + ["bidirectional"],
+)
 def test_recurrent_layers(tmp_path, op, attrs, direction):
     ways = 1 + (direction == "bidirectional")
     attrs = {key: v * ways if isinstance(v, list) else v for key, v in attrs.items()}
@@ -116,6 +120,31 @@ def test_h_and_c_become_states_of_their_own(net):
 def test_histories_become_windows(net):
     graph = check_loop(net, *causal_convolutions(net))
     assert kinds(graph) == "slide conv tanh slide conv tanh"
+
+
+@pytest.mark.parametrize("reader", ["dense", "conv", "two steps of conv"])
+def test_a_history_with_its_newest_first_slides_too(net, reader):
+    x, old = net.input(1, 3, 1), net.input(1, 3, 5)
+    new = net.Concat(net.Tanh(x), net.Slice(old, [0], [4], [2]), axis=2)
+    if reader == "dense":
+        y = net.MatMul(net.Flatten(new), net.random(15, 2))
+    else:
+        y = net.Conv(
+            new,
+            net.random(2, 3, 3 if reader == "conv" else 2),
+            dilations=[2 if reader == "conv" else 3],
+        )
+    layers = kinds(check_loop(net, net.save(y, new), {old: new})).split()
+    assert "slide" in layers and ("gather" in layers) == (reader == "two steps of conv")
+
+
+@pytest.mark.parametrize("kept", [0.99, [0.9, 0.99, 0.5, 0.1]])
+@pytest.mark.parametrize("added", [0.01, [0.1, 0.01, 0.5, 0.9], np.ones((4, 4))], ids=np.ndim)
+def test_a_moving_average_is_a_running_sum(net, kept, added):
+    x, old = net.input(1, 4), net.input(1, 4)
+    fresh = (net.MatMul if np.ndim(added) == 2 else net.Mul)(x, np.float32(added))
+    new = net.Add(fresh, net.Mul(old, np.float32(kept)))
+    assert "accumulate" in kinds(check_loop(net, net.save(net.Sub(x, new), new), {old: new}))
 
 
 def test_taps_of_one_delay_line_share_a_window(net):

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 import edgedl
-from benchmarks.streams import float_outputs
+from benchmarks.streams import MODELS, float_outputs
 from edgedl.compiler import compile_graph
 from edgedl.core.numerics import sqnr
 from edgedl.core.targets import chip_named
@@ -181,6 +181,14 @@ def test_a_long_recording_keeps_its_rare_event(tmp_path, monkeypatch):
     assert sqnr(float_outputs(source, x, pairs), model.run(x)) > 35
 
 
+@pytest.mark.parametrize("steps", [1, 17, 83])
+@pytest.mark.filterwarnings("ignore:too few")
+def test_a_short_recording_calibrates(case, steps):
+    model = edgedl.quantize_model(case.source, case.unseen[:steps], state=case.pairs)
+    expected = float_outputs(case.source, case.unseen[:steps], case.pairs)
+    assert sqnr(expected, model.run(case.unseen[:steps])) > 25
+
+
 def test_a_lone_glitch_is_left_out(tmp_path):
     source, pairs = integrator(net := Net(tmp_path))
     x, unseen = net.random(2, 300, 4)
@@ -224,3 +232,11 @@ def test_a_long_run_does_not_drift(case):
     """Sound repeats here, so a model that forgets has to give the same at the end as early on."""
     y = case.model.run(np.tile(case.unseen, (200, *[1] * (case.unseen.ndim - 1))))
     assert sqnr(y[200:400], y[-200:]) > 50
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "target"), [("silero", 26), ("dtln", 23), ("gtcrn", 25)])
+def test_real_models_reach_their_targets_on_unseen_sound(shared, name, target):
+    source = MODELS[name]
+    model, unseen = source.quantize(source.steps("speech")), source.steps("words")
+    assert sqnr(source.float_outputs(unseen), model.run(unseen)) >= target
