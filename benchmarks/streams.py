@@ -124,9 +124,13 @@ def float_stream(
 
 def over_an_hour(source: Streaming, model: edgedl.Model, steps: Array) -> list[float]:
     """The sound repeats. Gives the SQNR of its first round, of the worst, and of the last."""
-    stream, expected, figures = model.stream(), source.float_stream(), []
+    stream, reference, figures = model.stream(), source.float_stream(), []
+    expected, has_settled = np.zeros(()), False
     for _ in range(-(-3600 * RATE // (source.hop * len(steps)))):
-        figures.append(sqnr(expected(steps), stream.run(steps)))
+        if not has_settled:  # once the float model repeats itself, it need not run again
+            expected, before = reference(steps), expected
+            has_settled = sqnr(expected, before) > 100
+        figures.append(sqnr(expected, stream.run(steps)))
     return [figures[0], min(figures), figures[-1]]
 
 

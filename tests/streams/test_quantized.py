@@ -1,6 +1,7 @@
 """Models with state, from their files to the commands and the devices."""
 
 import json
+import shutil
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from edgedl.devices import Device
 from edgedl.model import graph_of
 from edgedl.quantizer import streams
 from tests.deploy.test_export import build
+from tests.docs.test_examples import steps as page_steps
 from tests.importers.onnx_nets import Net
 from tests.streams.streaming import causal_convolutions, packed_gru, packed_lstm
 
@@ -240,3 +242,13 @@ def test_real_models_reach_their_targets_on_unseen_sound(shared, name, target):
     source = MODELS[name]
     model, unseen = source.quantize(source.steps("speech")), source.steps("words")
     assert sqnr(source.float_outputs(unseen), model.run(unseen)) >= target
+
+
+@pytest.mark.slow
+def test_the_manual_s_example(shared, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(MODELS["silero"].path, tmp_path)
+    np.save("steps.npy", MODELS["silero"].steps("speech"))
+    (_, arguments), (_, code) = page_steps("docs/streams.md")
+    assert cli(*arguments).exit_code == 0
+    exec(code, {})
