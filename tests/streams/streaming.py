@@ -48,6 +48,21 @@ def causal_convolutions(net, length=9):
     return net.save(y, new), {cache: new}
 
 
+def shuffled(net):
+    """Its layers and its next state take random elements of the state, the input and a result."""
+    x, old = net.input(1, 4), net.input(1, 8)
+
+    def some_of(count, *values):
+        joined, size = net.Concat(*values, axis=1), 8 + 4 * (len(values) - 1)
+        start = net.ints(0, size - count, 1)[0]
+        picks = net.pick(range(start, start + count), net.ints(0, size - 1, count))
+        return net.Gather(joined, list(picks), axis=1)
+
+    y = net.Tanh(net.MatMul(some_of(6, old, x), net.random(6, 4)))
+    new = some_of(8, old, *net.pick([x], [y], [x, y]))
+    return net.save(net.Add(y, some_of(4, old)), new), {old: new}
+
+
 def run_float(graph, x):
     values = ClosedLoop(graph, exact=False).run(to_chip(graph, x))
     return from_chip(graph.outputs[0], values[graph.outputs[0].value])

@@ -16,6 +16,7 @@ from tests.streams.streaming import (
     packed_lstm,
     recurrent,
     run_float,
+    shuffled,
 )
 
 
@@ -155,20 +156,10 @@ def test_taps_of_one_delay_line_share_a_window(net):
     assert [state.initial.size for state in graph.states] == [18]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_shuffle_of_state_keeps_its_meaning(tmp_path, seed):
     net = Net(tmp_path, seed=seed)
-    x, old = net.input(1, 4), net.input(1, 8)
-
-    def some_of(count, *values):
-        joined, size = net.Concat(*values, axis=1), 8 + 4 * (len(values) - 1)
-        start = net.ints(0, size - count, 1)[0]
-        picks = net.pick(range(start, start + count), net.ints(0, size - 1, count))
-        return net.Gather(joined, list(picks), axis=1)
-
-    y = net.Tanh(net.MatMul(some_of(6, old, x), net.random(6, 4)))
-    new = some_of(8, old, *net.pick([x], [y], [x, y]))
-    check_loop(net, net.save(net.Add(y, some_of(4, old)), new), {old: new})
+    check_loop(net, *shuffled(net))
 
 
 def test_likely_pairs_are_proposed(net):

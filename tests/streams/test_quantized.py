@@ -13,6 +13,7 @@ import pytest
 import edgedl
 from benchmarks.streams import MODELS, float_outputs
 from edgedl.compiler import compile_graph
+from edgedl.core.batches import from_chip, to_chip
 from edgedl.core.numerics import sqnr
 from edgedl.core.targets import chip_named
 from edgedl.devices import Device
@@ -21,7 +22,13 @@ from edgedl.quantizer import streams
 from tests.deploy.test_export import build
 from tests.docs.test_examples import steps as page_steps
 from tests.importers.onnx_nets import Net
-from tests.streams.streaming import causal_convolutions, packed_gru, packed_lstm
+from tests.streams.streaming import (
+    causal_convolutions,
+    packed_gru,
+    packed_lstm,
+    recurrent,
+    shuffled,
+)
 
 
 @dataclass
@@ -153,9 +160,12 @@ def test_an_export_keeps_state_until_it_is_reset(cli, case, tmp_path):
     case.model.save(tmp_path / "gate.edl")
     assert cli("export", tmp_path / "gate.edl", "-o", tmp_path / "gate").exit_code == 0
     program, x = build(tmp_path, TWO_STREAMS, tmp_path / "gate"), case.unseen
-    done = subprocess.run(program, input=x.tobytes(), capture_output=True, check=True)
+    graph = graph_of(case.model)
+    (given,), (port,) = to_chip(graph, x).values(), graph.outputs
+    done = subprocess.run(program, input=given.tobytes(), capture_output=True, check=True)
+    actual = np.frombuffer(done.stdout, np.float32).reshape(-1, *graph.types[port.value].shape)
     expected = np.concatenate([case.model.run(x[:150]), case.model.run(x[150:])])
-    np.testing.assert_array_equal(np.frombuffer(done.stdout, np.float32), expected.ravel())
+    np.testing.assert_array_equal(from_chip(port, actual), expected)
 
 
 def integrator(net, leak=0.98):
@@ -189,6 +199,35 @@ def test_a_short_recording_calibrates(case, steps):
     model = edgedl.quantize_model(case.source, case.unseen[:steps], state=case.pairs)
     expected = float_outputs(case.source, case.unseen[:steps], case.pairs)
     assert sqnr(expected, model.run(case.unseen[:steps])) > 25
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 24))]
+)
+def test_any_shuffle_of_state_is_quantized_and_runs_exactly(tmp_path, seed):
+    source, pairs = shuffled(net := Net(tmp_path, seed=seed))
+    options = [{}, {"bits": 16}, {"io_bits": 8}, {"rounding": "half_even"}][seed % 4]
+    x, unseen = net.random(2, 160, 4)
+    model = edgedl.quantize_model(source, x, state=pairs, **options)
+    assert sqnr(float_outputs(source, unseen, pairs), model.run(unseen)) > 22
+    with edgedl.connect("native") as device:
+        assert edgedl.verify(device, model).passed
+
+
+@pytest.mark.parametrize("kind", ["window", "gru"])
+def test_sensors_in_unlike_units(tmp_path, kind):
+    net = Net(tmp_path)
+    mean, std = np.float32([[101_000, 0.002, 20], [300, 0.0005, 4]])
+    x, old = net.input(1, 1, 3), net.input(*((1, 4, 3) if kind == "window" else (1, 1, 6)))
+    if kind == "window":  # of raw readings
+        new = net.Concat(net.Slice(old, [1], [4], [1]), x, axis=1)
+        y = net.MatMul(net.Flatten(net.Div(net.Sub(new, mean), std)), net.random(12, 2))
+    else:
+        _, new = recurrent(net, "GRU", net.Div(net.Sub(x, mean), std), 3, 6, [old])
+        y = net.MatMul(new, net.random(6, 2))
+    source, (seen, unseen) = net.save(y, new), net.random(2, 300, 1, 3) * std + mean
+    model = edgedl.quantize_model(source, seen, state={old: new})
+    assert sqnr(float_outputs(source, unseen, {old: new})[4:], model.run(unseen)[4:]) > 25
 
 
 def test_a_lone_glitch_is_left_out(tmp_path):
