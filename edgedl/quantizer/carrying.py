@@ -16,6 +16,7 @@ from edgedl.ops import operator_of
 from edgedl.ops.arithmetic import Div, Mul, Sum
 from edgedl.ops.conversion import Concat
 from edgedl.ops.log_sum import LogSum
+from edgedl.ops.slide import Slide
 from edgedl.ops.table import Table, with_units
 from edgedl.passes.builder import Builder, unused_name
 from edgedl.passes.editor import Editor, apply_rules, drop_unused
@@ -35,7 +36,8 @@ def change_units(
 ) -> dict[str, Units]:
     """Takes the inputs in these units, and brings the `uneven` values within 1 or so.
 
-    Those need `extremes`, and so do their operands. It returns the units of the outputs among them.
+    Those need `extremes`, and so do their operands. It returns the units of the outputs among them,
+    and of the states that have taken new ones.
     """
     for index, port in enumerate(graph.outputs):
         if port.value in inputs:
@@ -50,8 +52,9 @@ def change_units(
     carrier = _Carrier(graph, dict(inputs), uneven, extremes or {})
     apply_rules(graph, [carrier.rewrite])
     outputs = carrier.finish_outputs()
-    _rename(graph, carrier.units.keys() - inputs.keys() - outputs.keys())
-    return outputs
+    states = {s.input: carrier.units[s.input] for s in graph.states if s.input in carrier.units}
+    _rename(graph, carrier.units.keys() - {*graph.sources, *outputs})
+    return outputs | states
 
 
 def _rename(graph: Graph, values: set[str]) -> None:
@@ -63,6 +66,7 @@ def _rename(graph: Graph, values: set[str]) -> None:
     for node in graph.nodes:
         node.inputs = [names.get(value, value) for value in node.inputs]
         node.outputs = [names.get(value, value) for value in node.outputs]
+    graph.states = [replace(s, output=names.get(s.output, s.output)) for s in graph.states]
     drop_unused(graph)
 
 
@@ -91,6 +95,8 @@ class _Carrier:
             units = self._through_weights(node)
         elif isinstance(operator_of(node), Table):
             units = self._through_table(node)
+        elif isinstance(operator_of(node), Slide):
+            units = self._through_window(node)
         elif (is_open or output in self._uneven) and not bounds_of(node):
             units = self._through_arithmetic(node)
         if units is None:
@@ -187,6 +193,19 @@ class _Carrier:
         steps = [*first, *node.attrs["steps"], *last * (not after.are_plain)]
         self._editor.rewrite(node, node.op, [x], {"steps": steps})
         return after
+
+    def _through_window(self, node: Node) -> Units | None:
+        """A history that nothing else touches takes the units of what slides into it."""
+        graph, (window, fresh), (output,) = self._graph, node.inputs, node.outputs
+        units = self._units_of(fresh)
+        own = [i for i, s in enumerate(graph.states) if (s.input, s.output) == (window, output)]
+        uses = len(graph.consumers(window)) + sum(v in (window, output) for v in graph.results)
+        if not own or uses > 2 or node.attrs["axis"] in units.axes:
+            return None
+        state = graph.states[own[0]]
+        graph.states[own[0]] = replace(state, initial=units.taken_off(state.initial))
+        self.units[window] = units
+        return units
 
     def _through_arithmetic(self, node: Node) -> Units | None:
         operator, is_uneven = operator_of(node), node.outputs[0] in self._uneven

@@ -72,7 +72,10 @@ def even_out(
             kind = result.types[port.value]
             axis = units.axes[0] if units.axes else int(np.argmin(kind.shape))
             result.outputs[index] = _scaled(port, kind, axis, units)
-    return result, replace(split, batches=in_model_units(result, split.batches))
+    batches = in_model_units(result, split.batches)
+    for name in changed.keys() & {state.input for state in result.states}:
+        batches[name] = changed[name].taken_off(batches[name])
+    return result, replace(split, batches=batches)
 
 
 def rounded(units: Units, steps: int, batch: Array) -> Array:

@@ -27,6 +27,8 @@ class Recording:
     inputs: Batches  # in real units
     steps: Array  # for each sample, its place in `inputs`
     numbers: Array  # for each sample, its number in the user's data
+    # For each sample, whether the histories have filled. Until then, results may be anything.
+    is_settled: Array
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,17 @@ class Split:
     def of_runs(cls, batches: Batches, recording: Recording) -> Split:
         """Neighbouring steps are alike, so whole runs are held out."""
         order = np.random.default_rng(0).permutation(count(batches))
-        runs = _in_order_of_appearance(order // RUN)
-        held_out = np.isin(
-            order // RUN, runs[::-1][: min(len(runs) // _HELD_OUT_EVERY, _MOST_HELD_OUT)]
-        )
+        runs = _in_order_of_appearance(order[recording.is_settled[order]] // RUN)
+        fitted = len(runs) - min(len(runs) // _HELD_OUT_EVERY, _MOST_HELD_OUT)
+        held_out = np.isin(order // RUN, runs[fitted:])
         return cls(batches, order[~held_out], order[held_out], recording)
+
+    @property
+    def settled(self) -> Array:
+        """Of the fitted samples. The others only count for ranges."""
+        return (
+            self.fitted[self.recording.is_settled[self.fitted]] if self.recording else self.fitted
+        )
 
     def numbers(self, samples: Array) -> Array:
         """In the user's data."""
@@ -102,7 +110,7 @@ class Split:
         """With state they are whole runs, in order, and more of them since they are alike."""
         which = self.fitted[:most]
         if self.recording:
-            runs = _in_order_of_appearance(self.fitted // RUN)[: most // 4 + 1]
+            runs = _in_order_of_appearance(self.settled // RUN)[: most // 4 + 1]
             which = np.flatnonzero(np.isin(np.arange(count(self.batches)) // RUN, runs))
         return select(graph, self.batches, which)
 
@@ -110,7 +118,7 @@ class Split:
         """The numbers of the samples that weights are fitted to, and of those that ride along."""
         size = largest_size(graph)
         most = int(np.clip(2**22 // size, np.clip(2**26 // size, 8, 64), 512))
-        return self.fitted[:most], self.held_out[: most // 2]
+        return self.settled[:most], self.held_out[: most // 2]
 
 
 def count(batches: Batches) -> int:

@@ -47,7 +47,15 @@ def split_steps(
             records = np.fmax(records, peaks)
     samples = {name: np.concatenate([run.pop(name) for run in kept]) for name in graph.sources}
     chosen = np.concatenate(steps)
-    return Split.of_runs(samples, Recording(inputs, chosen, numbers[chosen]))
+    first_run = min(-(-_steps_to_fill(graph) // RUN), len(numbers) // RUN // 4)
+    recording = Recording(inputs, chosen, numbers[chosen], chosen // RUN >= first_run)
+    return Split.of_runs(samples, recording)
+
+
+def _steps_to_fill(graph: Graph) -> int:
+    """If each history has to wait for the one before it."""
+    sizes = [(state.initial.size, graph.types[filler(graph, state)].size) for state in graph.states]
+    return sum(whole // fresh - 1 for whole, fresh in sizes)
 
 
 def in_closed_loop(

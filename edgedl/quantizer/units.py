@@ -39,6 +39,9 @@ class Units:
     def are_plain(self) -> bool:
         return bool(np.all(self.scale == 1) and not self.offset.any())
 
+    def taken_off(self, real: Array) -> Array:
+        return ((real - self.offset) / self.scale).astype(np.float32)
+
     def along(self, axis: int, shape: Shape) -> Array | None:
         """The scale and the offset for each index of an axis, if they vary along no other."""
         if self.axes not in ([], [axis % len(shape)]):

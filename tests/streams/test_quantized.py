@@ -230,6 +230,14 @@ def test_sensors_in_unlike_units(tmp_path, kind):
     assert sqnr(float_outputs(source, unseen, {old: new})[4:], model.run(unseen)[4:]) > 25
 
 
+def test_a_history_of_normalised_data_takes_it_raw(tmp_path):
+    source, pairs = causal_convolutions(net := Net(tmp_path))
+    normal, (mean, std) = net.random(200, 4, 2), np.float32([[5, 9, 0, -3], [1, 2, 3, 4]])
+    raw = normal * std[:, None] + mean[:, None]
+    model = edgedl.quantize_model(source, raw, state=pairs, mean=mean, std=std)
+    assert sqnr(float_outputs(source, normal, pairs), model.run(raw)) > 30
+
+
 def test_a_lone_glitch_is_left_out(tmp_path):
     source, pairs = integrator(net := Net(tmp_path))
     x, unseen = net.random(2, 300, 4)
