@@ -79,6 +79,34 @@ def read_as_floats(graph: Graph, readings: Container[tuple[str, str]]) -> None:
     drop_unused(graph)
 
 
+def spell_out_layer_norms(graph: Graph, names: Container[str]) -> None:
+    """Turns those with these names into arithmetic, in which each row may have its own units."""
+
+    def rule(editor: Editor, node: Node) -> bool:
+        if node.op != "layer_norm" or node.name not in names:
+            return False
+        (x,), (name,), rank = node.inputs, node.outputs, len(editor.shape(node.inputs[0]))
+        axes = {"axes": list(range(node.attrs["axis"], rank))}
+        mean = editor.insert("reduce_mean", f"{name}/mean", [x], axes)
+        centred = editor.insert("sub", f"{name}/centred", [x, mean], {})
+        squares = editor.insert("table", f"{name}/squares", [centred], {"steps": _SQUARES[:1]})
+        variance = editor.insert("reduce_mean", f"{name}/variance", [squares], axes)
+        root = {"steps": [["affine", 1.0, node.attrs["epsilon"]], ["sqrt"]]}
+        deviation = editor.insert("table", f"{name}/deviation", [variance], root)
+        op, operands = "div", [centred, deviation]
+        for key, next_op, neutral in (("scale", "mul", 1), ("bias", "add", 0)):
+            array = np.expand_dims(node.params[key], tuple(range(node.attrs["axis"])))
+            if uniform(array) != neutral:
+                value = editor.insert(op, f"{name}/{op}", operands, {})
+                op, operands = next_op, [value, editor.constant(f"{name}/{key}", array)]
+        editor.rewrite(node, op, operands, {})
+        return False
+
+    apply_rules(graph, [rule])
+    keep_powers_exact(graph)
+    drop_unused(graph)
+
+
 def compresses(node: Node) -> bool:
     """Whether it is a table that starts with a root or a logarithm."""
     bends = curves(node.attrs["steps"]) if node.op == "table" else []
@@ -150,13 +178,17 @@ def _pooling(node: Node, shape: tuple[int, ...]) -> Iterator[Sums]:
         yield Sums(axis, starts.tolist(), is_read / counts[:, None])
 
 
-def _power(editor: Editor, value: str) -> tuple[str, Steps] | None:
-    """What the value is a function of, and that function, if it is a power."""
+def _unsigned(editor: Editor, value: str) -> tuple[str, Steps] | None:
+    """What the value is a function of, and that function, if it cannot be negative."""
     node = editor.producer(value)
     found = steps_of(editor, node) if node else None
-    if not found or not stays_non_negative(found[1], False):
-        return None
-    bends = curves(found[1])
+    return found if found and stays_non_negative(found[1], False) else None
+
+
+def _power(editor: Editor, value: str) -> tuple[str, Steps] | None:
+    """The same, if the value is a power."""
+    found = _unsigned(editor, value)
+    bends = curves(found[1]) if found else []
     return found if bends and bends[-1] in _SQUARES + _EXP2 else None
 
 
@@ -214,7 +246,9 @@ def _add(editor: Editor, node: Node) -> bool:
 
 
 def _divide(editor: Editor, node: Node) -> bool:
-    if node.op != "div" or not all(_power(editor, value) for value in node.inputs):
+    if node.op != "div" or not (
+        _power(editor, node.inputs[0]) and _unsigned(editor, node.inputs[1])
+    ):
         return False
     operands = [_logarithm(editor, value) for value in node.inputs]
     _rewrite_as_power(editor, node, editor.insert("sub", f"{node.outputs[0]}/log", operands, {}))
@@ -255,7 +289,7 @@ def _only_adds(editor: Editor, node: Node) -> bool:
 
 
 def _logarithm(editor: Editor, value: str) -> str:
-    source, steps = _power(editor, value) or (value, [])
+    source, steps = _unsigned(editor, value) or (value, [])
     if steps == _EXP2:
         return source
     return editor.insert("table", f"{value}/log", [source], {"steps": [*steps, ["log2"]]})

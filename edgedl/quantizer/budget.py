@@ -35,8 +35,8 @@ class Allowance:
 
 
 CHEAP = Allowance((0.05, 0.05), (20_000, 100_000), 1 / 16, 2048, 0, amount_share=0.2)
-MODERATE = Allowance((0.4, 0.42), (500_000, 500_000), 1 / 16, 64 * 1024, 512 * 1024)
-GENEROUS = Allowance((0.4, 0.42), (500_000, 500_000), 1, 64 * 1024, 512 * 1024)
+MODERATE = Allowance((0.4, 0.4), (500_000, 500_000), 1 / 16, 64 * 1024, 512 * 1024)
+GENEROUS = Allowance((0.4, 0.4), (500_000, 500_000), 1, 64 * 1024, 512 * 1024)
 UNLIMITED = Allowance((math.inf,) * 2, (math.inf,) * 2, math.inf, math.inf, math.inf)
 
 

@@ -92,7 +92,8 @@ class _Carrier:
         is_open = len(node.outputs) == 1 and not self._graph.is_output(output)
         units: Units | None = None
         if has_weights(node):
-            units = self._through_weights(node)
+            is_free = is_open or output in self._uneven
+            units = (self._past_weights(node) if is_free else None) or self._through_weights(node)
         elif isinstance(operator_of(node), Table):
             units = self._through_table(node)
         elif isinstance(operator_of(node), Slide):
@@ -150,13 +151,23 @@ class _Carrier:
     def _read(self, node: Node, operands: list[str]) -> None:
         self._editor.rewrite(node, node.op, operands, node.attrs, node.params)
 
+    def _past_weights(self, node: Node) -> Units | None:
+        """A dense layer treats all rows alike, so those keep their units."""
+        units, weights = self._units_of(node.inputs[0]), node.params["weights"]
+        is_linear = weights.ndim == 2 and len(node.inputs) == 1 and not bounds_of(node)
+        if not is_linear or not units.axes or units.scale.shape[-1] > 1:
+            return None
+        offset = units.offset * weights.sum(1, dtype=np.float64) + node.params["bias"]
+        node.params = node.params | {"bias": np.zeros(len(weights), np.float32)}
+        return Units.of(units.scale, offset, self._editor.shape(node.outputs[0]))
+
     def _through_weights(self, node: Node) -> Units:
         (x, *residuals), (output,) = node.inputs, node.outputs
         if x in self.units and not _absorb(node, self.units[x].along(-1, self._editor.shape(x))):
             x = self._restore(x)
         units, shape = self._plain(output), self._editor.shape(output)
         if output in self._uneven and bounds_of(node) in ({}, {"min": 0}):
-            extremes = self._extremes[output].along(-1)
+            extremes = self._extremes[output].by_channel()
             units = _above_zero(extremes) if bounds_of(node) else extremes.fitted()
         bias = node.params["bias"] - units.offset.ravel()
         for index, residual in enumerate(residuals):
@@ -176,17 +187,25 @@ class _Carrier:
     def _through_table(self, node: Node) -> Units | None:
         (x,), (output,) = node.inputs, node.outputs
         shape, before, after = self._editor.shape(x), self._units_of(x), self._plain(output)
-        has_few_channels = shape[-1] <= _MOST_ROWS
         if "rows" in node.params:
             return None
-        if before.axes and (before.along(-1, shape) is None or not has_few_channels):
+        # Rows go by the last axis, which any axis is once those of size 1 after it are dropped.
+        axis = max((axis for axis, size in enumerate(shape) if size > 1), default=0)
+        has_few_channels = shape[axis] <= _MOST_ROWS
+        if before.axes and (before.axes != [axis] or not has_few_channels):
             x, before = self._restore(x), self._plain(x)
         if output in self._uneven:
-            after = self._extremes[output].along(-1 if has_few_channels else None).fitted()
+            after = self._extremes[output].along(axis if has_few_channels else None).fitted()
         if before.axes or after.axes:
-            sides = [np.resize(a, shape[-1]) for u in (before, after) for a in (u.scale, u.offset)]
-            rows = with_units(node, *sides)
-            self._editor.rewrite(node, node.op, [x], rows.attrs, rows.params)
+            sides = [
+                np.resize(a, shape[axis]) for u in (before, after) for a in (u.scale, u.offset)
+            ]
+            rows, x = with_units(node, *sides), self._editor.reshaped(x, shape[: axis + 1])
+            if axis + 1 == len(shape):
+                self._editor.rewrite(node, node.op, [x], rows.attrs, rows.params)
+            else:
+                x = self._editor.insert(node.op, f"{output}/rows", [x], rows.attrs, rows.params)
+                self._editor.rewrite(node, "reshape", [x], {"shape": list(shape)})
             return after
         first = [["affine", before.scale.item(), before.offset.item()]] * (not before.are_plain)
         last = [["affine", 1 / after.scale.item(), -(after.offset / after.scale).item()]]
@@ -216,8 +235,6 @@ class _Carrier:
         if is_uneven and isinstance(operator, Concat):
             return self._through_join(node)
         if isinstance(operator, Mul | Div):
-            if not is_uneven and any(self._units_of(x).offset.any() for x in node.inputs):
-                return None
             (a, of_a), (b, of_b) = map(self._without_offset, node.inputs)
             self._read(node, [a, b])
             return Units.of(operator.function(of_a, of_b), 0, self._editor.shape(node.outputs[0]))
@@ -258,8 +275,9 @@ class _Carrier:
             for value in node.inputs
         )
         scale = Units.of(np.maximum(np.abs(a.scale), np.abs(b.scale)), 0, shape).scale
-        if not all(_stretches(scale, self._editor.shape(value)) for value in node.inputs):
-            return None
+        for value in node.inputs:
+            stretched = np.flatnonzero(np.equal(self._editor.shape(value), 1))
+            scale = scale.max(tuple(stretched.tolist()), keepdims=True)
         pairs = zip(node.inputs, (a, b), strict=True)
         self._read(node, [self._in_units(value, Units(scale, u.offset)) for value, u in pairs])
         assert isinstance(operator, Sum)

@@ -17,7 +17,7 @@ from edgedl.ops import operator_of
 from edgedl.ops.arithmetic import Div, Mul, Sum
 from edgedl.ops.conversion import Concat
 from edgedl.passes.editor import editable_copy
-from edgedl.passes.powers import logarithms
+from edgedl.passes.powers import logarithms, spell_out_layer_norms
 from edgedl.quantizer.activations import makes_feature_map
 from edgedl.quantizer.carrying import change_units
 from edgedl.quantizer.columns import Columns, probabilities
@@ -53,6 +53,9 @@ def even_out(
             continue
         if found := _input_features(value, Extremes(*split.extremes(value)), trials, steps):
             inputs[value] = found
+    if norms := _layer_norms_after(graph, inputs):
+        spell_out_layer_norms(graph := editable_copy(graph), norms)
+        return even_out(graph, split, options, fixed, pictures)
     barred = {*graph.sources, *graph.constants, *graph.results, *logarithms(graph)}
     barred.update(name for name in graph.types if name in fixed)
     outputs = [] if options.plain_io else _uneven_outputs(graph, trials, fixed, options.io_bits)
@@ -104,6 +107,15 @@ def _input_features(
     noises = {axis: noise(units) for axis, units in candidates.items()}
     axis = next(axis for axis in noises if noises[axis] <= 2 * min(noises.values()))
     return (axis, candidates[axis]) if noises[axis] * _INPUT_GAIN < min(plain, 1) else None
+
+
+def _layer_norms_after(graph: Graph, inputs: Collection[str]) -> set[str]:
+    """Those that the inputs' units reach. Their one epsilon would not suit every row."""
+    reached = set(inputs)
+    for node in graph.nodes:
+        if operator_of(node).homogeneous and not reached.isdisjoint(node.inputs):
+            reached.update(node.outputs)
+    return {n.name for n in graph.nodes if n.op == "layer_norm" and n.inputs[0] in reached}
 
 
 def _seen_by(trials: Sensitivity, value: str) -> Extremes:

@@ -66,6 +66,11 @@ class Extremes:
         others = tuple(other for other in range(self.low.ndim) if other not in kept)
         return Extremes(self.low.min(others, keepdims=True), self.high.max(others, keepdims=True))
 
+    def by_channel(self) -> Extremes:
+        """Along the last axis, unless the channels are much alike."""
+        each, whole = self.along(-1), self.along(None)
+        return each if each.fitted().scale.min() * 4 < whole.fitted().scale.min() else whole
+
     def centred(self) -> Units:
         """The units that bring each range to -1..1. A constant gets the least scale."""
         return _units((self.high - self.low) / 2, (self.low + self.high) / 2)

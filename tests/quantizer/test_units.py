@@ -59,6 +59,21 @@ def standardised_window(net):
     return net.head(net.add("div", "scores", [net.add("sub", "less", [net.x, mean]), deviation]))
 
 
+def forecast_of_each_channel(net):
+    """Time runs along the last axis, and the window is normalised by itself."""
+    x = net.add("transpose", "by_channel", [net.x], perm=[0, 2, 1])
+    params = {"scale": np.ones(24, "f4"), "bias": np.zeros(24, "f4")}
+    shape = net.dense(net.add("layer_norm", "norm", [x], params, axis=2, epsilon=1e-5), 2)
+    mean, deviation = (
+        net.add("transpose", "by_channel", [value], perm=[0, 2, 1]) for value in net.moments(net.x)
+    )
+    return net.add("add", "next", [net.add("mul", "swing", [shape, deviation]), mean])
+
+
+def linear_forecast(net):
+    return net.dense(net.add("transpose", "by_channel", [net.x], perm=[0, 2, 1]), 2)
+
+
 def targets(net):
     return net.affine(net.head(net.x, 6), DEVIATION, MEAN)
 
@@ -89,6 +104,7 @@ def inner_join(net):
         *((b, readings, (6,)) for b in (classifier, autoencoder, forecast, anomaly_score)),
         (logarithms, readings, (6,)),
         *((body, readings, (24, 6)) for body in (statistics, standardised_window)),
+        *((body, readings, (24, 6)) for body in (forecast_of_each_channel, linear_forecast)),
         *((body, noise, (6,)) for body in (targets, targets_after_relu, targets_after_exp)),
         *((body, noise, (6,)) for body in (scores_beside_sizes, inner_join)),
     ],
