@@ -70,7 +70,7 @@ class Trial:
         settled = {self.layer.node.name: call} if call else None
         image, inputs = compile_graph(self.graph(), device.greeting.target, settled), self.inputs()
         device.load(image)
-        cost = device.infer(inputs).cost
+        cost = sum(device.infer(inputs, digests=True).layer_costs)
         expected = operator_of(self.layer.node).exact(self.layer, [x[None] for x in inputs])
         for output, wanted in zip(device.outputs(), expected, strict=True):
             np.testing.assert_array_equal(output, wanted[0], err_msg=self.name)

@@ -21,7 +21,7 @@ _VERSION = 1
 _PREFIX = struct.Struct("<4sI")  # magic, and the CRC of all that follows
 _HEADER = struct.Struct("<17I")
 _TENSOR = struct.Struct(f"<IiBBBbHBB{MAX_RANK}i")
-_LAYER = struct.Struct("<24s2I2HI4I")
+_LAYER = struct.Struct("<3I2HI4I")
 _IN_ARENA, _IN_PSRAM, _IN_IMAGE, _IN_FRAME = range(4)
 
 Span = tuple[int, int]  # offset and count
@@ -29,6 +29,14 @@ Span = tuple[int, int]  # offset and count
 
 def crc_of(image: bytes) -> int:
     return int(_PREFIX.unpack_from(image)[1])
+
+
+def _key_of(kernel: str) -> int:
+    """FNV-1a, as in image.hpp."""
+    key = 2166136261
+    for letter in kernel.encode():
+        key = (key ^ letter) * 16777619 % 2**32
+    return key
 
 
 class ImageWriter:
@@ -59,7 +67,7 @@ class ImageWriter:
         for array in map(np.atleast_1d, call.constants):
             operands.append(self._constant(TensorType(array.shape, array.dtype.name), array))
         return _LAYER.pack(
-            call.kernel.encode(),
+            _key_of(call.kernel),
             *self._words(operands),
             len(node.inputs),
             len(node.outputs),

@@ -146,17 +146,30 @@ class Aligned(Binary):
         gap = coarse - fine
         return (gap, 0, -fine) if a > b else (0, gap, -fine)
 
-
-class Sum(Aligned):
-    sign_of_b: ClassVar[int]
-
-    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+    def narrow_factors(self, layer: Layer) -> tuple[int, int, int] | None:
+        """What lifts each input, and the shift after that, if even a sum fits 32 bits."""
         *lifts, shift = self.wide_params(layer)
         factor_a, factor_b = (1 << (lift + max(-shift, 0)) for lift in lifts)
         largest = factor_a * magnitude(layer.inputs[0]) + factor_b * magnitude(layer.inputs[1])
         if largest > 1 << _NARROW_BITS or shift > _NARROW_BITS:
             return None
-        return "add", factor_a, self.sign_of_b * factor_b, max(shift, 0)
+        return factor_a, factor_b, max(shift, 0)
+
+
+class Sum(Aligned):
+    sign_of_b: ClassVar[int]
+
+    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+        found = self.narrow_factors(layer)
+        return found and ("add", found[0], self.sign_of_b * found[1], found[2])
+
+
+class Extreme(Aligned):
+    sign: ClassVar[int]
+
+    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+        found = self.narrow_factors(layer)
+        return found and ("extreme", self.sign * found[0], self.sign * found[1], found[2])
 
 
 class Add(Sum):
@@ -175,19 +188,20 @@ class Sub(Sum):
     name, ufunc, sign_of_b = "sub", np.subtract, -1
 
 
-class Min(Aligned):
+class Min(Extreme):
     """The lower of a and b, with broadcasting."""
 
-    name, ufunc = "min", np.minimum
+    name, ufunc, sign = "min", np.minimum, -1
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return clamps_keep_sign(node, all(inputs))
 
 
-class Max(Aligned):
+class Max(Extreme):
     """The higher of a and b, with broadcasting."""
 
-    name, ufunc = "max", np.maximum
+    name, ufunc, sign = "max", np.maximum, 1
+    has_own_kernel = True
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return clamps_keep_sign(node, any(inputs))
@@ -248,6 +262,12 @@ class Div(Binary):
 
     def wide_params(self, layer: Layer) -> tuple[int, int, int]:
         return 0, 0, output_shift(layer) + layer.inputs[1].exponent
+
+    def narrow_params(self, layer: Layer) -> tuple[str, int, int, int] | None:
+        *_, shift = self.wide_params(layer)
+        factors = 1 << max(-shift, 0), 1 << max(shift, 0)
+        largest = max(f * magnitude(x) for f, x in zip(factors, layer.inputs, strict=True))
+        return ("divide", *factors, 0) if largest <= 1 << _NARROW_BITS else None
 
     def result_reach(self, a: int, b: int) -> int:
         return a - b + 3

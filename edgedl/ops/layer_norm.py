@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect, number, parameter
 from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import in_place
-from edgedl.ops.sampling import between, pick, random_output, random_shape, random_type
+from edgedl.ops.sampling import between, covering, pick, random_output, random_shape, random_type
 from edgedl.ops.scaling import magnitude, require_quantized
 
 _MAX_LENGTH = 1 << 16  # so that length^2 * variance stays within int64
@@ -135,6 +136,12 @@ class LayerNorm(Operator):
             scale, bias = rng.standard_normal((2, *x.shape[axis:]), np.float32)
             params, epsilon = {"scale": scale, "bias": bias}, pick(rng, [0.0, 1e-12, 1e-5, 0.1])
             yield self.case(rng, [x], *random_output(rng, 3), params, axis=axis, epsilon=epsilon)
+        for dtypes in product(QUANTIZED_DTYPES, QUANTIZED_DTYPES[1:]):  # the kernel's quick loops
+            x, (scale, bias) = random_type(rng, (2, 7), dtypes[0]), rng.normal(size=(2, 7))
+            params = {"scale": scale.astype(np.float32), "bias": bias.astype(np.float32)}
+            exponent = covering(2, dtypes[1])
+            layer = self.case(rng, [x], dtypes[1], exponent, params, axis=1, epsilon=1e-5)
+            yield replace(layer, rounding="half_up")
         params = {"scale": np.ones(1, np.float32), "bias": np.ones(1, np.float32)}  # no variance
         yield self.case(rng, [random_type(rng, (3, 1))], "int8", -4, params, axis=1, epsilon=0.0)
 

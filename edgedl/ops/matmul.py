@@ -1,6 +1,7 @@
 """The product of two computed matrices. `dense` serves where one is a layer's weights."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,8 +12,21 @@ from edgedl.errors import require
 from edgedl.ops.attributes import expect
 from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import broadcast, strides_of, walk
-from edgedl.ops.sampling import between, pick, random_output, random_type, reach
-from edgedl.ops.scaling import output_shift, require_quantized
+from edgedl.ops.sampling import between, covering, pick, random_output, random_type, reach
+from edgedl.ops.scaling import magnitude, output_shift, require_quantized
+
+_TILE = 4
+
+
+def _tile_shift(layer: Layer) -> int | None:
+    """None unless the layer passes the check in matmul_tile.cpp."""
+    a, b = layer.inputs
+    depth, shift = a.shape[-1], layer.output.exponent - a.exponent - b.exponent
+    if a.itemsize == b.itemsize == 2:
+        fits = depth <= 1 << 15 and shift <= 45 and layer.rounding == "half_up"
+    else:
+        fits = depth * magnitude(a) * magnitude(b) <= 1 << 30 and shift <= 30
+    return shift if fits and shift >= 0 and min(layer.output.shape[-2:]) >= _TILE else None
 
 
 class MatMul(Operator):
@@ -37,6 +51,9 @@ class MatMul(Operator):
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         a, b = (kind.shape for kind in layer.inputs)
+        if (shift := _tile_shift(layer)) is not None:
+            stack = walk(layer.output.shape[:-2], strides_of(a)[:-2], strides_of(b)[:-2])
+            return Call("matmul_tile", [a[-2], *b[-2:], shift, *stack])
         # One step for each of the output's rows: b stays put while a goes down its own.
         rows = walk(layer.output.shape[:-1], strides_of(a)[:-1], [*strides_of(b)[:-2], 0])
         return Call("matmul", [*b[-2:], *rows])
@@ -54,6 +71,12 @@ class MatMul(Operator):
             depths = {0: [3], 1: [3, 515], 2: [1, 515]}[dtypes.count("int16")]
             for depth in depths:
                 yield self._case(rng, [(2, depth), (depth, 9)], dtypes)
+            a, b = map(
+                random_type, [rng] * 2, [(1, 5, 3), (1 + (dtypes[0] == dtypes[1]), 3, 5)], dtypes
+            )
+            dtype = "int16" if dtypes[0] == "int16" else "int8"
+            tiled = self.case(rng, [a, b], dtype, covering(reach(a) + reach(b), dtype))
+            yield replace(tiled, rounding="half_up")
         yield self._case(rng, [(2, 16411), (16411, 1)], ["uint8", "int16"])  # sums beyond 32 bits
         yield self._case(rng, [(3, 1, 4), (3, 4, 2)], [None, None])
         for rank in (4, 5):

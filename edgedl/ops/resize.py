@@ -83,7 +83,7 @@ class Resize(Operator):
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:
-            shape = (between(rng, 1, 2), between(rng, 1, 3), between(rng, 1, 3), between(rng, 1, 3))
+            shape = (between(rng, 1, 2), between(rng, 1, 3), between(rng, 1, 3), 5)
             x, sizes = random_type(rng, shape, dtype), {n: shape[a] for n, a in _AXES.items()}
             halves = {n: [i / 2 for i in range(2 * size - 1)] for n, size in sizes.items()}
             anywhere = {n: rng.uniform(0, size - 1, 3).tolist() for n, size in sizes.items()}

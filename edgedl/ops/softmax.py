@@ -11,18 +11,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.core.graph import Layer, Node, Shape
+from edgedl.core.graph import Layer, Node, Shape, TensorType
 from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
 from edgedl.errors import require
 from edgedl.ops.attributes import axis_of, expect, parameter
 from edgedl.ops.base import Call, Operator, clamp_stored
 from edgedl.ops.layout import in_place, lines
-from edgedl.ops.sampling import between, random_output, random_shape, random_type
+from edgedl.ops.sampling import between, covering, random_output, random_shape, random_type
 from edgedl.ops.scaling import output_shift, require_quantized
 
 _BITS = 30
 _ONE = 1 << _BITS
 _LN2 = 744261118  # with 30 fraction bits
+_MOST_KEPT = 1024  # weights that softmax keeps: it works out those of a longer line twice
 _GUARD_BITS = 12  # log_softmax adds its two terms this far below the output's last bit
 
 
@@ -53,7 +54,9 @@ class Exponential(Operator):
         outer, length, inner = lines(layer.input.shape, layer.node.attrs["axis"])
         in_order = inner == 1 or layer.input.itemsize == layer.output.itemsize
         overlaps = in_place(layer) if in_order else {}
-        return Call(self.name, [outer, length, inner], [_powers(layer.node)], overlaps=overlaps)
+        scratch_bytes = 4 * min(length, _MOST_KEPT) if self.name == "softmax" else 0
+        doubled = _powers(layer.node) << 1  # which the kernels read unsigned
+        return Call(self.name, [outer, length, inner], [doubled], scratch_bytes, overlaps)
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         power = 0 if self.name == "softmax" else 4
@@ -62,6 +65,10 @@ class Exponential(Operator):
             x = replace(x, exponent=x.exponent + move)
             axis = between(rng, 0, len(x.shape) - 1)
             yield self.case(rng, [x], *random_output(rng, power), axis=axis)
+        for dtype, output, length in [("uint8", "int16", _MOST_KEPT + 5), ("int16", "int8", 9)]:
+            x = TensorType((length, 1), dtype, covering(2, dtype))
+            layer = self.case(rng, [x], output, covering(power, output), axis=0)
+            yield replace(layer, rounding="half_up")
 
 
 def _below_highest(node: Node, x: Array) -> Array:

@@ -105,6 +105,13 @@ def interpolated_table(node: Node) -> tuple[Array, Array]:
     return table, shifts
 
 
+def _segment_words(shifts: Array) -> Array:
+    """For `position_of` in interpolate.cpp, which takes two segments or more."""
+    lifts, firsts = _MAX_SHIFT - shifts, np.arange(0, _INPUTS, _INPUTS // len(shifts)) - 32768
+    words = (segment_starts(shifts)[:-1] << _MAX_SHIFT) - (firsts << lifts) + lifts
+    return np.resize(words, max(len(words), 2)).astype(np.int32)
+
+
 def direct_table(layer: Layer) -> Array:
     return parameter(layer.node, "table", layer.output.dtype, (*_row_count(layer.node), 256))
 
@@ -224,8 +231,8 @@ class Table(Operator):
             kernel, params, constants = "lookup", [], [direct_table(layer)]
         else:
             table, shifts = interpolated_table(layer.node)
-            segments = (segment_starts(shifts)[:-1] << 4 | shifts).astype(np.int32)
-            kernel, params = "interpolate", [17 - len(shifts).bit_length()]
+            segments = _segment_words(shifts)
+            kernel, params = "interpolate", [17 - len(segments).bit_length()]
             constants = [table, segments]
         if (starts := row_starts(layer.node)) is not None:
             constants.append(starts)

@@ -34,11 +34,22 @@ struct TensorRecord {
   uint8_t step_mask;
   uint8_t lag;
   int32_t shape[max_rank];
+
+  View view(const Memory& memory) const {
+    uint8_t* data = memory.places[place] + offset;
+    if (stride) data += ((memory.step - lag) & step_mask) * stride;
+    return {data, type, exponent, rank, shape, static_cast<int>(size)};
+  }
 };
 
+// FNV-1a. Two kernels with one key would not compile.
+constexpr uint32_t key_of(const char* name, uint32_t key = 2166136261) {
+  return *name ? key_of(name + 1, (key ^ static_cast<uint8_t>(*name)) * 16777619u) : key;
+}
+
 struct LayerRecord {
-  char kernel[24];
-  Span operands;  // uint32 tensor numbers: the inputs, the outputs, then the constants
+  uint32_t kernel;  // key_of its name
+  Span operands;    // uint32 tensor numbers: the inputs, the outputs, then the constants
   uint16_t input_count;
   uint16_t output_count;
   uint32_t is_second;  // the second core may run it during the layer before
@@ -73,18 +84,11 @@ struct ImageHeader {
   }
 
   View view(Span numbers, uint32_t index, const Memory& memory) const {
-    const TensorRecord& record = tensor(numbers, index);
-    const uint32_t slid = ((memory.step - record.lag) & record.step_mask) * record.stride;
-    return {memory.places[record.place] + record.offset + slid,
-            record.type,
-            record.exponent,
-            record.rank,
-            record.shape,
-            static_cast<int>(record.size)};
+    return tensor(numbers, index).view(memory);
   }
 };
 
-static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 56 && sizeof(ImageHeader) == 76,
+static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 36 && sizeof(ImageHeader) == 76,
               "image.py writes records of these sizes");
 
 inline bool is_aligned(const void* address) {

@@ -45,10 +45,11 @@ bool lists_tensors(const ImageHeader& image, Span numbers) {
 
 bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
   const uint32_t first_constant = layer.input_count + layer.output_count;
+  constexpr uint32_t frame_kernel = key_of("frame");
   const Span scratch = layer.scratch;
-  if (layer.kernel[sizeof layer.kernel - 1] != 0 || !lists_tensors(image, layer.operands) ||
-      first_constant > layer.operands.count || !holds<int32_t>(image, layer.params) ||
-      scratch.offset % alignment != 0 || !fits(scratch.offset, scratch.count, image.arena_bytes)) {
+  if (!lists_tensors(image, layer.operands) || first_constant > layer.operands.count ||
+      !holds<int32_t>(image, layer.params) || scratch.offset % alignment != 0 ||
+      !fits(scratch.offset, scratch.count, image.arena_bytes)) {
     return false;
   }
   for (uint32_t i = 0; i < layer.operands.count; ++i) {
@@ -57,7 +58,7 @@ bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
         i < first_constant ? is_writable(tensor.place) : tensor.place == in_image;
     if (i >= layer.input_count && !(is_placed && tensor.offset % alignment == 0)) return false;
     // A frame has no alignment, and no data until the caller gives it.
-    if (tensor.place == in_frame && std::strcmp(layer.kernel, "frame") != 0) return false;
+    if (tensor.place == in_frame && layer.kernel != frame_kernel) return false;
     const bool meets_scratch = scratch.count && tensor.offset < scratch.offset + scratch.count &&
                                scratch.offset < tensor.offset + bytes_of(tensor);
     if (tensor.place == in_arena && meets_scratch) return false;

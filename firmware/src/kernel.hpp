@@ -20,6 +20,8 @@ struct Layer {
   Model::Hook hook;
   void* hook_context;
   const edgedl_plugin* const* plugins;
+  const TensorRecord* tensors;  // the image's
+  const uint32_t* numbers;      // of the operands among them
 
   int input_count() const { return record.input_count; }
   int output_count() const { return record.output_count; }
@@ -27,7 +29,7 @@ struct Layer {
   View input(int index = 0) const { return operand(index); }
   View output(int index = 0) const { return operand(input_count() + index); }
   View constant(int index) const { return operand(input_count() + output_count() + index); }
-  View operand(int index) const;
+  View operand(int index) const { return tensors[numbers[index]].view(memory); }
 
   template <typename Params>
   const Params& params() const {
@@ -57,8 +59,8 @@ struct Kernel {
   const char* (*run)(const Layer& layer);
 };
 
-// The kernel of this name in kernels.def, or null.
-const Kernel* find_kernel(const char* name);
+// The kernel in kernels.def whose name has this key, or null.
+const Kernel* find_kernel(uint32_t key);
 
 constexpr bool is_quantized(Type type) { return type <= Type::int16; }
 

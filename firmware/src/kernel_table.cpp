@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "kernel.hpp"
 #include "kernels/esp32/mac16.h"
 #include "kernels/esp32s3/pie.h"
@@ -28,18 +26,15 @@ namespace detail {
 #include "kernels.def"
 #undef EDGEDL_KERNEL
 
-const Kernel* find_kernel(const char* wanted) {
-  static constexpr struct {
-    const char* name;
-    const Kernel* kernel;
-  } rows[] = {
-#define EDGEDL_KERNEL(name, feature, ...) EDGEDL_IF_##feature({#name, &name##_kernel}, )
+const Kernel* find_kernel(uint32_t key) {
+  switch (key) {
+#define EDGEDL_KERNEL(name, feature, ...) \
+  EDGEDL_IF_##feature(case key_of(#name) : return &name##_kernel;)
 #include "kernels.def"
 #undef EDGEDL_KERNEL
-      {nullptr, nullptr}};
-  auto row = rows;
-  while (row->name && (*row->name != *wanted || std::strcmp(row->name, wanted) != 0)) ++row;
-  return row->kernel;
+    default:
+      return nullptr;
+  }
 }
 
 }  // namespace detail

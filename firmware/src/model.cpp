@@ -29,8 +29,6 @@ struct Half {
 
 }  // namespace
 
-View detail::Layer::operand(int index) const { return image.view(record.operands, index, memory); }
-
 size_t Model::arena_bytes(const void* image, size_t image_bytes) {
   return size_in(image, image_bytes, &detail::ImageHeader::arena_bytes);
 }
@@ -89,8 +87,10 @@ Status Model::run() {
 // The hook is not called from the second core, and the step that it sees does not change.
 Status Model::run_with_next(int index) {
   const detail::Memory memory = memory_;
-  Half second = {{*image_, layer_at(index + 1).record, memory, nullptr, nullptr, plugins_},
-                 nullptr};
+  const detail::Layer next = layer_at(index + 1);
+  Half second = {
+      {*image_, next.record, memory, nullptr, nullptr, plugins_, next.tensors, next.numbers},
+      nullptr};
   second_core_->start(Half::run, &second);
   const Status status = run_layer(index);
   second_core_->wait();
@@ -147,7 +147,14 @@ View Model::layer_output(int layer, int index) const {
 
 detail::Layer Model::layer_at(int index) const {
   const auto& record = image_->items<detail::LayerRecord>(image_->layers)[index];
-  return {*image_, record, memory_, hook_, hook_context_, plugins_};
+  return {*image_,
+          record,
+          memory_,
+          hook_,
+          hook_context_,
+          plugins_,
+          image_->items<detail::TensorRecord>(image_->tensors),
+          image_->items<uint32_t>(record.operands)};
 }
 
 }  // namespace edgedl

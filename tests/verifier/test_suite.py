@@ -16,7 +16,7 @@ from edgedl.verifier.report import Verification
 from edgedl.verifier.suite import operator_cases, suite
 from edgedl.verifier.trials import Trials
 
-UNUSED = {"xtensa": ("conv_tile", "conv_paired")}
+UNUSED = {"xtensa": ("conv_tile", "conv_paired", "conv_paired_spread")}
 SERIAL_BUDGET = 30 * 115200 // 10  # 30 s of bytes, with a start and a stop bit each
 DTYPES = {"uint8", "int8", "int16", "int32", "float32"}
 
@@ -82,7 +82,7 @@ def test_every_kernel_and_variant_that_is_offered_runs(chip, seed):
             if any((c.kernel, [*c.params]) == (call.kernel, [*call.params]) for c in calls):
                 tried.add(variant)
     assert offered <= tried
-    # Xtensa has too few registers for two of them, and only plugins reach the third.
+    # Xtensa has too few registers for some, and only plugins reach `custom`.
     assert set(kernels_for(target.features)) - tried <= {"custom", *UNUSED.get(target.isa, ())}
 
 

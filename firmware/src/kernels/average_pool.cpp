@@ -19,30 +19,13 @@ int taps_with_pads(const Slide& slide, int window, int size) {
   return slide.within(window, -slide.before, size + slide.after).count;
 }
 
-// Turns sums into means. Windows such as 2x2 need only a shift for that.
-void divide(int32_t* sums, int count, int taps, int shift, Bounds bounds, Rounding rounding) {
-  int bits = 0;
-  while (1 << bits < taps) ++bits;
-  if (1 << bits == taps && taps < max_taps && Narrowing::allows(shift + bits)) {
-    const Narrowing narrow(shift + bits, bounds, rounding);
-    for (int i = 0; i < count; ++i) sums[i] = narrow(sums[i]);
-  } else {
-    for (int i = 0; i < count; ++i)
-      sums[i] = bounds(divide_shift_round(sums[i], taps, shift, rounding));
-  }
-}
-
-template <typename Y>
-void store_all(const int32_t* values, int count, Y* y) {
-  for (int i = 0; i < count; ++i) y[i] = static_cast<Y>(values[i]);
-}
-
 const char* run(const Layer& layer) {
   constexpr int block = 32;  // channels at a time
   const Params& p = layer.params<Params>();
   const View x = layer.input(), y = layer.output();
   const int channels = x.shape[3], shift = y.exponent - x.exponent;
   const ViewFold sum = fold_for<Sum>(x.type);
+  const int64_t magnitude = Bounds::of(x.type).magnitude();
   int written = 0;
   p.pool.for_each(layer, [&](int first, const Window& window, int row, int column) {
     const int taps = p.counts_pads ? taps_with_pads(p.pool.down, row, x.shape[1]) *
@@ -52,12 +35,9 @@ const char* run(const Layer& layer) {
       const int count = clamp(channels - channel, 1, block);
       int32_t values[block];
       sum(x, first + channel, window, count, values);
-      divide(values, count, taps ? taps : 1, shift, Bounds::of(y.type), layer.rounding());
-      if (y.type == Type::int16) {
-        store_all(values, count, static_cast<int16_t*>(y.data) + written);
-      } else {
-        store_all(values, count, static_cast<uint8_t*>(y.data) + written);
-      }
+      divide_all(values, count, taps * magnitude, taps ? taps : 1, shift, Bounds::of(y.type),
+                 layer.rounding());
+      store_all(values, count, y, written);
       written += count;
     }
   });

@@ -48,13 +48,9 @@ int64_t rounded(const Params& p, int32_t a, int32_t b, int exponent_b, Rounding 
 const char* run(const Layer& layer) {
   const Params& p = layer.params<Params>();
   const View a = layer.input(0), b = layer.input(1), y = layer.output();
-  const Walk::Axis row = p.walk.row();
-  for_each_run(layer, p.walk, [&](int first_a, int first_b, int first_y, int count) {
-    for (int i = 0; i < count; ++i) {
-      const int32_t left = load(a, first_a + i * row.strides[0]);
-      const int32_t right = load(b, first_b + i * row.strides[1]);
-      store(y, first_y + i, p.bounds(rounded(p, left, right, b.exponent, layer.rounding())));
-    }
+  for_each_pair(layer, p.walk, [&](int in_a, int in_b, int in_y) {
+    store(y, in_y,
+          p.bounds(rounded(p, load(a, in_a), load(b, in_b), b.exponent, layer.rounding())));
   });
   return nullptr;
 }

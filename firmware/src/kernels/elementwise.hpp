@@ -13,18 +13,31 @@ inline bool broadcasts(const Layer& layer, const Walk& walk) {
          walk.stays_within(0, 0, a.size) && walk.stays_within(1, 0, b.size);
 }
 
-// Calls body(index in a, index in b, index in the output, count) on runs along the walk's rows.
+// Calls body(index in a, index in b, index in the output) on each element.
 template <typename Body>
-void for_each_run(const Layer& layer, const Walk& walk, Body&& body) {
-  const Walk::Axis row = walk.row();
-  int y = 0;
-  walk.for_each_row([&](int a, int b) {
-    in_pieces(layer, row.size, [&](int first, int count) {
-      body(a + first * row.strides[0], b + first * row.strides[1], y + first, count);
-    });
-    y += row.size;
-  });
+EDGEDL_INLINE inline void for_each_pair(const Piece& piece, Body&& body) {
+  const Walk::Axis rows = piece.rows, row = piece.row;
+  for (int down = 0, y = piece.y; down < rows.size; ++down) {
+    int a = piece.a + down * rows.strides[0], b = piece.b + down * rows.strides[1];
+    for (const int end = y + row.size; y != end; ++y, a += row.strides[0], b += row.strides[1]) {
+      body(a, b, y);
+    }
+  }
 }
+
+template <typename Body>
+void for_each_pair(const Layer& layer, const Walk& walk, Body&& body) {
+  for_each_piece(layer, walk, [&](const Piece& piece) { for_each_pair(piece, body); });
+}
+
+// The parameters of the 32-bit kernels.
+struct Scaled {
+  int32_t factor_a;
+  int32_t factor_b;
+  int32_t shift;
+  Bounds bounds;
+  Walk walk;
+};
 
 // A kernel for Operation::apply(a, b, factor_a, factor_b), whose results Operation::largest bounds
 // from the magnitudes of the same four.
@@ -45,47 +58,42 @@ class Elementwise {
 
   static const char* run(const Layer& layer) {
     const Params& p = layer.params<Params>();
-    const Job job{layer.input(0), layer.input(1), layer.output(), p,
-                  Narrowing(p.shift, p.bounds, layer.rounding())};
-    const Loop typed_loop =
-        by_type(job.a.type, loop_for<uint8_t>, loop_for<int8_t>, loop_for<int16_t>)(job);
-    for_each_run(layer, p.walk,
-                 [&](int a, int b, int y, int count) { typed_loop(job, a, b, y, count); });
+    const auto choose =
+        by_type(layer.input().type, loop_for<uint8_t>, loop_for<int8_t>, loop_for<int16_t>);
+    const Loop typed_loop = choose(layer.input(1).type, layer.output().type);
+    for_each_piece(layer, p.walk, [&](const Piece& piece) { typed_loop(layer, piece); });
     return nullptr;
   }
 
  private:
-  struct Params {
-    int32_t factor_a;
-    int32_t factor_b;
-    int32_t shift;
-    Bounds bounds;
-    Walk walk;
-  };
-
-  struct Job {
-    View a, b, y;
-    const Params& params;
-    Narrowing narrowing;
-  };
+  using Params = Scaled;
 
   template <typename A, typename B, typename Y>
-  static void loop(const Job& job, int first_a, int first_b, int first_y, int count) {
+  static void loop(const Layer& layer, const Piece& piece) {
     // Copies, since the compiler must assume that a store of a byte changes the originals.
-    const Narrowing narrow = job.narrowing;
-    const int32_t factor_a = job.params.factor_a, factor_b = job.params.factor_b;
-    const Walk::Axis row = job.params.walk.row();
-    const A* a = static_cast<const A*>(job.a.data) + first_a;
-    const B* b = static_cast<const B*>(job.b.data) + first_b;
-    Y* y = static_cast<Y*>(job.y.data) + first_y;
-    for (int i = 0; i < count; ++i) {
-      const int32_t value =
-          Operation::apply(a[i * row.strides[0]], b[i * row.strides[1]], factor_a, factor_b);
-      y[i] = static_cast<Y>(narrow(value));
-    }
+    const Params& p = layer.params<Params>();
+    const Narrowing narrow(p.shift, p.bounds, layer.rounding());
+    const int32_t factor_a = p.factor_a, factor_b = p.factor_b;
+    const Walk::Axis rows = piece.rows, row = piece.row;
+    const A* row_a = static_cast<const A*>(layer.input(0).data) + piece.a;
+    const B* row_b = static_cast<const B*>(layer.input(1).data) + piece.b;
+    Y* y = static_cast<Y*>(layer.output().data) + piece.y;
+    Y* const last = y + rows.size * row.size;
+    do {
+      const A* a = row_a;
+      const B* b = row_b;
+      Y* const end = y + row.size;
+      do {
+        *y = static_cast<Y>(narrow(Operation::apply(*a, *b, factor_a, factor_b)));
+        a += row.strides[0];
+        b += row.strides[1];
+      } while (pin(++y), y != end);
+      row_a += rows.strides[0];
+      row_b += rows.strides[1];
+    } while (y != last);
   }
 
-  using Loop = void (*)(const Job&, int, int, int, int);
+  using Loop = void (*)(const Layer&, const Piece&);
 
   template <typename A, typename Y>
   static Loop loop_to(Type b) {
@@ -93,8 +101,8 @@ class Elementwise {
   }
 
   template <typename A>
-  static Loop loop_for(const Job& job) {
-    return by_width(job.y.type, loop_to<A, uint8_t>, loop_to<A, int16_t>)(job.b.type);
+  static Loop loop_for(Type b, Type y) {
+    return y == Type::int16 ? loop_to<A, int16_t>(b) : loop_to<A, uint8_t>(b);
   }
 };
 

@@ -15,60 +15,50 @@ inline const char* check_exponential(const Layer& layer) {
   EDGEDL_REQUIRE(lines.cover(layer.input()) && lines.cover(layer.output()));
   const int32_t* powers = layer.constant(0).as<int32_t>();
   EDGEDL_REQUIRE(powers != nullptr && layer.constant(0).size == 4 * 16);
-  for (int i = 0; i < 4 * 16; ++i) EDGEDL_REQUIRE(powers[i] >= 0 && powers[i] <= 1 << weight_bits);
+  for (int i = 0; i < 4 * 16; ++i) {
+    const uint32_t power = powers[i], one = 2u << weight_bits;
+    EDGEDL_REQUIRE(i % 16 ? power <= one : power == one);
+  }
   return nullptr;
 }
 
 // One line of the input, with the weight exp(x - highest x) of each element.
+template <typename X>
 class Exponentials {
  public:
-  Exponentials(const View& x, int first, const Lines& lines, const int32_t* powers)
-      : x_(x), powers_(powers), highest_(load(x, first)) {
-    const int end = first + lines.length * lines.inner;
-    for (int index = first; index < end; index += lines.inner) {
-      if (load(x, index) > highest_) highest_ = load(x, index);
+  // The powers are doubled, so that the upper word of a product is the next weight.
+  EDGEDL_INLINE Exponentials(const X* x, const Lines& lines, const void* powers)
+      : x_(x), stride_(lines.inner), powers_(static_cast<const uint32_t*>(powers)), highest_(*x) {
+    for (const X* const end = x + lines.length * stride_; pin(x += stride_), x != end;) {
+      if (EDGEDL_UNLIKELY(*x > highest_)) pin(highest_ = *x);
     }
-    for (int index = first; index < end; index += lines.inner) total_ += weight(index);
   }
 
-  // At least 2^30, the weight of the highest element.
-  int64_t total() const { return total_; }
+  // Calls body(distance below the highest) on `count` elements, which is positive.
+  template <typename Body>
+  EDGEDL_INLINE void for_each(int first, int count, Body body) const {
+    const X *x = x_ + first * stride_, *const end = x + count * stride_;
+    do body(static_cast<uint32_t>(highest_ - *x));
+    while (pin(x += stride_), x != end);
+  }
 
-  // The cast holds even if a forged image has made the output overwrite the input.
-  uint32_t distance(int index) const { return static_cast<uint16_t>(highest_ - load(x_, index)); }
-
-  uint32_t weight(int index) const {
-    uint32_t product = 1 << weight_bits;
-    const int32_t* place = powers_;
-    for (uint32_t digits = distance(index); digits != 0; digits >>= 4, place += 16) {
-      const auto power = static_cast<uint32_t>(place[digits & 15]);
-      product = static_cast<uint32_t>(uint64_t{product} * power >> weight_bits);
-    }
+  // That of the highest element is 2^30.
+  EDGEDL_INLINE uint32_t weight(uint32_t distance) const {
+    uint32_t doubled = powers_[distance & 15], product = 0;
+    repeat<2 * sizeof(X) - 1>([&](int i) EDGEDL_INLINE {
+      const uint32_t power = powers_[16 * (i + 1) + (distance >> 4 * (i + 1) & 15)];
+      pin(product = static_cast<uint32_t>(uint64_t{doubled} * power >> 32));
+      doubled = 2 * product;
+    });
     return product;
   }
 
  private:
-  View x_;
-  const int32_t* powers_;
+  const X* const x_;
+  const int stride_;
+  const uint32_t* const powers_;
   int32_t highest_;
-  int64_t total_ = 0;
 };
-
-// Stores result(line, summary, index) for every element, where summary is summarise(line's total).
-template <typename Summarise, typename Result>
-void map_exponentials(const Layer& layer, Summarise summarise, Result result) {
-  const Lines lines = layer.params<Lines>();
-  const View x = layer.input(), y = layer.output();
-  const int32_t* powers = layer.constant(0).as<int32_t>();
-  const Bounds bounds = Bounds::of(y.type);
-  lines.for_each(layer, [&](int first) {
-    const Exponentials line(x, first, lines, powers);
-    const auto summary = summarise(line.total());
-    for (int i = 0, index = first; i < lines.length; ++i, index += lines.inner) {
-      store(y, index, bounds(result(line, summary, index)));
-    }
-  });
-}
 
 }  // namespace detail
 }  // namespace edgedl

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <type_traits>
 
 #include "kernel.hpp"
 #include "unroll.hpp"
@@ -13,7 +14,7 @@ namespace detail {
 constexpr int chip_lanes = 8;
 constexpr int lanes = sizeof(void*) > 4 ? 16 : chip_lanes;
 
-// Strides count elements.
+// Strides count elements, and are positive.
 struct Window {
   int rows, row_stride;
   int columns, column_stride;
@@ -27,10 +28,14 @@ struct Sum {  // of up to 2^16 elements
   static Total fold(Total total, Element value) { return total + value; }
 };
 
+// A PC's vectors hold more narrow elements, but a chip would have to extend them at each step.
+template <typename T>
+using Extreme = typename std::conditional<(lanes > chip_lanes), T, int32_t>::type;
+
 template <typename T>
 struct Highest {
   using Element = T;
-  using Total = T;
+  using Total = Extreme<T>;
   static constexpr Total start = (std::numeric_limits<T>::min)();
   static Total fold(Total total, Element value) { return value > total ? value : total; }
 };
@@ -38,34 +43,39 @@ struct Highest {
 template <typename T>
 struct Lowest {
   using Element = T;
-  using Total = T;
+  using Total = Extreme<T>;
   static constexpr Total start = (std::numeric_limits<T>::max)();
   static Total fold(Total total, Element value) { return value < total ? value : total; }
 };
 
 template <typename Fold, int Lanes, typename Result>
-void fold_lanes(const typename Fold::Element* x, const Window& window, Result* results) {
+EDGEDL_INLINE inline void fold_lanes(const typename Fold::Element* x, const Window& window,
+                                     Result* results) {
   typename Fold::Total totals[Lanes];
   repeat<Lanes>([&](int lane) EDGEDL_INLINE { totals[lane] = Fold::start; });
-  for (int row = 0; row < window.rows; ++row) {
-    for (int column = 0; column < window.columns; ++column) {
-      const auto* values = x + row * window.row_stride + column * window.column_stride;
-      repeat<Lanes>([&](int lane)
-                        EDGEDL_INLINE { totals[lane] = Fold::fold(totals[lane], values[lane]); });
-    }
+  for (int row = window.columns ? window.rows : 0; row != 0; --row, x += window.row_stride) {
+    const auto *values = x, *const end = x + window.columns * window.column_stride;
+    do {
+      repeat<Lanes>([&](int lane) EDGEDL_INLINE {
+        pin(totals[lane] = Fold::fold(totals[lane], values[lane]));
+      });
+    } while ((values += window.column_stride) != end);
   }
-  repeat<Lanes>([&](int lane) EDGEDL_INLINE { results[lane] = totals[lane]; });
+  repeat<Lanes>([&](int lane) EDGEDL_INLINE { results[lane] = static_cast<Result>(totals[lane]); });
 }
 
 // Folds the windows that start at x[0] to x[count - 1].
 template <typename Fold, int width = lanes, typename Result>
-void fold_windows(const typename Fold::Element* x, const Window& window, int count,
+void fold_windows(const typename Fold::Element* x, const Window& given, int count,
                   Result* results) {
+  const Window window = given;  // a copy, which no store can change
   for (; count >= width; count -= width, x += width, results += width) {
     fold_lanes<Fold, width>(x, window, results);
   }
-  if (width > 1)
-    fold_windows<Fold, (width > chip_lanes ? chip_lanes : 1)>(x, window, count, results);
+  if (width > 1 && count > 0)
+    fold_windows<Fold, (width > chip_lanes ? chip_lanes
+                        : width > 2        ? 2
+                                           : 1)>(x, given, count, results);
 }
 
 // The same behind one signature, so that a kernel chooses its types once.

@@ -1,6 +1,5 @@
 // Picks entries along an axis. The constant holds their indices.
-#include "bytes.hpp"
-#include "walk.hpp"
+#include "pick.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -19,15 +18,7 @@ const char* check(const Layer& layer) {
 }
 
 const char* run(const Layer& layer) {
-  const Lines from = layer.params<Lines>();
-  const View x = layer.input(), y = layer.output(), indices = layer.constant(0);
-  const int32_t* picks = indices.as<int32_t>();
-  for (int block = 0, written = 0; block < from.outer; ++block) {
-    for (int i = 0; i < indices.size; ++i, written += from.inner) {
-      copy(x, (block * from.length + picks[i]) * from.inner, y, written, from.inner);
-    }
-    layer.keep_alive();
-  }
+  pick(layer, layer.constant(0), [](int32_t index) { return index; });
   return nullptr;
 }
 

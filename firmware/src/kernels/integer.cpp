@@ -52,13 +52,9 @@ const char* run(const Layer& layer) {
   const Params& p = layer.params<Params>();
   const int32_t *a = layer.input(0).as<int32_t>(), *b = layer.input(1).as<int32_t>();
   int32_t* y = layer.output().as<int32_t>();
-  const Walk::Axis row = p.walk.row();
   const Bounds bounds{INT32_MIN, INT32_MAX};
-  for_each_run(layer, p.walk, [&](int first_a, int first_b, int first_y, int count) {
-    for (int i = 0; i < count; ++i) {
-      const int32_t left = a[first_a + i * row.strides[0]], right = b[first_b + i * row.strides[1]];
-      y[first_y + i] = bounds(result(p.operation, left, right));
-    }
+  for_each_pair(layer, p.walk, [&](int in_a, int in_b, int in_y) {
+    y[in_y] = bounds(result(p.operation, a[in_a], b[in_b]));
   });
   return nullptr;
 }

@@ -5,10 +5,17 @@ namespace edgedl {
 namespace detail {
 namespace {
 
-// The constants are the entries, and for each segment its first entry's index * 16 + its shift.
+constexpr int point = 15;  // fraction bits of a position among the entries
+
+// The constants are the entries, and a word for each segment, from the lowest inputs up.
 struct Params {
   int32_t segment_bits;  // a segment is 2^segment_bits inputs
 };
+
+// A segment's last five bits are a shift. The others are where its line puts an input of 0.
+inline uint32_t position_of(int32_t x, uint32_t segment) {
+  return (static_cast<uint32_t>(x) << (segment & 31)) + (segment & ~31u);
+}
 
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, clamp(layer.constant_count(), 2, 3), sizeof(Params)) &&
@@ -19,12 +26,14 @@ const char* check(const Layer& layer) {
   EDGEDL_CHECK_SAME_SIZE(x, layer.output());
   EDGEDL_CHECK_TYPE(table, Type::int16);
   EDGEDL_CHECK_TYPE(segments, Type::int32);
-  EDGEDL_REQUIRE(bits >= 0 && bits <= 16 && segments.size == 65536 >> bits);
+  EDGEDL_REQUIRE(bits >= 0 && bits <= 15 && segments.size == 65536 >> bits);
   int last = 0;
   for (int i = 0; i < segments.size; ++i) {
-    const int32_t segment = segments.as<int32_t>()[i], shift = segment & 15;
-    EDGEDL_REQUIRE(segment >= 0 && shift <= bits);
-    const int end = (segment >> 4) + (1 << (bits - shift));
+    const uint32_t segment = segments.as<int32_t>()[i];
+    const int32_t first = (i << bits) - 32768;
+    const uint32_t top = position_of(first + (1 << bits) - 1, segment);
+    EDGEDL_REQUIRE((segment & 31) <= point && position_of(first, segment) <= top);
+    const int end = static_cast<int>(top >> point) + 1;
     if (end > last) last = end;
   }
   return check_rows(layer, 2, last + 1);
@@ -33,17 +42,21 @@ const char* check(const Layer& layer) {
 template <typename Y, Rounding rounding>
 void interpolate(const Layer& layer) {
   const int16_t* table = layer.constant(0).as<int16_t>();
-  const int32_t* segments = layer.constant(1).as<int32_t>();
   const int bits = layer.params<Params>().segment_bits;
+  const int32_t* at_zero = layer.constant(1).as<int32_t>() + (32768 >> bits);
   const Bounds bounds = Bounds::of(layer.output().type);
   map_by_rows<int16_t, Y>(layer, 2, [=](int32_t x, int row) -> int32_t {
-    const int32_t position = x + 32768, segment = segments[position >> bits];
-    const int shift = segment & 15, total_shift = shift + (sizeof(Y) == 1 ? 7 : 0);
-    const int16_t* left = table + row + (segment >> 4) + ((position & ((1 << bits) - 1)) >> shift);
-    const int32_t step = 1 << shift, part = position & (step - 1);
-    const int32_t line = left[0] * (step - part) + left[1] * part;
-    const int32_t result = (line + rounding_offset(line, total_shift, rounding)) >> total_shift;
-    return sizeof(Y) == 1 ? bounds(result) : result;  // what lies between two int16 is one
+    const uint32_t position = position_of(x, at_zero[x >> bits]);
+    const int16_t* left = table + row + (position >> point);
+    const int32_t rise = (left[1] - left[0]) * static_cast<int32_t>(position % (1 << point));
+    if (sizeof(Y) == 2 && rounding == Rounding::half_up) {
+      return left[0] + ((rise + (1 << point >> 1)) >> point);
+    }
+    constexpr int shift = point + (sizeof(Y) == 1 ? 7 : 0);
+    const int32_t line = left[0] * (1 << point) + rise;
+    const int32_t result = (line + rounding_offset(line, shift, rounding)) >> shift;
+    // What lies between two int16 is one.
+    return sizeof(Y) == 1 ? bounded(result, bounds.low, bounds.high) : result;
   });
 }
 

@@ -62,7 +62,8 @@ const char* run(const Layer& layer) {
   for (int row = 0, written = 0; written < y.size; ++row) {
     const int from_row = source_row(p, x, y, axis, row);
     for (int position = -p.before[axis]; position < end;) {
-      const int blocks = position == 0 ? size : 1;
+      const int border = p.mode != Mode::constant ? 1 : position < 0 ? -position : end - position;
+      const int blocks = position == 0 ? size : border;
       const int entry = source(position, size, p.mode);
       if (from_row < 0 || entry < 0) {
         fill(y, written, blocks * block, p.fill);

@@ -9,6 +9,10 @@ const char* run(const Layer& layer) {
   const bool highest = layer.params<Reduction>().variant != 0;
   const Type type = layer.input().type;
   const ViewFold fold = highest ? fold_for<Highest>(type) : fold_for<Lowest>(type);
+  if (is_short(layer.params<Reduction>())) {
+    reduce_short(layer, fold, [](int32_t*, int) {});
+    return nullptr;
+  }
   const auto choose = [=](int64_t total, int64_t part) {
     return (part > total) == highest ? part : total;
   };

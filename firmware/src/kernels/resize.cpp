@@ -2,6 +2,7 @@
 #include <type_traits>
 
 #include "kernel.hpp"
+#include "unroll.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -33,7 +34,7 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-template <typename T>
+template <typename T, Rounding rounding>
 void resize(const Layer& layer) {
   using Sum = typename std::conditional<sizeof(T) == 1, int32_t, int64_t>::type;
   constexpr int bits = weight_bits(sizeof(T));
@@ -42,7 +43,6 @@ void resize(const Layer& layer) {
   const Tap* rows = static_cast<const Tap*>(layer.constant(0).data);
   const Tap* columns = static_cast<const Tap*>(layer.constant(1).data);
   const int channels = x.shape[3], row_size = x.shape[2] * channels;
-  const Rounding rounding = layer.rounding();
   T* out = y.as<T>();
   for (int line = 0; line < y.shape[0] * y.shape[1]; ++line) {
     const Tap row = rows[line % y.shape[1]];
@@ -51,21 +51,35 @@ void resize(const Layer& layer) {
     for (int i = 0; i < y.shape[2]; ++i) {
       const Tap column = columns[i];
       const int left = column.index * channels, right = column.weight ? left + channels : left;
-      for (int c = 0; c < channels; ++c) {
-        const Sum top =
-            upper[left + c] * (one - column.weight) + upper[right + c] * Sum{column.weight};
-        const Sum bottom =
-            lower[left + c] * (one - column.weight) + lower[right + c] * Sum{column.weight};
-        const Sum sum = top * (one - row.weight) + bottom * row.weight;
-        *out++ = static_cast<T>((sum + rounding_offset(sum, 2 * bits, rounding)) >> 2 * bits);
-      }
+      const T* corners[] = {upper + left, upper + right, lower + left, lower + right};
+      const Sum up = one - row.weight, back = one - column.weight;
+      const Sum weights[] = {up * back, up * column.weight, row.weight * back,
+                             Sum{row.weight} * column.weight};
+      const auto blend = [&](int channel) EDGEDL_INLINE {
+        Sum sum = 0;
+        repeat<4>([&](int k) EDGEDL_INLINE { sum += corners[k][channel] * weights[k]; });
+        out[channel] = static_cast<T>((sum + rounding_offset(sum, 2 * bits, rounding)) >> 2 * bits);
+      };
+      const auto advance = [&](int count) EDGEDL_INLINE {
+        repeat<4>([&](int k) EDGEDL_INLINE { pin(corners[k] += count); });
+        out += count;
+      };
+      for (T* const end = out + (channels & ~3); out != end; advance(4)) repeat<4>(blend);
+      for (T* const end = out + (channels & 3); out != end; advance(1)) blend(0);
     }
     layer.keep_alive();
   }
 }
 
+template <Rounding rounding>
+void resize_any(const Layer& layer) {
+  by_type(layer.input().type, resize<uint8_t, rounding>, resize<int8_t, rounding>,
+          resize<int16_t, rounding>)(layer);
+}
+
 const char* run(const Layer& layer) {
-  by_type(layer.input().type, resize<uint8_t>, resize<int8_t>, resize<int16_t>)(layer);
+  const bool ties_go_up = layer.rounding() == Rounding::half_up;
+  (ties_go_up ? resize_any<Rounding::half_up> : resize_any<Rounding::half_even>)(layer);
   return nullptr;
 }
 

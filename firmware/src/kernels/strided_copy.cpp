@@ -23,19 +23,21 @@ const char* check(const Layer& layer) {
 template <typename T>
 void copy_rows(const Layer& layer) {
   const Params& p = layer.params<Params>();
-  const View x = layer.input(), y = layer.output();
-  const int count = p.walk.row().size, stride = p.walk.row().strides[0];
-  int written = 0;
-  p.walk.for_each_row([&](int offset, int) {
-    if (stride == 1) {
-      copy(x, p.first + offset, y, written, count);
-    } else {
-      const T* from = static_cast<const T*>(x.data) + p.first + offset;
-      T* to = static_cast<T*>(y.data) + written;
-      for (int i = 0; i < count; ++i) to[i] = from[i * stride];
+  const T* const x = static_cast<const T*>(layer.input().data) + p.first;
+  T* const y = static_cast<T*>(layer.output().data);
+  for_each_piece(layer, p.walk, [=](const Piece piece) {
+    const int count = piece.row.size, stride = piece.row.strides[0];
+    const T* from = x + piece.a;
+    T* to = y + piece.y;
+    for (int rows = piece.rows.size; rows != 0; --rows) {
+      if (stride == 1) {
+        copy_run(from, to, count);
+      } else {
+        for (int i = 0; i < count; ++i) to[i] = from[i * stride];
+      }
+      from += piece.rows.strides[0];
+      to += count;
     }
-    written += count;
-    layer.keep_alive();
   });
 }
 

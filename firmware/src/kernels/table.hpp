@@ -31,7 +31,11 @@ void map_by_rows(const Layer& layer, int usual, Result result) {
   const int size = layer.output().size;
   if (layer.constant_count() == usual) {
     in_pieces(layer, size, [=](int first, int count) {
-      for (int i = first; i < first + count; ++i) y[i] = static_cast<Y>(result(x[i], 0));
+      const X *from = x + first, *const end = from + count;
+      Y* to = y + first;
+      const auto map = [&](int i) EDGEDL_INLINE { to[i] = static_cast<Y>(result(from[i], 0)); };
+      for (; from != end - (count & 3); pin(from += 4), pin(to += 4)) repeat<4>(map);
+      for (; from != end; ++from, ++to) map(0);
     });
     return;
   }

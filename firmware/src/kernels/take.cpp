@@ -1,6 +1,5 @@
 // Picks entries along an axis by the second input. Negative indices count from the end.
-#include "bytes.hpp"
-#include "walk.hpp"
+#include "pick.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -17,17 +16,11 @@ const char* check(const Layer& layer) {
 }
 
 const char* run(const Layer& layer) {
-  const Lines from = layer.params<Lines>();
-  const View x = layer.input(), y = layer.output(), indices = layer.input(1);
-  const int32_t* picks = indices.as<int32_t>();
-  for (int block = 0, written = 0; block < from.outer; ++block) {
-    for (int i = 0; i < indices.size; ++i, written += from.inner) {
-      const int32_t pick = clamp<int32_t>(picks[i], -from.length, from.length - 1);
-      const int entry = pick < 0 ? pick + from.length : pick;
-      copy(x, (block * from.length + entry) * from.inner, y, written, from.inner);
-    }
-    layer.keep_alive();
-  }
+  const int32_t length = layer.params<Lines>().length;
+  pick(layer, layer.input(1), [=](int32_t index) {
+    const int32_t entry = clamp<int32_t>(index, -length, length - 1);
+    return entry < 0 ? entry + length : entry;
+  });
   return nullptr;
 }
 

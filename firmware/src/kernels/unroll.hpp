@@ -1,6 +1,8 @@
 // What inner loops are built from.
 #pragma once
 
+#include <cstdint>
+
 // An inner loop: a function of its own, so that it has all the registers, with everything that it
 // calls inlined, even when the firmware is built for size.
 #if defined(__GNUC__)
@@ -17,6 +19,25 @@
 
 namespace edgedl {
 namespace detail {
+
+// Emits nothing, but has `value` in a register at this point. Without it, compilers for the chips
+// start all of a tile's loads and products at once, and run out of registers.
+template <typename T>
+EDGEDL_INLINE inline void pin(T& value) {
+#if defined(__GNUC__) && (defined(__riscv) || defined(__XTENSA__))
+  asm volatile("" : "+r"(value));
+#else
+  static_cast<void>(value);
+#endif
+}
+
+// Half of a ReLU's outputs are too low, but few are too high, so only that branch leaves the line.
+EDGEDL_INLINE inline int32_t bounded(int32_t value, int32_t low, int32_t high) {
+  if (value < low) value = low;
+  pin(value);
+  if (EDGEDL_UNLIKELY(value > high)) pin(value = high);
+  return value;
+}
 
 template <int Count>
 struct Unrolled {

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "kernel.hpp"
+#include "unroll.hpp"
 
 namespace edgedl {
 namespace detail {
 
+constexpr int piece_size = 4096;  // elements between two calls of the hook
+
 // Calls body(first, count) on pieces of 0..size, and keeps the watchdog fed between them.
 template <typename Body>
 void in_pieces(const Layer& layer, int size, Body&& body) {
-  constexpr int piece = 4096;
-  for (int first = 0; first < size; first += piece) {
-    body(first, size - first < piece ? size - first : piece);
+  for (int first = 0; first < size; first += piece_size) {
+    body(first, size - first < piece_size ? size - first : piece_size);
     layer.keep_alive();
   }
 }
@@ -60,14 +62,16 @@ struct Walk {
     return first >= reach(operand, -1) && first + reach(operand, 1) < end;
   }
 
-  // Calls body(offset of operand 0, offset of operand 1) at the start of each row.
+  // Calls body(offset of operand 0, offset of operand 1) at the start of each row, or else of each
+  // block of the `inner` last axes.
   template <typename Body>
-  void for_each_row(Body&& body) const {
-    int index[max_rank] = {};
+  void for_each_row(Body&& body, int inner = 1) const {
+    int index[max_rank];
+    for (int axis = 0; axis < rank - inner; ++axis) pin(index[axis] = 0);
     int a = 0, b = 0;
     for (;;) {
       body(a, b);
-      int axis = rank - 2;
+      int axis = rank - 1 - inner;
       for (; axis >= 0 && index[axis] == axes[axis].size - 1; --axis) {
         a -= index[axis] * axes[axis].strides[0];
         b -= index[axis] * axes[axis].strides[1];
@@ -80,6 +84,34 @@ struct Walk {
     }
   }
 };
+
+// Some rows of a walk, or a part of a long one. Short rows cost little if one loop takes many.
+struct Piece {
+  int a, b, y;  // where it starts in the two operands and in the output
+  Walk::Axis rows, row;
+};
+
+template <typename Body>
+void for_each_piece(const Layer& layer, const Walk& walk, Body&& body) {
+  const Walk::Axis& row = walk.row();
+  const Walk::Axis rows = walk.rank > 1 ? walk.axes[walk.rank - 2] : Walk::Axis{1, {0, 0}};
+  Piece piece{0, 0, 0, rows, row};
+  if (walk.rank <= 2 && rows.size * row.size <= piece_size) return body(piece);
+  const int most_rows = row.size < piece_size ? piece_size / row.size : 1;
+  const auto cut = [&](int a, int b) {
+    for (int down = 0; down < rows.size; down += most_rows) {
+      piece.rows.size = clamp<int>(rows.size - down, 1, most_rows);
+      in_pieces(layer, row.size, [&](int across, int count) {
+        piece.a = a + down * rows.strides[0] + across * row.strides[0];
+        piece.b = b + down * rows.strides[1] + across * row.strides[1];
+        piece.row.size = count;
+        body(piece);
+        piece.y += piece.rows.size * count;
+      });
+    }
+  };
+  walk.for_each_row(cut, 2);
+}
 
 // A tensor seen as [outer, length, inner], for work along its middle axis.
 struct Lines {

@@ -4,24 +4,56 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgedl.compiler.kernels.scalar.option import Option
+from edgedl.compiler.kernels.scalar.option import Counts, Option
 from edgedl.compiler.kernels.scalar.problem import Problem
 from edgedl.compiler.kernels.sliding import lead_by_channel, lead_of
 from edgedl.core.numerics import Array
 from edgedl.ops.conv_layer import Convolution
 
+_TAP_BYTES = 16  # as in conv_depthwise.hpp
+_BAND_PIXELS = 256  # as in conv_depthwise_3x3.hpp
+
 
 class Depthwise(Option):
-    def cost(self) -> float:
-        problem = self.problem
-        blocks = sum(divmod(len(problem.conv.weights), self.lanes))  # the last go one at a time
-        products = problem.conv.weights.size * (1 + problem.weight_cost() + problem.product_cost())
-        writing = len(problem.conv.weights) * problem.write_cost(problem.direct)
-        return problem.pixels * (products + blocks * (5 * problem.depth + 50) + writing + 100)
+    def counts(self, worst: bool = False) -> Counts:
+        problem, conv = self.problem, self.problem.conv
+        blocks, singles = divmod(len(conv.weights), self.lanes)  # the last go one at a time
+        taps = problem.pixels * problem.depth if conv.pads_with_fill else problem.met_taps
+        rows, columns = (
+            int(np.sum(met == all_taps))
+            for met, all_taps in zip(problem.taps_on_input, conv.weights.shape[1:3], strict=True)
+        )
+        # A window that is clear of the padding keeps the taps of the one before, if that was too.
+        listings = problem.pixels - conv.output_shape[0] * rows * max(columns - 1, 0)
+        writes = {**self._writes(conv.layer.output.size)}
+        writes["stored blocks"] = problem.pixels * (blocks + singles) * (not problem.direct)
+        return {
+            "calls": 1,
+            "rows": problem.pixels // conv.output_shape[2],
+            "pixels": problem.pixels,
+            "listed rows": listings * conv.weights.shape[1],
+            "listed taps": listings * problem.depth,
+            "blocks": problem.pixels * blocks,
+            "singles": problem.pixels * singles,
+            "taps": taps * blocks,
+            "single taps": taps * singles,
+            **writes,
+        }
+
+    def ceilings(self) -> Counts:
+        wide = self.problem.wide
+        return {
+            **{"calls": 350, "rows": 35, "pixels": 110, "listed rows": 14, "listed taps": 15},
+            **{"blocks": 55 + self.lanes * (4 if wide else 1), "singles": 55},
+            **{"taps": 7 + self.lanes * (5.7 if wide else 4), "single taps": 12},
+        }
 
     def weights(self) -> Array:
         dtype = np.int16 if self.problem.wide else np.int8
         return self.problem.conv.weights.transpose(1, 2, 0, 3).astype(dtype)
+
+    def scratch_bytes(self) -> int:
+        return _TAP_BYTES * self.problem.depth
 
     def padding(self) -> int:
         return 0
@@ -31,12 +63,35 @@ class Depthwise(Option):
 
 
 class Depthwise3x3(Depthwise):
-    def cost(self) -> float:
-        each = (42 if self.problem.few_registers else 24) + 6 * self.problem.conv.strides[1]
-        return self.problem.conv.layer.output.size * each
+    def counts(self, worst: bool = False) -> Counts:
+        conv = self.problem.conv
+        (batch, height, width, channels), down = conv.output_shape, self.problem.taps_on_input[0]
+        inner = int(np.sum(down == 3))
+        bands = batch * (height - inner - inner // -(_BAND_PIXELS // width + 1))
+        outputs = conv.layer.output.size
+        return {
+            "calls": 1,
+            "bands": bands,
+            "channels": bands * channels,
+            "rows": batch * height * channels,
+            "outputs": outputs,
+            "ties to even": outputs * (conv.layer.rounding == "half_even"),
+            "tap rows": outputs * int(down.sum()) / height,
+            "skipped inputs": outputs * 3 * (conv.strides[1] - 1),
+        }
+
+    def ceilings(self) -> Counts:
+        output = 9 if self.kernel == "conv_depthwise_3x3" else 14
+        return {
+            **{"calls": 300, "bands": 180, "channels": 60, "rows": 25, "outputs": output},
+            **{"ties to even": 9, "tap rows": 8, "skipped inputs": 2.2},
+        }
 
     def weights(self) -> Array:
         return self.problem.conv.weights
+
+    def scratch_bytes(self) -> int:
+        return 0
 
     def lead(self) -> int:
         return lead_by_channel(self.problem.conv, self.problem.pixels)
@@ -52,11 +107,15 @@ def _is_plain_3(conv: Convolution, axis: int) -> bool:
 
 def depthwise_options(problem: Problem) -> Iterator[Option]:
     conv = problem.conv
-    if not conv.groups == conv.input_shape[3] == conv.output_shape[3] or conv.pads_with_fill:
+    if not conv.groups == conv.input_shape[3] == conv.output_shape[3]:
         return
-    for lanes in (4,) if problem.few_registers else (8, 4):
-        yield Depthwise(problem, "conv_depthwise_wide" if problem.wide else "conv_depthwise", lanes)
-    only_shifts = not (problem.wide or problem.lifted or conv.has_residual)
+    if problem.may_add_pairs:
+        kernel = "conv_depthwise_wide" if problem.wide else "conv_depthwise"
+        for lanes in (4,) if problem.few_registers else (8, 4):
+            yield Depthwise(problem, kernel, lanes)
+    only_shifts = not (problem.wide or problem.lifted or conv.has_residual or conv.pads_with_fill)
     if only_shifts and _is_plain_3(conv, 0) and _is_plain_3(conv, 1):
-        usual = problem.direct and conv.layer.input.dtype == "uint8"
+        usual = (
+            problem.direct and conv.layer.input.dtype == "uint8" and conv.layer.output.itemsize == 1
+        )
         yield Depthwise3x3(problem, "conv_depthwise_3x3" if usual else "conv_depthwise_3x3_any", 1)

@@ -1,6 +1,7 @@
 """One way to compute a convolution: a kernel, and a variant of its inner loop."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,13 @@ from edgedl.core.numerics import Array
 from edgedl.ops.base import Call
 
 _FREE_PADDING_BYTES = 1024
+_WRITES = ("direct outputs", "residuals", "stored blocks", "shifted outputs", "general outputs")
+_WRITING = {  # their ceilings, by whether the sums are wide
+    False: dict(zip(_WRITES, (8, 6, 110, 22, 36), strict=True)),
+    True: dict(zip(_WRITES, (18, 0, 120, 90, 130), strict=True)),
+}
+
+Counts = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -22,8 +30,50 @@ class Option(Offer):
     pixels: int = 1
 
     @abstractmethod
+    def counts(self, worst: bool = False) -> Counts:
+        """How often each event happens for a usual input, or else at most for any."""
+
+    @abstractmethod
+    def ceilings(self) -> Counts:
+        """The most instructions that each event takes on RV32, apart from writing outputs."""
+
+    def most_instructions(self) -> float:
+        return self._weighed(self.counts(worst=True))
+
+    def cost(self) -> float:
+        return self._weighed(self.counts())
+
+    def _weighed(self, counts: Counts) -> float:
+        ceilings = {**self.ceilings(), **_WRITING[self.problem.wide]}
+        return sum(ceilings[event] * count for event, count in counts.items())
+
+    def _writes(self, direct: int) -> Counts:
+        """The events of writing, if this many outputs are in full tiles."""
+        problem, outputs = self.problem, self.problem.conv.layer.output.size
+        direct *= problem.direct
+        only_shifts = not (problem.lifted or problem.conv.has_residual)
+        return {
+            "direct outputs": direct,
+            "residuals": direct * problem.conv.has_residual,
+            "stored blocks": (problem.pixels * self.blocks() - direct // self.lanes),
+            "shifted outputs" if only_shifts else "general outputs": outputs - direct,
+        }
+
+    def _in_full_blocks(self) -> int:
+        """Output channels."""
+        conv = self.problem.conv
+        return len(conv.weights) // conv.groups // self.lanes * self.lanes * conv.groups
+
+    @abstractmethod
     def weights(self) -> Array:
         """In the kernel's order."""
+
+    def extra_constants(self) -> list[Array]:
+        conv = self.problem.conv
+        return [conv.fill] if conv.pads_with_fill else []
+
+    def strip_pixels(self) -> int:
+        return 0
 
     def scratch_bytes(self) -> int:
         return 0
@@ -49,12 +99,12 @@ class Option(Offer):
     def call(self) -> Call:
         problem, conv = self.problem, self.problem.conv
         constants = [self.weights().ravel(), self._padded(problem.channel_table()).ravel()]
-        if conv.pads_with_fill:
-            constants.append(conv.fill)
+        constants += self.extra_constants()
         overlaps = {0: self.lead()}
         if conv.has_residual and conv.layer.inputs[1].itemsize == conv.layer.output.itemsize:
             overlaps[1] = 0
         params = [*conv.geometry(), self.pixels, self.lanes, int(problem.lifted)]
+        params += [int(problem.direct), self.strip_pixels()]
         return Call(self.kernel, params, constants, self.scratch_bytes(), overlaps)
 
     def _padded(self, by_channel: Array) -> Array:

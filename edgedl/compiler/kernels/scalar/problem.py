@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -13,6 +14,7 @@ from edgedl.core.numerics import Array
 from edgedl.ops.conv_layer import Convolution
 
 _MOST_WIDE_PRODUCTS = 1 << 16  # that a WideSum can hold
+_MOST_DIRECT_TOTAL = 2**46  # as `WideSum::shifted` takes it
 _FLASH_CACHE_BYTES = 16 * 1024
 
 
@@ -26,6 +28,7 @@ class Problem:
     product_shifts: Array
     residual_shifts: Array
     wide: bool  # the sums need 64 bits
+    largest: float  # no total passes this magnitude
 
     @classmethod
     def of(cls, conv: Convolution, hints: Hints) -> Problem | None:
@@ -37,7 +40,9 @@ class Problem:
         wide = largest >= 2**31 or conv.weights.dtype != np.int8
         if largest >= 2**62 or (wide and conv.weights[0].size > _MOST_WIDE_PRODUCTS):
             return None
-        return cls(as_one_row(conv), hints, shifts, lift, conv.residual_shifts + lift, wide)
+        return cls(
+            as_one_row(conv), hints, shifts, lift, conv.residual_shifts + lift, wide, largest
+        )
 
     @property
     def few_registers(self) -> bool:
@@ -61,8 +66,25 @@ class Problem:
     def direct(self) -> bool:
         """Whether the outputs can be written straight from the registers."""
         layer = self.conv.layer
-        in_bytes = all(kind.itemsize == 1 for kind in layer.inputs[1:] + layer.outputs)
-        return in_bytes and layer.rounding == "half_up" and not (self.lifted or self.wide)
+        if layer.rounding != "half_up" or self.lifted:
+            return False
+        if self.wide:
+            is_short = self.largest < _MOST_DIRECT_TOTAL and self.depth < _MOST_WIDE_PRODUCTS
+            return is_short and not self.conv.has_residual
+        return all(kind.itemsize == 1 for kind in layer.inputs[1:])
+
+    @property
+    def may_add_pairs(self) -> bool:
+        """Whether any two of a channel's products fit 32 bits together."""
+        weights = self.conv.weights.reshape(len(self.conv.weights), -1)
+        lowest = (weights == -32768).sum(1) if weights.itemsize == 2 else np.zeros(1)
+        return self.conv.layer.input.itemsize == 1 or bool(lowest.max() < 2)
+
+    @cached_property
+    def lifts_and_spans(self) -> tuple[Array, Array]:
+        """By [y tap, channel]: what makes its weights unsigned, and the largest of them then."""
+        lifts = -self.conv.weights.min((0, 2), initial=0).astype(np.int32)
+        return lifts, lifts + self.conv.weights.max((0, 2), initial=1)
 
     @property
     def scratch_budget(self) -> int:
@@ -70,23 +92,26 @@ class Problem:
         # Weights that crowd the cache come from the flash again on each pass.
         return 4096 if self.conv.weights.nbytes > _FLASH_CACHE_BYTES // 2 else 1024
 
-    def product_cost(self) -> int:
-        """Instructions to multiply and add."""
-        return 4 if self.wide else 2
+    @cached_property
+    def taps_on_input(self) -> tuple[Array, Array]:
+        """For each output row, and for each column: its taps that are not in the padding."""
+        conv = self.conv
 
-    def weight_cost(self) -> int:
-        """Instructions to load a weight. Xtensa has to extend a signed byte."""
-        return 2 if self.few_registers and self.conv.weights.itemsize == 1 else 1
+        def along(axis: int) -> Array:
+            starts = np.arange(conv.output_shape[1 + axis]) * conv.strides[axis] - conv.pads[axis]
+            below = [
+                -((starts - edge) // conv.dilations[axis])
+                for edge in (0, conv.input_shape[1 + axis])
+            ]
+            return np.diff(np.clip(below, 0, conv.weights.shape[1 + axis]), axis=0)[0]
 
-    def write_cost(self, direct: bool) -> int:
-        """Instructions to start a sum, and to write it as an output."""
-        return 7 if direct else 50 if self.wide else 18
+        return along(0), along(1)
 
-    def output_cost(self, lanes: int) -> int:
-        """The same for all of a pixel's outputs. A block that is not full is never direct."""
-        rest = len(self.conv.weights) // self.conv.groups % lanes * self.conv.groups
-        full = len(self.conv.weights) - rest
-        return full * self.write_cost(self.direct) + rest * self.write_cost(direct=False)
+    @property
+    def met_taps(self) -> int:
+        """Those of all pixels."""
+        down, across = self.taps_on_input
+        return self.conv.output_shape[0] * int(down.sum()) * int(across.sum())
 
     def channel_table(self) -> Array:
         """A `Channel` for each output channel, as two integers."""
@@ -94,4 +119,6 @@ class Problem:
         if self.conv.has_residual and self.conv.layer.inputs[1].dtype == "int8":
             biases -= 128 << self.residual_shifts  # the kernels read it plus 128
         shifts = self.shifts | self.product_shifts << 8 | self.residual_shifts << 16
+        if self.wide:
+            shifts = shifts | biases >> 16 << 32
         return np.stack([biases, shifts], 1).astype(np.int64 if self.wide else np.int32)

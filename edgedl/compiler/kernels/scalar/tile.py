@@ -1,56 +1,101 @@
 """Tiles of pixels by output channels, which take any layer (conv_tile.hpp)."""
 
 from collections.abc import Iterator
+from math import lcm
 
-from edgedl.compiler.kernels.scalar.option import Option
+from edgedl.compiler.kernels.scalar.option import Counts, Option
 from edgedl.compiler.kernels.scalar.problem import Problem
 from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array
 
 
+_MOST_STRIP_PIXELS = 64  # as in conv_strip.hpp
+
+
 class Tile(Option):
-    def cost(self) -> float:
-        problem = self.problem
-        loads = self.pixels + self.lanes * problem.weight_cost()
-        tap = loads + self.pixels * self.lanes * problem.product_cost() + 1.5
-        tile = self._gathering_cost() + self.blocks() * (problem.depth * tap + 30)
-        return self._tiles() * tile + problem.pixels * problem.output_cost(self.lanes)
+    def counts(self, worst: bool = False) -> Counts:
+        problem, conv, strip = self.problem, self.problem.conv, self.strip_pixels()
+        (_, taps_y, taps_x, channels), width = conv.weights.shape, conv.output_shape[2]
+        strips, tiles = (-(-problem.pixels // size) for size in (strip, self.pixels))
+        # Strips are cut where rows end.
+        parts = strips + problem.pixels // width + problem.pixels // -lcm(strip, width)
+        is_shared = conv.dilations[1] == 1 and conv.strides[1] <= taps_x
+        passes = conv.groups * parts * (1 if is_shared else taps_x)
+        copies = passes * taps_y * (1 + (conv.pads[1] > 0) + (conv.pads[3] > 0))
+        columns = problem.pixels * self._step() + parts * (taps_x - self._step())
+        staged = conv.groups * columns * taps_y
+        short_pieces = sum(divmod(channels % 8, 3))
+        in_full_tiles = problem.pixels - problem.pixels % self.pixels
+        return {
+            "calls": 1,
+            "strips": strips * conv.groups,
+            "windows": problem.pixels * conv.groups,
+            "passes": passes,
+            "copies": copies,
+            "copy loops": copies * short_pieces + staged * (channels >= 8),
+            "pieces": staged * (channels // 8 + short_pieces),
+            "staged": staged * channels,
+            "blocks": strips * self.blocks(),
+            "tiles": tiles * self.blocks(),
+            "taps": tiles * self.blocks() * problem.depth,
+            **self._writes(in_full_tiles * self._in_full_blocks()),
+        }
+
+    def ceilings(self) -> Counts:
+        sums = self.pixels * self.lanes
+        tap = self.pixels + self.lanes + sums * (3 if self.problem.wide else 2)
+        return {
+            **{"calls": 400, "strips": 200, "windows": 4, "passes": 150, "copies": 50},
+            **{"copy loops": 12, "pieces": 3, "staged": 2, "blocks": 45},
+            "tiles": 40 + 4 * self.pixels + 2 * self.lanes + 3 * sums * self.problem.wide,
+            "taps": tap + (self.pixels + 4) / 4,
+        }
 
     def weights(self) -> Array:
-        return self._in_blocks(self.problem.conv.weights)
+        return self._in_blocks(self.problem.conv.weights.transpose(0, 2, 1, 3))
+
+    def extra_constants(self) -> list[Array]:
+        return [self.problem.conv.fill] if any(self.problem.conv.pads) else []
+
+    def strip_pixels(self) -> int:
+        """As many whole tiles as the budget holds, and at least one."""
+        counts = range(_MOST_STRIP_PIXELS, 0, -self.pixels)
+        fitting = (n for n in counts if 2 * self._strip_size(n) <= self.problem.scratch_budget)
+        return min(next(fitting, self.pixels), self.problem.pixels)
 
     def scratch_bytes(self) -> int:
-        return 2 * self.problem.depth * self._gathered_pixels()
+        return 2 * self._strip_size(self.strip_pixels())
 
     def lead(self) -> int:
         # One group is written before the next one is read.
+        return lead_of(self.problem.conv, self.strip_pixels() * (self.problem.conv.groups > 1))
+
+    def _step(self) -> int:
+        """Columns of the strip from one window to the next."""
         conv = self.problem.conv
-        return lead_of(conv, lag=self._gathered_pixels() if conv.groups > 1 else 0)
+        taps = conv.weights.shape[2]
+        return min(conv.strides[1], taps) if conv.dilations[1] == 1 else taps
 
-    def _gathering_cost(self) -> int:
-        conv = self.problem.conv
-        _, rows, columns, _ = conv.weights.shape
-        runs = rows if conv.groups == conv.dilations[1] == 1 else rows * columns
-        return conv.groups * (self.problem.depth * (3 * self.pixels + 2) + 12 * self.pixels * runs)
-
-    def _gathered_pixels(self) -> int:
-        tiles = self.problem.scratch_budget // (2 * self.problem.depth * self.pixels)
-        return self.pixels * min(max(tiles, 1), self._tiles())
-
-    def _tiles(self) -> int:
-        return -(-self.problem.pixels // self.pixels)
+    def _strip_size(self, pixels: int) -> int:
+        """The most elements that so many consecutive pixels take."""
+        batch, height, width, _ = self.problem.conv.output_shape
+        rows, taps = (
+            min((pixels + width - 2) // width + 1, batch * height),
+            self.problem.conv.weights.shape[2],
+        )
+        return (pixels * self._step() + rows * (taps - self._step())) * self.problem.depth // taps
 
 
 def tile_options(problem: Problem) -> Iterator[Option]:
     many_registers = not problem.few_registers
     if problem.wide:
-        for lanes in (2, 1) if many_registers else (1,):
-            yield Tile(problem, "conv_tile_wide", lanes, pixels=4)
-        yield Tile(problem, "conv_tile_wide", 4)
+        shapes = [(2, 4), (4, 1), (1, 4)] if many_registers else [(4, 1), (1, 4)]
+        for pixels, lanes in shapes if problem.may_add_pairs else []:
+            yield Tile(problem, "conv_tile_wide", lanes, pixels)
         return
     if many_registers:
         yield Tile(problem, "conv_tile", 4, pixels=4)
-    for lanes in (2, 1):
+    for lanes in (3, 2, 1) if many_registers else (2, 1):
         yield Tile(problem, "conv_tile_small", lanes, pixels=4)
-    for lanes in (16, 8, 2) if many_registers else (8, 2):
+    for lanes in (16, 8, 5, 2) if many_registers else (8, 5, 2):
         yield Tile(problem, "conv_tile_single", lanes)

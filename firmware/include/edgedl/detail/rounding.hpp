@@ -51,8 +51,8 @@ T divide_round(T numerator, T denominator, Rounding rounding) {
     --floor;
   }
   const T above = denominator - below;
-  const bool tie_goes_up = rounding == Rounding::half_up || (floor & 1);
-  return floor + (below > above || (below == above && tie_goes_up));
+  const T tie_goes_up = (floor | T(rounding == Rounding::half_up)) & 1;
+  return floor + (below + tie_goes_up > above);
 }
 
 // The integer nearest to real / 2^exponent, ready to be saturated. NaN gives 0. It works on the

@@ -1,5 +1,5 @@
 // Any depthwise convolution, some neighbouring channels of a pixel at a time.
-// Weights: [y tap, x tap, channel]. No scratch.
+// Weights: [y tap, x tap, channel]. Scratch: a Tap for each tap.
 #pragma once
 
 #include "conv_output.hpp"
@@ -10,55 +10,48 @@ namespace conv {
 
 inline const char* check_depthwise(const Layer& layer) {
   const Params& p = layer.params<Params>();
-  EDGEDL_REQUIRE(p.groups == p.channels && p.out_channels == p.channels && !has_fill(layer));
-  return nullptr;
+  EDGEDL_REQUIRE(p.groups == p.channels && p.out_channels == p.channels);
+  return check_fill(layer);
 }
 
-// The taps of a window, along one axis, that are not in the padding.
-struct Taps {
-  int first, count;
-  int input;  // under the first
-
-  Taps(const Axis& axis, int output) : first(0), count(axis.taps), input(axis.start(output)) {
-    for (; count > 0 && input < 0; input += axis.dilation) ++first, --count;
-    while (count > 0 && input + (count - 1) * axis.dilation >= axis.inputs) --count;
-  }
+// Distances in bytes, from the window's corner and from the first weight. They may wrap around.
+struct Tap {
+  uintptr_t input, weight;
 };
 
-// Addresses within a window. They are integers, since the last steps go past the ends.
-struct Steps {
-  uintptr_t start, step, row_step;
-};
+constexpr size_t most_tap_bytes = 16;  // as on a PC
 
-// The inputs under one pixel's window, and their weights, in the first channel.
+// One pixel's window. Taps in a padding of zeros are left out.
 struct Area {
-  Steps input, weights;
-  int rows, columns;
+  uintptr_t corner;
+  const Tap *begin, *end;
 };
+
+template <typename In, typename Weight, int Count, typename Sum, int Lanes>
+EDGEDL_INLINE inline void add_taps(Sum (&sums)[Lanes], const Tap* taps, uintptr_t corner,
+                                   uintptr_t first_weight) {
+  const In* inputs[Count];
+  const Weight* weights[Count];
+  repeat<Count>([&](int i) EDGEDL_INLINE {
+    pin(inputs[i] = reinterpret_cast<const In*>(corner + taps[i].input));
+    pin(weights[i] = reinterpret_cast<const Weight*>(first_weight + taps[i].weight));
+  });
+  repeat<Lanes>([&](int lane) EDGEDL_INLINE {
+    sums[lane].add(
+        sum_of<Count>([&](int i) EDGEDL_INLINE { return inputs[i][lane] * weights[i][lane]; }));
+  });
+}
 
 template <typename In, typename Sum, typename Weight, int Lanes>
 EDGEDL_INLINE inline void multiply_area(const Area& area, int channel, const Block& block,
                                         const Output& output) {
-  const auto* channels = channels_of<Sum>(block);
   Sum sums[1][Lanes];
-  repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].start(channels[lane].bias); });
-  uintptr_t input_row = area.input.start + channel * sizeof(In);
-  uintptr_t weight_row = area.weights.start + channel * sizeof(Weight);
-  const uintptr_t input_step = area.input.step, weight_step = area.weights.step;
-  const uintptr_t row_bytes = area.columns * weight_step;
-  for (int rows = area.rows; rows > 0; --rows) {
-    uintptr_t input = input_row, weights = weight_row;
-    do {
-      repeat<Lanes>([&](int lane) EDGEDL_INLINE {
-        sums[0][lane].add(reinterpret_cast<const In*>(input)[lane] *
-                          reinterpret_cast<const Weight*>(weights)[lane]);
-      });
-      pin(input += input_step);
-      pin(weights += weight_step);
-    } while (weights != weight_row + row_bytes);
-    input_row += area.input.row_step;
-    weight_row += area.weights.row_step;
-  }
+  repeat<Lanes>([&](int i) EDGEDL_INLINE { sums[0][i].start(channels_of<Sum>(block)[i]); });
+  const uintptr_t corner = area.corner + channel * sizeof(In);
+  const uintptr_t weights = uintptr_t(block.weights) + channel * sizeof(Weight);
+  const Tap *tap = area.begin, *const end = area.end;
+  if ((end - tap) & 1) add_taps<In, Weight, 1>(sums[0], tap++, corner, weights);
+  for (; tap != end; pin(tap += 2)) add_taps<In, Weight, 2>(sums[0], tap, corner, weights);
   output.write(sums, block, 0);
 }
 
@@ -90,6 +83,8 @@ struct Depthwise {
   static constexpr bool whole_blocks = false;
 
   static const char* check(const Layer& layer, const DepthwiseVariant&) {
+    const Params& p = layer.params<Params>();
+    EDGEDL_REQUIRE(layer.scratch_bytes() / most_tap_bytes >= size_t(p.taps_y * p.taps_x));
     return check_depthwise(layer);
   }
 
@@ -103,22 +98,36 @@ struct Depthwise {
     const size_t pixel_bytes = p.channels * size_of(input.type);
     const size_t tap_bytes = p.channels * size_of(variant.weight);
     const size_t row_bytes = x.inputs * pixel_bytes;
-    Area area{{0, x.dilation * pixel_bytes, y.dilation * row_bytes},
-              {0, tap_bytes, x.taps * tap_bytes},
-              0,
-              0};
+    const uintptr_t fill = has_extra(layer) ? uintptr_t(layer.constant(extra_constant).data) : 0;
+    Tap* const taps = static_cast<Tap*>(layer.scratch());
+    Area area{0, taps, taps};
+    bool was_inner = false;
+    const auto list_taps = [&](int top, int left) {
+      Tap* tap = taps;
+      uintptr_t weight = 0;
+      was_inner = true;
+      for (int ky = 0, down = 0; ky < y.taps; ++ky, down += y.dilation) {
+        for (int kx = 0, across = 0; kx < x.taps; ++kx, across += x.dilation, weight += tap_bytes) {
+          if (y.holds(top + down) && x.holds(left + across)) {
+            *tap++ = {down * row_bytes + across * pixel_bytes, weight};
+            continue;
+          }
+          was_inner = false;
+          if (fill) *tap++ = {fill - area.corner, weight};
+        }
+      }
+      area.end = tap;
+    };
     for (int row = 0; row < p.batch * y.outputs; ++row) {
       layer.keep_alive();
-      const Taps rows(y, row % y.outputs);
-      const uintptr_t inputs =
-          uintptr_t(input.data) + (row / y.outputs * y.inputs + rows.input) * row_bytes;
-      const uintptr_t weights = uintptr_t(block.weights) + rows.first * area.weights.row_step;
+      const int top = y.start(row % y.outputs);
+      const uintptr_t start =
+          uintptr_t(input.data) + (row / y.outputs * y.inputs + top) * row_bytes;
       for (int column = 0; column < x.outputs; ++column, block.index += p.channels) {
-        const Taps columns(x, column);
-        area.input.start = inputs + columns.input * pixel_bytes;
-        area.weights.start = weights + columns.first * tap_bytes;
-        area.columns = columns.count;
-        area.rows = columns.count ? rows.count : 0;
+        const int left = x.start(column);
+        area.corner = start + left * pixel_bytes;
+        // Windows that are clear of the padding all have the same taps.
+        if (!(was_inner && y.holds_window(top) && x.holds_window(left))) list_taps(top, left);
         variant.loop(input.type, area, block, output);
       }
     }

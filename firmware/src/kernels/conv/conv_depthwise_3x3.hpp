@@ -35,7 +35,7 @@ class Slider {
         high_(band.p.high),
         shift_(band.channels[channel].shift),
         output_(band.output + (channel << wide_)) {
-    bias_.start(band.channels[channel].bias);
+    bias_.start(band.channels[channel]);
     const int8_t* weights = band.weights + channel * 9;
     repeat<Rows * 3>([&](int i) EDGEDL_INLINE { weights_[i / 3][i % 3] = weights[i]; });
     repeat<Rows>([&](int row) EDGEDL_INLINE {
@@ -141,7 +141,7 @@ inline const char* check_3x3(const Layer& layer) {
   if (const char* problem = check_operands(layer, false)) return problem;
   const Params& p = layer.params<Params>();
   EDGEDL_REQUIRE(is_plain_3(p.y()) && is_plain_3(p.x()));
-  EDGEDL_REQUIRE(layer.constant(channels_constant).type == Type::int32);
+  EDGEDL_REQUIRE(layer.constant(channels_constant).type == Type::int32 && !has_extra(layer));
   return check_depthwise(layer);
 }
 

@@ -19,6 +19,7 @@ struct Window {
   const Entry* begin;
   const Entry* end;
   uintptr_t block;  // less the window's distance from the first
+  uint32_t tally;   // what its columns have added to the lister's
 
   template <typename Weight>
   EDGEDL_INLINE const Weight* weights_of(const Entry* entry) const {
@@ -28,6 +29,39 @@ struct Window {
   }
 };
 
+// Lists a column's inputs, one pixel after another. conv_paired.hpp has the other lister.
+template <typename In>
+class Lister {
+ public:
+  using Input = In;
+
+  static bool takes(const Layer& layer) {
+    return layer.input().type == type_of<In>() && !has_extra(layer);
+  }
+
+  Lister(const void*, int tap_bytes) : tap_bytes_(tap_bytes) {}
+
+  // `first` is the index, within a column, of the first input that is not in the padding.
+  EDGEDL_INLINE void begin_column(int offset, int first) { offset_ = offset + first * tap_bytes_; }
+  EDGEDL_INLINE void end_column() {}
+  EDGEDL_INLINE void advance(int) {}
+  uint32_t tally() const { return 0; }
+
+  EDGEDL_INLINE void take(int value, int, Entry*& to) {
+    if (value) {
+      to->offset = static_cast<uint16_t>(offset_);
+      to->value = static_cast<int16_t>(value);
+      pin(++to);
+    }
+    pin(offset_ += tap_bytes_);
+  }
+
+ private:
+  const int tap_bytes_;
+  int offset_ = 0;
+};
+
+// One more entry, with a negative value, follows the list.
 class List {
  public:
   static constexpr int max_columns = 40;
@@ -37,73 +71,84 @@ class List {
   List(const Layer& layer, int tap_bytes)
       : p_(layer.params<Params>()),
         input_(layer.input().data),
+        extra_(has_extra(layer) ? layer.constant(extra_constant).data : nullptr),
         tap_bytes_(tap_bytes),
         column_bytes_(p_.taps_y * p_.channels * tap_bytes),
-        columns_(smaller(max_columns, max_offset / column_bytes_)),
-        capacity_(static_cast<int>(layer.scratch_bytes() / sizeof(Entry))) {
-    starts_[0] = static_cast<Entry*>(layer.scratch());
+        most_columns_(smaller(max_columns, max_offset / column_bytes_)),
+        capacity_(static_cast<int>(layer.scratch_bytes() / sizeof(Entry)) - 1) {
+    columns_[0] = {static_cast<Entry*>(layer.scratch()), 0};
   }
 
   // Lists as many pixels as there is room for, and at least one. Rows count through the batch.
-  template <typename In>
+  template <typename Lister>
   EDGEDL_INNER_LOOP void fill(int row, int first_pixel) {
+    using In = typename Lister::Input;
     const Axis y = p_.y(), x = p_.x();
-    const int channels = p_.channels, top = y.start(row % y.outputs), left = x.start(first_pixel);
-    const int most_for_a_pixel = smaller(x.stride, x.taps) * y.taps * channels;
-    const In* const image =
-        static_cast<const In*>(input_) + row / y.outputs * y.inputs * x.inputs * channels;
-    Entry* end = starts_[0];
+    const Taps rows(y, row % y.outputs);
+    const int channels = p_.channels, left = x.start(first_pixel);
+    const uintptr_t pixel_bytes = channels * sizeof(In), row_bytes = x.inputs * pixel_bytes;
+    const uintptr_t corner = uintptr_t(input_) + left * pixel_bytes +
+                             (row / y.outputs * y.inputs + rows.input) * row_bytes;
+    const int most_pixels =
+        smaller(x.outputs - first_pixel, (most_columns_ - x.taps) / x.stride + 1);
+    Entry* end = columns_[0].first;
+    const Entry* const full = end + (capacity_ - smaller(x.stride, x.taps) * y.taps * channels);
+    Lister lister(extra_, tap_bytes_);
     int pixels = 0, column = 0, window = 0;
     do {
-      for (; column < window + x.taps; starts_[++column] = end) {
-        if (column < window || !x.holds(left + column)) continue;
-        int offset = column * column_bytes_;
-        for (int tap = 0, at = top; tap < y.taps; ++tap, at += y.dilation) {
-          if (y.holds(at)) {
-            end = append(image + (at * x.inputs + left + column) * channels, channels, offset, end);
+      do {
+        if (column >= window && x.holds(left + column)) {
+          lister.begin_column(column * column_bytes_, rows.first * channels);
+          uintptr_t from = corner + column * pixel_bytes;
+          for (int tap = rows.count; tap != 0; --tap, from += y.dilation * row_bytes) {
+            append(reinterpret_cast<const In*>(from), channels, lister, end);
           }
-          offset += channels * tap_bytes_;
+          lister.end_column();
         }
-      }
+        columns_[++column] = {end, lister.tally()};
+      } while (column != window + x.taps);
       window += x.stride;
-    } while (++pixels < x.outputs - first_pixel && window + x.taps <= columns_ &&
-             end - starts_[0] + most_for_a_pixel <= capacity_);
+    } while (++pixels != most_pixels && end <= full);
+    end->value = -1;
     pixels_ = pixels;
   }
 
+  int depth() const { return p_.taps_x * p_.taps_y * p_.channels; }
   int pixels() const { return pixels_; }
 
   EDGEDL_INLINE Window window(int pixel, const Block& block) const {
     const int column = pixel * p_.stride_x;
-    return {starts_[column], starts_[column + p_.taps_x],
-            reinterpret_cast<uintptr_t>(block.weights) - column * column_bytes_};
+    const Column *first = columns_ + column, *end = first + p_.taps_x;
+    return {first->first, end->first,
+            reinterpret_cast<uintptr_t>(block.weights) - column * column_bytes_,
+            end->tally - first->tally};
   }
 
  private:
-  template <typename In>
-  EDGEDL_INLINE Entry* append(const In* from, int count, int offset, Entry* to) const {
-    const int step = tap_bytes_;
-    const auto take = [&](int i) EDGEDL_INLINE {
-      if (const int value = from[i]) {
-        to->offset = static_cast<uint16_t>(offset);
-        to->value = static_cast<int16_t>(value);
-        pin(++to);
-      }
-      pin(offset += step);
-    };
-    const In* const end = from + count;
-    for (const In* stop = end - (count & 7); from != stop; from += 8) repeat<8>(take);
-    for (; from != end; ++from) take(0);
-    return to;
+  struct Column {
+    Entry* first;
+    uint32_t tally;  // the lister's, before it
+  };
+
+  template <typename In, typename Lister>
+  EDGEDL_INLINE static void append(const In* from, int count, Lister& lister, Entry*& to) {
+    for (const In* const end = from + (count & ~7); from != end; pin(from += 8)) {
+      repeat<8>([&](int i) EDGEDL_INLINE { lister.take(from[i], i, to); });
+      lister.advance(8);
+    }
+    for (count &= 7; count != 0; --count) {
+      lister.take(*from++, 0, to);
+      lister.advance(1);
+    }
   }
 
   const Params& p_;
-  const void* const input_;
+  const void *const input_, *const extra_;
   const int tap_bytes_, column_bytes_;
-  const int columns_;   // that the list may span
+  const int most_columns_;
   const int capacity_;  // in entries
   int pixels_ = 0;
-  Entry* starts_[max_columns + 1];  // each column's first entry
+  Column columns_[max_columns + 1];
 };
 
 }  // namespace conv

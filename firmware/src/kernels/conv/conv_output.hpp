@@ -21,14 +21,6 @@ EDGEDL_INLINE inline Total shift_down(Total total, int shift, bool ties_to_even)
   return value;
 }
 
-// Half of a ReLU's outputs are too low, but few are too high, so only that branch leaves the line.
-EDGEDL_INLINE inline int32_t bounded(int32_t value, int32_t low, int32_t high) {
-  if (value < low) value = low;
-  pin(value);
-  if (EDGEDL_UNLIKELY(value > high)) pin(value = high);
-  return value;
-}
-
 // Stores a byte, or an int16 if `wide`.
 EDGEDL_INLINE inline void put(uint8_t* to, int32_t value, bool wide) {
   if (wide) {
@@ -38,9 +30,10 @@ EDGEDL_INLINE inline void put(uint8_t* to, int32_t value, bool wide) {
   }
 }
 
+// Inner loops work on a copy, which no store can change.
 class Output {
  public:
-  EDGEDL_OUT_OF_LINE explicit Output(const Layer& layer) {
+  explicit Output(const Layer& layer) : original_(this) {
     const Params& p = layer.params<Params>();
     const View y = layer.output(), residual = layer.input(layer.input_count() - 1);
     data_ = static_cast<uint8_t*>(y.data);
@@ -52,7 +45,7 @@ class Output {
     wide_ = y.type == Type::int16;
     wide_residual_ = residual_ && residual.type == Type::int16;
     ties_to_even_ = layer.rounding() == Rounding::half_even;
-    direct_ = !p.lifted && !wide_ && !wide_residual_ && !ties_to_even_;
+    direct_ = p.direct;
     only_shifts_ = !p.lifted && !residual_;
   }
 
@@ -62,47 +55,53 @@ class Output {
                            int pixels = 1) const {
     const auto* channels = channels_of<Sum>(block);
     const int index = block.index + first * pitch_, lanes = block.lanes;
-    if (std::is_same<Sum, NarrowSum>::value && direct_ && pixels >= Pixels && lanes >= Lanes) {
-      return write_direct(sums, channels, index);
+    if (direct_ && pixels >= Pixels && lanes >= Lanes) {
+      add_residual(sums, channels, index);
+      return wide_ ? write_direct<int16_t>(sums, channels, index)
+                   : write_direct<uint8_t>(sums, channels, index);
     }
     Sum stored[Pixels][Lanes];  // `sums` stays in registers as long as its address is not taken
     repeat<Pixels * Lanes>(
         [&](int i) EDGEDL_INLINE { stored[i / Lanes][i % Lanes] = sums[i / Lanes][i % Lanes]; });
-    for (int pixel = 0; pixel < smaller(pixels, Pixels); ++pixel) {
-      write_stored(stored[pixel], channels, index + pixel * pitch_, smaller(lanes, Lanes));
+    for (int pixel = 0; lanes > 0 && pixel < smaller(pixels, Pixels); ++pixel) {
+      original_->write_stored(stored[pixel], channels, index + pixel * pitch_,
+                              smaller(lanes, Lanes));
     }
   }
 
  private:
-  // Straight from the registers, for the usual layer: bytes out, and ties up.
   template <int Pixels, int Lanes>
-  EDGEDL_INLINE void write_direct(NarrowSum (&sums)[Pixels][Lanes],
+  EDGEDL_INLINE void add_residual(NarrowSum (&sums)[Pixels][Lanes],
                                   const Channel<int32_t>* channels, int index) const {
-    const int pitch = pitch_;
-    if (residual_) {
-      const uint32_t sign_bit = sign_bit_;
-      repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
-        const uint8_t* from = residual_ + index + pixel * pitch;
-        repeat<Lanes>([&](int lane) EDGEDL_INLINE {
-          sums[pixel][lane].add((from[lane] ^ sign_bit) << channels[lane].residual_shift);
-        });
-      });
-    }
-    const int32_t low = low_, high = high_;
-    uint8_t* rows[Pixels];
-    repeat<Pixels>([&](int pixel) EDGEDL_INLINE { rows[pixel] = data_ + index + pixel * pitch; });
-    repeat<Lanes>([&](int lane) EDGEDL_INLINE {
-      const int shift = channels[lane].shift;
-      repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
-        const int32_t value = shift_down<int32_t>(sums[pixel][lane].value, shift, false);
-        rows[pixel][lane] = static_cast<uint8_t>(bounded(value, low, high));
+    if (!residual_) return;
+    const uint32_t sign_bit = sign_bit_;
+    repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
+      const uint8_t* from = residual_ + index + pixel * pitch_;
+      repeat<Lanes>([&](int lane) EDGEDL_INLINE {
+        sums[pixel][lane].add((from[lane] ^ sign_bit) << channels[lane].residual_shift);
       });
     });
   }
 
-  // Never called: wide sums always go through memory.
+  // Wide sums with a residual go through memory.
   template <int Pixels, int Lanes>
-  void write_direct(WideSum (&)[Pixels][Lanes], const Channel<int64_t>*, int) const {}
+  void add_residual(WideSum (&)[Pixels][Lanes], const Channel<int64_t>*, int) const {}
+
+  template <typename Y, typename Sum, int Pixels, int Lanes>
+  EDGEDL_INLINE void write_direct(Sum (&sums)[Pixels][Lanes],
+                                  const Channel<typename Sum::Total>* channels, int index) const {
+    const int32_t low = low_, high = high_;
+    Y* rows[Pixels];
+    repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
+      pin(rows[pixel] = pixel ? rows[pixel - 1] + pitch_ : reinterpret_cast<Y*>(data_) + index);
+    });
+    repeat<Lanes>([&](int lane) EDGEDL_INLINE {
+      const int shift = channels[lane].shift;
+      repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
+        rows[pixel][lane] = static_cast<Y>(bounded(sums[pixel][lane].shifted(shift), low, high));
+      });
+    });
+  }
 
   template <typename Sum>
   EDGEDL_INNER_LOOP void write_stored(const Sum* sums, const Channel<typename Sum::Total>* channels,
@@ -119,7 +118,7 @@ class Output {
     const Output o = *this;  // a copy, which no store to the output can change
     uint8_t* to = o.data_ + index * (wide ? 2 : 1);
     for (const Sum* const end = sum + count; sum != end; ++sum, ++channel, ++index) {
-      Bits total = sum->products(channel->bias);
+      Bits total = sum->products(*channel);
       if (!OnlyShifts) total <<= channel->product_shift;
       if (!OnlyShifts && o.residual_) total += Bits(o.residual(index)) << channel->residual_shift;
       const Total value = shift_down<Total>(total + channel->bias, channel->shift, o.ties_to_even_);
@@ -135,6 +134,7 @@ class Output {
                           : static_cast<int32_t>(residual_[index] ^ sign_bit_);
   }
 
+  const Output* original_;  // to take the address of a copy would keep it in memory
   uint8_t* data_;
   const uint8_t* residual_;
   int pitch_;  // elements from one pixel to the next

@@ -6,9 +6,9 @@ namespace detail {
 
 using namespace conv;
 
-constexpr SparseVariant variants[] = {paired<32>()};
+constexpr SparseVariant variants[] = {paired<uint8_t, 32>()};
 
-extern const Kernel conv_paired_kernel = kernel_of<Sparse<uint8_t>, decltype(variants), variants>();
+extern const Kernel conv_paired_kernel = kernel_of<Paired<32>, decltype(variants), variants>();
 
 }  // namespace detail
 }  // namespace edgedl

@@ -6,10 +6,10 @@ namespace detail {
 
 using namespace conv;
 
-constexpr SparseVariant variants[] = {paired<16>(), paired<8>()};
+constexpr SparseVariant variants[] = {paired<uint8_t, 16>(), paired<uint8_t, 8>()};
 
 extern const Kernel conv_paired_small_kernel =
-    kernel_of<Sparse<uint8_t>, decltype(variants), variants>();
+    kernel_of<Paired<16, 8>, decltype(variants), variants>();
 
 }  // namespace detail
 }  // namespace edgedl

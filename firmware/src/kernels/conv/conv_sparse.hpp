@@ -11,8 +11,8 @@ namespace conv {
 
 using SparseVariant = Variant<void(const List&, const Block&, const Output&)>;
 
-// Only the code for these types of input is built.
-template <typename... Inputs>
+// Only the code for these listers is built.
+template <typename... Listers>
 struct Sparse {
   static constexpr bool whole_blocks = true;
 
@@ -22,9 +22,9 @@ struct Sparse {
 
   using Fill = void (List::*)(int row, int first_pixel);
 
-  // Null unless the input's type is one of `Inputs`.
-  static Fill fill_for(Type input) {
-    const Fill fills[] = {(input == type_of<Inputs>() ? &List::fill<Inputs> : nullptr)...};
+  // Null unless some lister takes the layer.
+  static Fill fill_for(const Layer& layer) {
+    const Fill fills[] = {(Listers::takes(layer) ? &List::fill<Listers> : nullptr)...};
     for (const Fill fill : fills) {
       if (fill) return fill;
     }
@@ -33,11 +33,11 @@ struct Sparse {
 
   static const char* check(const Layer& layer, const SparseVariant& variant) {
     const Params& p = layer.params<Params>();
-    EDGEDL_REQUIRE(fill_for(layer.input().type));
-    EDGEDL_REQUIRE(p.groups == 1 && p.dilation_x == 1 && !has_fill(layer));
+    EDGEDL_REQUIRE(fill_for(layer));
+    EDGEDL_REQUIRE(p.groups == 1 && p.dilation_x == 1);
     EDGEDL_REQUIRE(p.taps_x <= List::max_columns);
     EDGEDL_REQUIRE(p.depth() <= List::max_offset / tap_bytes(variant));
-    EDGEDL_REQUIRE(layer.scratch_bytes() >= p.depth() * sizeof(Entry));
+    EDGEDL_REQUIRE(layer.scratch_bytes() >= (p.depth() + 1) * sizeof(Entry));
     return nullptr;
   }
 
@@ -45,8 +45,7 @@ struct Sparse {
     const Params& p = layer.params<Params>();
     const Output output(layer);
     const Block start = first_block(layer);
-    const Fill fill = fill_for(layer.input().type);
-    const int depth = p.depth();
+    const Fill fill = fill_for(layer);
     List list(layer, tap_bytes(variant));
     for (int row = 0; row < p.batch * p.out_height; ++row) {
       for (int column = 0; column < p.out_width; column += list.pixels()) {
@@ -55,27 +54,39 @@ struct Sparse {
         Block block = start;
         block.lanes = p.out_channels;
         block.index = (row * p.out_width + column) * p.out_channels;
-        // Each block serves all the listed pixels while it is in the flash cache.
-        for (; block.lanes > 0; variant.advance(block, depth)) variant.loop(list, block, output);
+        variant.loop(list, block, output);
       }
     }
   }
 };
 
+using AnySparse = Sparse<Lister<uint8_t>, Lister<int8_t>, Lister<int16_t>>;
+
+// Calls body(window, block, pixel) for each block and each listed pixel.
+template <typename Sum, typename Weight, int Lanes, typename Body>
+EDGEDL_INLINE inline void for_each_window(const List& list, const Block& first, Body body) {
+  for_each_block<Sum, Weight, Lanes>(first, list.depth(), [&](const Block& block) EDGEDL_INLINE {
+    int pixel = 0;
+    do body(list.window(pixel, block), block, pixel);
+    while (++pixel < list.pixels());
+  });
+}
+
 template <typename Sum, typename Weight, int Lanes>
-EDGEDL_INNER_LOOP void multiply_list(const List& list, const Block& block, const Output& output) {
-  for (int pixel = 0; pixel < list.pixels(); ++pixel) {
-    const Window window = list.window(pixel, block);
-    const auto* channels = channels_of<Sum>(block);
-    Sum sums[1][Lanes];
-    repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].start(channels[lane].bias); });
-    for (const Entry* entry = window.begin; entry != window.end; ++entry) {
-      const int32_t value = entry->value;
-      const Weight* weights = window.weights_of<Weight>(entry);
-      repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].add(value * weights[lane]); });
-    }
-    output.write(sums, block, pixel);
-  }
+EDGEDL_INNER_LOOP void multiply_list(const List& list, const Block& first, const Output& given) {
+  const Output output = given;
+  for_each_window<Sum, Weight, Lanes>(
+      list, first, [&](const Window& window, const Block& block, int pixel) EDGEDL_INLINE {
+        const auto* channels = channels_of<Sum>(block);
+        Sum sums[1][Lanes];
+        repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].start(channels[lane]); });
+        for (const Entry* entry = window.begin; entry != window.end; ++entry) {
+          const int32_t value = entry->value;
+          const Weight* weights = window.weights_of<Weight>(entry);
+          repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].add(value * weights[lane]); });
+        }
+        output.write(sums, block, pixel);
+      });
 }
 
 template <typename Sum, typename Weight, int Lanes>

@@ -8,8 +8,7 @@ using namespace conv;
 
 constexpr SparseVariant variants[] = {sparse<WideSum, int16_t, 8>(), sparse<WideSum, int16_t, 4>()};
 
-extern const Kernel conv_sparse_wide_kernel =
-    kernel_of<Sparse<uint8_t, int8_t, int16_t>, decltype(variants), variants>();
+extern const Kernel conv_sparse_wide_kernel = kernel_of<AnySparse, decltype(variants), variants>();
 
 }  // namespace detail
 }  // namespace edgedl

@@ -9,60 +9,83 @@ namespace edgedl {
 namespace detail {
 namespace conv {
 
-// Emits nothing, but has `value` in a register at this point. Without it, compilers for the chips
-// start all of a tile's loads and products at once, and run out of registers.
-template <typename T>
-EDGEDL_INLINE inline void pin(T& value) {
-#if defined(__GNUC__) && (defined(__riscv) || defined(__XTENSA__))
-  asm volatile("" : "+r"(value));
-#else
-  static_cast<void>(value);
-#endif
-}
-
 // How an output channel's sum of products becomes an output:
 //   ((products << product_shift) + (residual << residual_shift) + bias) >> shift
 // The bias includes the half that makes the shift round.
 template <typename Total>
-struct alignas(sizeof(Total)) Channel {
-  Total bias;
-  uint8_t shift;
-  uint8_t product_shift;
-  uint8_t residual_shift;
+struct Channel;
+
+template <>
+struct Channel<int32_t> {
+  int32_t bias;
+  uint8_t shift, product_shift, residual_shift;
+};
+
+template <>
+struct Channel<int64_t> {
+  int64_t bias;
+  uint8_t shift, product_shift, residual_shift;
+  uint32_t upper_bias;  // bias >> 16
 };
 
 // For layers whose totals the compiler has bounded within 32 bits. Unsigned, so that a forged
 // image can only make it wrap.
 struct NarrowSum {
   using Total = int32_t;
+  static constexpr int products_at_once = 1;
   uint32_t value;
 
-  void start(Total bias) { value = bias; }
+  void start(const Channel<Total>& channel) { value = channel.bias; }
   void add(int32_t product) {
     value += product;
     pin(value);
   }
-  Total products(Total bias) const { return value - bias; }
+  Total products(const Channel<Total>& channel) const { return value - channel.bias; }
+  int32_t shifted(int shift) const { return static_cast<int32_t>(value) >> shift; }
 };
 
-// A 64-bit sum of up to 65,536 products, without carries. `upper` adds up their upper halves, and
-// what it lacks of `wrapped` is the sum of their lower halves.
+// A 64-bit sum of up to 65,536 terms, without carries. `upper` adds up their upper halves, and
+// what it lacks of `wrapped` is the sum of their lower halves. Two products fit in one term, unless
+// all four factors are -32768, which the compiler rules out.
 struct WideSum {
   using Total = int64_t;
+  static constexpr int products_at_once = 2;
   uint32_t wrapped;
   uint32_t upper;
 
-  void start(Total) { wrapped = upper = 0; }
-  void add(int32_t product) {
-    wrapped += product;
-    upper += product >> 16;
+  void start(const Channel<Total>& channel) {
+    wrapped = static_cast<uint32_t>(channel.bias);
+    upper = channel.upper_bias;
+  }
+  void add(int32_t term) {
+    wrapped += term;
+    upper += term >> 16;
     pin(wrapped);
     pin(upper);
   }
-  Total products(Total) const {
-    return static_cast<int32_t>(upper) * Total{65536} + (wrapped - (upper << 16));
+  Total products(const Channel<Total>& channel) const {
+    const uint32_t own = upper - channel.upper_bias;
+    const uint32_t lower = wrapped - static_cast<uint32_t>(channel.bias) - (own << 16);
+    return static_cast<int32_t>(own) * Total{65536} + lower;
+  }
+  // For totals within 2^46. A result beyond int16 stays beyond it, but is not exact.
+  int32_t shifted(int shift) const {
+    const int32_t high = upper + ((wrapped - (upper << 16)) >> 16);
+    int beyond = shift - 16;
+    pin(beyond);
+    if (beyond >= 0) return high >> (beyond & 31);
+    const int32_t low = wrapped;
+    return EDGEDL_UNLIKELY(low >> 16 != high) ? high : low >> shift;
   }
 };
+
+// The sum of term(0) to term(Count - 1), which wraps around in a forged image.
+template <int Count, typename Term>
+EDGEDL_INLINE inline int32_t sum_of(Term term) {
+  uint32_t sum = 0;
+  repeat<Count>([&](int i) EDGEDL_INLINE { sum += term(i); });
+  return sum;
+}
 
 }  // namespace conv
 }  // namespace detail

@@ -1,108 +1,124 @@
-// Any convolution, as a product of patches and weights, a tile of pixels by lanes at a time.
-// Weights: [group, block, y tap, x tap, channel, lane]. Scratch: the patches of one or more tiles.
+// Any convolution, as a product of windows and weights, a tile of pixels by lanes at a time.
+// Weights: [group, block, x tap, y tap, channel, lane]. Scratch: the strip.
 #pragma once
 
 #include "conv_output.hpp"
-#include "conv_patches.hpp"
+#include "conv_strip.hpp"
 
 namespace edgedl {
 namespace detail {
 namespace conv {
 
-// The pixels whose patches are in the scratch.
-struct Tiles {
-  const int16_t* patches;
-  int depth;
-  int pixels;
-};
-
-using TileVariant = Variant<void(const Tiles&, const Block&, const Output&)>;
+using TileVariant = Variant<void(const Strip&, const Block&, const Output&)>;
 
 struct Tiled {
   static constexpr bool whole_blocks = true;
 
-  static int pixels_in_scratch(const Layer& layer) {
-    const Params& p = layer.params<Params>();
-    const size_t pixels = layer.scratch_bytes() / sizeof(int16_t) / p.depth();
-    return static_cast<int>(clamp<size_t>(pixels, 0, max_elements)) / p.pixels * p.pixels;
-  }
-
   static const char* check(const Layer& layer, const TileVariant&) {
-    EDGEDL_REQUIRE(pixels_in_scratch(layer) > 0);
-    return nullptr;
+    EDGEDL_REQUIRE(Strip::fits(layer));
+    return check_fill(layer);
   }
 
   static void run(const Layer& layer, const TileVariant& variant) {
     const Params& p = layer.params<Params>();
-    const Patches patches(layer);
     const Output output(layer);
     const Block start = first_block(layer);
-    int16_t* const scratch = static_cast<int16_t*>(layer.scratch());
-    const int pixels = p.batch * p.out_height * p.out_width, capacity = pixels_in_scratch(layer);
-    for (int first = 0; first < pixels; first += capacity) {
+    const int pixels = p.batch * p.out_height * p.out_width;
+    const int lanes = p.out_channels / p.groups,
+              group_size = (lanes + p.lanes - 1) / p.lanes * p.lanes;
+    Strip strip(layer);
+    for (int first = 0; first < pixels; first += strip.pixels()) {
       layer.keep_alive();
-      const Tiles tiles{scratch, p.depth(), smaller(capacity, pixels - first)};
       Block block = start;
       for (int group = 0; group < p.groups; ++group) {
-        patches.gather(first, tiles.pixels, group, scratch);
-        block.lanes = p.out_channels / p.groups;
+        strip.stage(first, smaller(p.strip_pixels, pixels - first), group);
+        block.lanes = lanes;
         block.index = first * p.out_channels + group * block.lanes;
-        // Each block serves all the tiles while it is in the flash cache.
-        for (; block.lanes > 0; variant.advance(block, tiles.depth)) {
-          variant.loop(tiles, block, output);
-        }
+        variant.loop(strip, block, output);
+        block.weights += group_size * strip.depth() * size_of(variant.weight);
+        block.channels += group_size * 2 * size_of(variant.total);
       }
     }
   }
 };
 
 template <typename Sum, typename Weight, int Pixels, int Lanes>
-EDGEDL_INLINE inline void add_tap(Sum (&sums)[Pixels][Lanes], const int16_t* patch,
-                                  const Weight* weights) {
-  // The shorter side of the tile stays in registers, and the longer one streams past it.
-  if (Pixels <= Lanes) {
+struct Tile {
+  Sum sums[Pixels][Lanes];
+  const int16_t* inputs[Pixels];
+  const Weight* weights;
+
+  // Each sum starts just before its first product, which saves copying the bias.
+  EDGEDL_INLINE void start(const Channel<typename Sum::Total>* channels) {
     int32_t held[Pixels];
-    repeat<Pixels>([&](int pixel) EDGEDL_INLINE { held[pixel] = patch[pixel]; });
+    repeat<Pixels>([&](int pixel) EDGEDL_INLINE { held[pixel] = *inputs[pixel]; });
     repeat<Lanes>([&](int lane) EDGEDL_INLINE {
       const int32_t weight = weights[lane];
-      repeat<Pixels>([&](int pixel) EDGEDL_INLINE { sums[pixel][lane].add(held[pixel] * weight); });
+      Sum bias;
+      bias.start(channels[lane]);
+      repeat<Pixels>([&](int pixel)
+                         EDGEDL_INLINE { (sums[pixel][lane] = bias).add(held[pixel] * weight); });
     });
-  } else {
-    int32_t held[Lanes];
-    repeat<Lanes>([&](int lane) EDGEDL_INLINE { held[lane] = weights[lane]; });
-    repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
-      const int32_t value = patch[pixel];
-      repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[pixel][lane].add(held[lane] * value); });
+    advance(1);
+  }
+
+  template <int Count>
+  EDGEDL_INLINE void add_taps() {
+    constexpr int at_once = smaller(Count, Sum::products_at_once);
+    repeat<Count / at_once>([&](int i) EDGEDL_INLINE { this->add_terms<at_once>(i * at_once); });
+    advance(Count);
+  }
+
+  // The shorter side of the tile stays in registers, and the longer one streams past it.
+  template <int Count>
+  EDGEDL_INLINE void add_terms(int first) {
+    constexpr bool holds_inputs = Pixels <= Lanes;
+    constexpr int shorter = smaller(Pixels, Lanes), longer = Pixels + Lanes - shorter;
+    const auto load = [&](bool is_input, int index, int32_t* to) EDGEDL_INLINE {
+      repeat<Count>([&](int tap) EDGEDL_INLINE {
+        to[tap] = is_input ? inputs[index][first + tap] : weights[(first + tap) * Lanes + index];
+      });
+    };
+    int32_t held[shorter][Count], passing[Count];
+    repeat<shorter>([&](int i) EDGEDL_INLINE { load(holds_inputs, i, held[i]); });
+    repeat<longer>([&](int j) EDGEDL_INLINE {
+      load(!holds_inputs, j, passing);
+      repeat<shorter>([&](int i) EDGEDL_INLINE {
+        sums[holds_inputs ? i : j][holds_inputs ? j : i].add(
+            sum_of<Count>([&](int tap) EDGEDL_INLINE { return held[i][tap] * passing[tap]; }));
+      });
     });
   }
-}
+
+  EDGEDL_INLINE void advance(int taps) {
+    repeat<Pixels>([&](int pixel) EDGEDL_INLINE { pin(inputs[pixel] += taps); });
+    pin(weights += taps * Lanes);
+  }
+};
 
 template <typename Sum, typename Weight, int Pixels, int Lanes>
-EDGEDL_INNER_LOOP void multiply_tiles(const Tiles& tiles, const Block& block,
-                                      const Output& output) {
-  const int16_t* patch = tiles.patches;
-  for (int done = 0; done < tiles.pixels; done += Pixels) {
-    Sum sums[Pixels][Lanes];
-    const auto* channels = channels_of<Sum>(block);
-    repeat<Pixels * Lanes>(
-        [&](int i) EDGEDL_INLINE { sums[i / Lanes][i % Lanes].start(channels[i % Lanes].bias); });
-    const Weight* weights = reinterpret_cast<const Weight*>(block.weights);
-    const int16_t* const end = patch + tiles.depth * Pixels;
-    if (tiles.depth % 2) {
-      add_tap(sums, patch, weights);
-      patch += Pixels;
-      weights += Lanes;
-    }
-    while (patch != end) {
-      add_tap(sums, patch, weights);
-      add_tap(sums, patch + Pixels, weights + Lanes);
-      patch += 2 * Pixels;
-      weights += 2 * Lanes;
-      pin(patch);
-      pin(weights);
-    }
-    output.write(sums, block, done, tiles.pixels - done);
-  }
+EDGEDL_INNER_LOOP void multiply_tiles(const Strip& strip, const Block& first, const Output& given) {
+  static_assert(Pixels <= Strip::most_tile_pixels, "the strip has windows for a last tile");
+  const Output output = given;
+  const int pixels = strip.pixels(), rest = strip.depth() - 1;
+  for_each_block<Sum, Weight, Lanes>(first, strip.depth(), [&](const Block& block) EDGEDL_INLINE {
+    const Weight* const weights = reinterpret_cast<const Weight*>(block.weights);
+    const Weight* const end = weights + (rest + 1) * Lanes;
+    int done = 0;
+    do {
+      Tile<Sum, Weight, Pixels, Lanes> tile;
+      repeat<Pixels>([&](int i) EDGEDL_INLINE { tile.inputs[i] = strip.window(done + i); });
+      tile.weights = weights;
+      tile.start(channels_of<Sum>(block));
+      if (rest & 1) tile.template add_taps<1>();
+      if (rest & 2) tile.template add_taps<2>();
+      if (rest >= 4) {
+        do tile.template add_taps<4>();
+        while (tile.weights != end);
+      }
+      output.write(tile.sums, block, done, pixels - done);
+    } while ((done += Pixels) < pixels);
+  });
 }
 
 template <typename Sum, typename Weight, int Pixels, int Lanes>

@@ -6,9 +6,9 @@ namespace detail {
 
 using namespace conv;
 
-constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 1, 16>(),
-                                    tile<NarrowSum, int8_t, 1, 8>(),
-                                    tile<NarrowSum, int8_t, 1, 2>()};
+constexpr TileVariant variants[] = {
+    tile<NarrowSum, int8_t, 1, 16>(), tile<NarrowSum, int8_t, 1, 8>(),
+    tile<NarrowSum, int8_t, 1, 5>(), tile<NarrowSum, int8_t, 1, 2>()};
 
 extern const Kernel conv_tile_single_kernel = kernel_of<Tiled, decltype(variants), variants>();
 

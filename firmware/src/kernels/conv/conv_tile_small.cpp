@@ -6,7 +6,8 @@ namespace detail {
 
 using namespace conv;
 
-constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 2>(),
+constexpr TileVariant variants[] = {tile<NarrowSum, int8_t, 4, 3>(),
+                                    tile<NarrowSum, int8_t, 4, 2>(),
                                     tile<NarrowSum, int8_t, 4, 1>()};
 
 extern const Kernel conv_tile_small_kernel = kernel_of<Tiled, decltype(variants), variants>();

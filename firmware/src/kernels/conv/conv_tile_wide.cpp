@@ -6,8 +6,8 @@ namespace detail {
 
 using namespace conv;
 
-constexpr TileVariant variants[] = {tile<WideSum, int16_t, 4, 2>(), tile<WideSum, int16_t, 4, 1>(),
-                                    tile<WideSum, int16_t, 1, 4>(), tile<WideSum, int8_t, 4, 2>(),
+constexpr TileVariant variants[] = {tile<WideSum, int16_t, 2, 4>(), tile<WideSum, int16_t, 4, 1>(),
+                                    tile<WideSum, int16_t, 1, 4>(), tile<WideSum, int8_t, 2, 4>(),
                                     tile<WideSum, int8_t, 4, 1>(),  tile<WideSum, int8_t, 1, 4>()};
 
 extern const Kernel conv_tile_wide_kernel = kernel_of<Tiled, decltype(variants), variants>();

@@ -1,8 +1,8 @@
 // What the fast convolution kernels have in common. Each is a loop over the layer, and a table of
 // variants of its inner loop, from which the compiler has picked one.
 //
-// Constants: the weights in the kernel's own order, a Channel for each output channel, and, unless
-// it is zero, what the padding holds in each input channel.
+// Constants: the weights in the kernel's own order, a Channel for each output channel, and perhaps
+// one more. In most kernels that is what the padding holds in each input channel.
 #pragma once
 
 #include "conv.hpp"
@@ -19,32 +19,54 @@ struct Axis {
 
   int start(int output) const { return output * stride - pad; }
   bool holds(int input) const { return unsigned(input) < unsigned(inputs); }
+  bool holds_window(int start) const {
+    return start >= 0 && start + (taps - 1) * dilation < inputs;
+  }
 
-  // The outputs from the first of these up to the second have windows clear of the padding.
-  int inner_begin() const { return (pad + stride - 1) / stride; }
+  // The outputs before this one have windows clear of the far padding.
   int inner_end() const {
     return smaller(outputs, (inputs + pad - (taps - 1) * dilation - 1 + stride) / stride);
+  }
+};
+
+// The taps of a window, along one axis, that are not in the padding.
+struct Taps {
+  int first, count;
+  int input;  // under the first
+
+  Taps(const Axis& axis, int output) : first(0), count(axis.taps), input(axis.start(output)) {
+    for (; count > 0 && input < 0; input += axis.dilation) ++first, --count;
+    while (count > 0 && input + (count - 1) * axis.dilation >= axis.inputs) --count;
   }
 };
 
 struct Params : Geometry {
   int32_t pixels, lanes;  // how many output pixels and channels are computed together
   int32_t lifted;         // some channel has a product_shift
+  int32_t direct;         // sums need only a shift, after any residual of bytes, and ties go up
+  int32_t strip_pixels;   // of tiles: how many pixels' inputs are staged at a time
 
   Axis y() const { return {height, out_height, taps_y, stride_y, dilation_y, pad_top}; }
   Axis x() const { return {width, out_width, taps_x, stride_x, dilation_x, pad_left}; }
   int depth() const { return taps_y * taps_x * (channels / groups); }
 };
 
-enum Constant { weights_constant, channels_constant, fill_constant };
+enum Constant { weights_constant, channels_constant, extra_constant };
 
-inline bool has_fill(const Layer& layer) { return layer.constant_count() > fill_constant; }
+inline bool has_extra(const Layer& layer) { return layer.constant_count() > extra_constant; }
+
+inline const char* check_fill(const Layer& layer) {
+  if (!has_extra(layer)) return nullptr;
+  const View fill = layer.constant(extra_constant);
+  EDGEDL_REQUIRE(fill.type == layer.input().type && fill.size == layer.params<Params>().channels);
+  return nullptr;
+}
 
 // What all these kernels need. With `whole_blocks`, each group's output channels are padded to a
 // multiple of the lanes.
 inline const char* check_operands(const Layer& layer, bool whole_blocks) {
   const int inputs = clamp(layer.input_count(), 1, 2);
-  EDGEDL_REQUIRE(layer.takes(inputs, 1, 2 + has_fill(layer), sizeof(Params)));
+  EDGEDL_REQUIRE(layer.takes(inputs, 1, 2 + has_extra(layer), sizeof(Params)));
   const Params& p = layer.params<Params>();
   if (const char* problem = check_geometry(layer, p)) return problem;
   EDGEDL_REQUIRE(p.lanes > 0);
@@ -60,9 +82,6 @@ inline const char* check_operands(const Layer& layer, bool whole_blocks) {
     const uint8_t* shifts = static_cast<const uint8_t*>(table.data) + at;
     EDGEDL_REQUIRE(size_t(shifts[0] | shifts[1] | shifts[2]) < 8 * total);
   }
-  if (!has_fill(layer)) return nullptr;
-  const View fill = layer.constant(fill_constant);
-  EDGEDL_REQUIRE(fill.type == layer.input().type && fill.size == p.channels);
   return nullptr;
 }
 
@@ -85,17 +104,21 @@ EDGEDL_INLINE inline const Channel<typename Sum::Total>* channels_of(const Block
   return reinterpret_cast<const Channel<typename Sum::Total>*>(block.channels);
 }
 
+// Calls body(block) from `first` on, for weights that are `depth` deep. So each block serves all
+// the pixels in the scratch while it is in the flash cache.
+template <typename Sum, typename Weight, int Lanes, typename Body>
+EDGEDL_INLINE inline void for_each_block(const Block& first, int depth, Body body) {
+  for (Block block = first; block.lanes > 0; block.weights += depth * Lanes * sizeof(Weight)) {
+    body(block);
+    block.skip(Lanes, sizeof(Channel<typename Sum::Total>));
+  }
+}
+
 template <typename Loop>
 struct Variant {
   int pixels, lanes;
   Type weight, total;
   Loop* loop;
-
-  // Moves on to the next block, for weights that are `depth` deep.
-  void advance(Block& block, int depth) const {
-    block.weights += depth * lanes * size_of(weight);
-    block.skip(lanes, 2 * size_of(total));
-  }
 };
 
 inline Block first_block(const Layer& layer) {
