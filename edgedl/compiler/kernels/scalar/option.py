@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgedl.compiler.kernels.offer import Offer
+from edgedl.compiler.costs import Work
+from edgedl.compiler.kernels.offer import RatedOffer
 from edgedl.compiler.kernels.scalar.problem import Problem
 from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array
+from edgedl.core.targets import Target
 from edgedl.ops.base import Call
 
 _FREE_PADDING_BYTES = 1024
@@ -23,7 +25,7 @@ Counts = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Option(Offer):
+class Option(RatedOffer):
     problem: Problem
     kernel: str
     lanes: int  # output channels that are computed together
@@ -37,13 +39,15 @@ class Option(Offer):
     def ceilings(self) -> Counts:
         """The most instructions that each event takes on RV32, apart from writing outputs."""
 
+    @property
+    def target(self) -> Target:
+        return self.problem.hints.target
+
+    def work(self) -> Work:
+        return Work(f"{self.kernel} {self.pixels}x{self.lanes}", self.counts())
+
     def most_instructions(self) -> float:
-        return self._weighed(self.counts(worst=True))
-
-    def cost(self) -> float:
-        return self._weighed(self.counts())
-
-    def _weighed(self, counts: Counts) -> float:
+        counts = self.counts(worst=True)
         ceilings = {**self.ceilings(), **_WRITING[self.problem.wide]}
         return sum(ceilings[event] * count for event, count in counts.items())
 
@@ -103,9 +107,12 @@ class Option(Offer):
         overlaps = {0: self.lead()}
         if conv.has_residual and conv.layer.inputs[1].itemsize == conv.layer.output.itemsize:
             overlaps[1] = 0
-        params = [*conv.geometry(), self.pixels, self.lanes, int(problem.lifted)]
-        params += [int(problem.direct), self.strip_pixels()]
-        return Call(self.kernel, params, constants, self.scratch_bytes(), overlaps)
+        return Call(self.kernel, self.params(), constants, self.scratch_bytes(), overlaps)
+
+    def params(self) -> list[int]:
+        problem = self.problem
+        paths = int(problem.lifted), int(problem.direct)
+        return [*problem.conv.geometry(), self.pixels, self.lanes, *paths, self.strip_pixels()]
 
     def _padded(self, by_channel: Array) -> Array:
         grouped = by_channel.reshape(self.problem.conv.groups, -1, by_channel[0].size)

@@ -8,7 +8,6 @@ from edgedl.compiler.kernels.scalar.problem import Problem
 from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array
 
-
 _MOST_STRIP_PIXELS = 64  # as in conv_strip.hpp
 
 
