@@ -23,6 +23,7 @@ _CLAMPS = ("min", "max")
 # Going only part of the way leaves small channels headroom, and evens out the readers' weights.
 _STRETCH_POWER = 0.7
 _LARGEST_STRETCH = 16
+_USUAL_SURPRISE = 0.7
 _DEAD = 1e-30
 _OCTAVE_SLACK = 0.25  # by which a channel may be stretched further than it would be without rows
 
@@ -40,9 +41,12 @@ def choose_scales(
         uniform = (bounds and precise) or any(_moves_channels(graph, node) for node in writers)
         period = 1 if uniform else math.gcd(*(graph.types[name].shape[-1] for name in region))
         seen = [ranges[node.outputs[0]] for node in writers if _absorbs(graph, node)]
-        reach = np.minimum(_reach(seen, period), min(bounds, default=np.inf))
         readers = [node for name in region for node in graph.consumers(name)]
         needs_rows = any(_takes_rows(graph, node) for node in writers + readers)
+        # Late in a network, a channel may answer to one kind of object, and leap when it sees one.
+        surprise = max(each.surprise for each in seen) if needs_rows else 0
+        power = _STRETCH_POWER / max(surprise / _USUAL_SURPRISE, 1)
+        reach = np.minimum(_reach(seen, period, power), min(bounds, default=np.inf))
         if needs_rows:  # one for each octave
             reach = reach.max() * 2 ** np.ceil(np.log2(reach / reach.max()) - _OCTAVE_SLACK)
         # The end of an int8 range, which is also that of the uint8 range with half the step.
@@ -123,7 +127,7 @@ def _moves_channels(graph: Graph, node: Node) -> bool:
     return operator_of(node).moves_channels(node, len(graph.types[node.inputs[0]].shape))
 
 
-def _reach(seen: list[Range], period: int) -> Array:
+def _reach(seen: list[Range], period: int, most_power: float) -> Array:
     """For each channel, the magnitude that its type should just hold."""
 
     def by_channel(arrays: list[Array]) -> Array:
@@ -134,5 +138,5 @@ def _reach(seen: list[Range], period: int) -> Array:
     if widest < _DEAD:
         return np.ones(period)
     # A channel that only a sample or two woke has yet to show how far it goes.
-    power = _STRETCH_POWER * by_channel([np.mean(each.peaks > 0, axis=0) for each in seen])
+    power = most_power * by_channel([np.mean(each.peaks > 0, axis=0) for each in seen])
     return np.maximum(reach**power * widest ** (1 - power), widest / _LARGEST_STRETCH)

@@ -64,6 +64,12 @@ class Range:
         is_whole = np.all(steps == np.round(steps)) and np.any(steps % 2)
         return bool(is_whole and self.low.min() < 0 and self.magnitude <= 1)
 
+    @property
+    def surprise(self) -> float:
+        """How far channels' highest peaks stand above their lesser ones, as a ratio of powers."""
+        lesser = self.peaks[0]
+        return float(np.sum((self.peaks[-1] - lesser) ** 2) / (np.sum(lesser**2) or np.inf))
+
     def beyond_peaks(self, spreads: float) -> Array:
         """By channel. Where a few samples stand out, unseen ones will go further still."""
         return self.peaks[-1] + spreads * (self.peaks[-1] - self.peaks[0])

@@ -109,6 +109,8 @@ def _from_samples(
         thorough = Sensitivity(graph, narrow_types, split.for_thorough_trials(graph))
         study = tune_ranges(study, wide, quick, thorough, progress)
         del thorough  # it holds every value of many samples
+        # Widening has to see the ranges as they now are.
+        quick = Sensitivity(study.folded, study.types(Widths()), split.for_quick_trials(graph))
     if not len(split.held_out):
         require(options.min_sqnr is None, "a minimum SQNR needs more samples to measure on")
         fitted = fit(study, wide, split, progress)

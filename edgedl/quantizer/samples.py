@@ -100,7 +100,7 @@ class Split:
 
     def for_quick_trials(self, graph: Graph) -> dict[str, Array]:
         """Few, for what is tried once for each layer."""
-        return self._for_trials(graph, np.clip(2**22 // total_size(graph), 2, 32))
+        return self._for_trials(graph, np.clip(2**22 // total_size(graph), 4, 32))
 
     def for_thorough_trials(self, graph: Graph) -> dict[str, Array]:
         """Enough to meet rare peaks."""
