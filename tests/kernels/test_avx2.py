@@ -6,12 +6,15 @@ import pytest
 from edgedl._runtime import HAS_AVX2, LayerError
 from edgedl.compiler.kernels import avx2
 from edgedl.compiler.kernels.offer import Hints
+from edgedl.core.graph import TensorType
 from edgedl.core.targets import AVX2
+from edgedl.ops import all_operators
 from tests.kernels.guarded import assert_exact_and_contained, run_contained
 from tests.kernels.layers import FAMILIES, draw_inputs, draw_layer, forge
 from tests.kernels.test_convolution import dense_layer
 
 pytestmark = pytest.mark.skipif(not HAS_AVX2, reason="this host runs without AVX2")
+EXPONENTS = {"uint8": -5, "int8": -4, "int16": -12}
 
 
 def calls_for(layer):
@@ -53,6 +56,21 @@ def test_the_longest_wide_sums(value, weight):
     layer = dense_layer(weights, "int16", 2 if weight == 1 else 33)
     (call,) = calls_for(layer)
     assert_exact_and_contained(layer, call, [np.full((1, 1, depth), value, np.int16)])
+
+
+@pytest.mark.parametrize("op", ["add", "sub", "mul"])
+def test_maps_equal_the_reference(op):
+    kernels = set()
+    for rng in map(np.random.default_rng, range(30)):
+        shape = (3, int(rng.choice([7, 8, 13, 40])))
+        other = [shape, (1, shape[1]), (3, 1)][rng.integers(3)]
+        a, b, y = (str(dtype) for dtype in rng.choice(list(EXPONENTS), 3))
+        inputs = [TensorType(shape, a, EXPONENTS[a]), TensorType(other, b, EXPONENTS[b])]
+        layer = all_operators()[op].case(rng, inputs, y, EXPONENTS[y])
+        for call in calls_for(layer):
+            assert_exact_and_contained(layer, call, draw_inputs(rng, layer))
+            kernels.add(call.kernel)
+    assert len(kernels) == 1
 
 
 def test_the_one_pair_that_overflows_is_left_to_other_kernels():

@@ -79,5 +79,5 @@ def test_the_stored_rates_are_not_stale(needs_emu):
             image, measured = trial.measure(emu)
             errors.append(abs(image.steps[0].cost / measured - 1))
     errors.sort()
-    assert errors[len(errors) // 2] < 0.1
-    assert errors[len(errors) * 9 // 10] < 0.5
+    assert errors[len(errors) // 2] < 0.05
+    assert errors[len(errors) * 9 // 10] < 0.3

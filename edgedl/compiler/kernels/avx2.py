@@ -1,4 +1,4 @@
-"""Packs a convolution for cython/kernels/conv_avx2.cpp, the host's fast path."""
+"""The host's fast paths, in cython/kernels/."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +11,7 @@ import numpy as np
 from edgedl.compiler.kernels.offer import Hints, Offer
 from edgedl.core.graph import Layer
 from edgedl.core.numerics import Array
+from edgedl.ops import operator_of
 from edgedl.ops.base import Call
 from edgedl.ops.conv import convolution_of
 from edgedl.ops.conv_layer import Convolution
@@ -23,6 +24,7 @@ _BAND_BYTES = 16384  # half of the first cache
 _MOST_WIDE_STEPS = (1 << 16) - 1
 # The mean magnitude of inputs from which repairs cost more than products of bytes save.
 _LOUD = {"uint8": 64, "int8": 32}
+_MAPS = "add", "mul"  # portable kernels whose calls maps_avx2.cpp takes
 
 
 class Method(IntEnum):
@@ -33,10 +35,25 @@ _IN_WORDS = Method.WORDS, Method.DEPTHWISE  # whose weights are int16
 
 
 def offers(layer: Layer, hints: Hints) -> Iterator[Offer]:
+    if conv := convolution_of(layer):
+        yield from _convolutions(_as_one_column(conv), hints)
+    elif (call := operator_of(layer.node).lower(layer)) and call.kernel in _MAPS:
+        yield _Map(call)
+
+
+class _Map(Offer):
+    def __init__(self, portable: Call) -> None:
+        self.kernel, self._portable = f"{portable.kernel}_avx2", portable
+
+    def cost(self) -> float:
+        return 0
+
+    def call(self) -> Call:
+        return replace(self._portable, kernel=self.kernel)
+
+
+def _convolutions(conv: Convolution, hints: Hints) -> Iterator[Offer]:
     """The quickest first."""
-    if not (conv := convolution_of(layer)):
-        return
-    conv = _as_one_column(conv)
     is_depthwise = conv.groups == conv.input_shape[3] == conv.output_shape[3] > 1
     general = _Avx2(conv, Method.DEPTHWISE if is_depthwise else Method.WORDS)
     if not (is_depthwise or general.wide or general.lift.any()) and conv.weights.dtype == np.int8:
