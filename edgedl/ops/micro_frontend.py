@@ -121,7 +121,9 @@ class MicroBands(Operator):
         window = node.params["window"]
         in_range = window.min() >= 0 and window.max() <= 1 << WEIGHT_BITS
         require(in_range, f"'window' must be from 0 to 2^{WEIGHT_BITS}")
-        return [(frames, band_count(node, FFT_SIZE, WEIGHT_BITS))]
+        bands = band_count(node, FFT_SIZE, WEIGHT_BITS)
+        require(gain_matrix(node, FFT_SIZE).sum(0).max() <= 1 << 16, "a band's gains pass 2^16")
+        return [(frames, bands)]
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         frames = frames_of(node, inputs[0]) * node.params["window"] / 2**WEIGHT_BITS
@@ -152,7 +154,7 @@ class MicroBands(Operator):
         for window in (hann_window(480), hann_window(29) >> between(rng, 1, 10)):
             bins = np.arange(FFT_SIZE // 2 + 1)
             gains = rng.integers(1 << WEIGHT_BITS, size=len(bins))
-            params = {"window": window, **bank(gains * (bins // 17 == np.arange(16)[:, None]))}
+            params = {"window": window, **bank(gains * (bins // 16 == np.arange(17)[:, None]))}
             x = TensorType((1, len(window) + 9), "int16")
             yield self.case(rng, [x], "int32", 0, params, frames=3, hop=4)
 

@@ -82,7 +82,8 @@ inline uint32_t energy(uint32_t real, uint32_t imaginary) {
 }
 
 EDGEDL_INNER_LOOP void find_energies(const int16_t* points, const Pair* pair, uint32_t* low) {
-  for (uint32_t* high = low + point_count; low <= high; ++pair) {
+  uint32_t* high = low + point_count;
+  for (const Pair* last = pair + point_count / 2; pair <= last; ++pair) {
     const int16_t *p = points + pair->own, *q = points + pair->mirrored;
     const Point own{narrowed(p[0] * one_half), narrowed(p[1] * one_half)};
     const Point mirrored{narrowed(q[0] * one_half), narrowed(q[1] * -one_half)};
@@ -97,11 +98,17 @@ EDGEDL_INNER_LOOP void find_energies(const int16_t* points, const Pair* pair, ui
 EDGEDL_INNER_LOOP void sum_bands(const uint32_t* energies, const Bins* span, const uint32_t* gain,
                                  int32_t* y, int bands, int headroom) {
   for (const Bins* last = span + bands; span != last; ++span) {
-    uint64_t sum = 0;
+    // A band's gains sum to 2^16 at most. So the energies' high halves can be summed in 32 bits,
+    // and what the low halves add to that follows from the whole sum's low word.
+    uint32_t low = 0, high = 0;
     const uint32_t* bin = energies + span->first;
-    for (const uint32_t* end = bin + span->count; bin != end;) sum += uint64_t{*bin++} * *gain++;
+    for (const uint32_t* end = gain + span->count; gain != end; ++gain, ++bin) {
+      low += *bin * *gain;
+      high += (*bin >> 16) * *gain;
+    }
+    const uint64_t sum = (uint64_t{high} << 16) + (low - (high << 16));
     const uint32_t root = square_root(sum);
-    *y++ = (root + (static_cast<uint32_t>(sum) - root * root > root)) >> headroom;
+    *y++ = (root + (low - root * root > root)) >> headroom;
   }
 }
 
