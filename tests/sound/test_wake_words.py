@@ -9,13 +9,19 @@ import pytest
 import edgedl
 from benchmarks import sound as benchmark
 from edgedl.compiler import compile_graph
+from edgedl.core.numerics import sqnr
 from edgedl.core.targets import CHIPS
 from edgedl.devices.device_run import run_on_device
+from edgedl.importers import import_float
+from edgedl.importers.ranges import note_range
 from edgedl.model import graph_of
 from edgedl.ops.micro_frontend import hann_window
+from edgedl.ops.steps import ClosedLoop
+from edgedl.quantizer.recipe import quantize_graph
 from edgedl.stages.sound.stage import Listening, clip_graph
 from notebooks import toy_wake_word
 from tests.sound.recorded import babble
+from tests.sound.sounds import write_streaming_tflite
 
 SUPPORT = Path(__file__).parents[1] / "support"
 
@@ -65,3 +71,14 @@ def test_the_microphone_sketch_hears_each_word_once(cli, tmp_path):
     slots = (sound.astype("<i4") << 14).tobytes()  # which the sketch's gain makes up for
     printed = subprocess.check_output(tmp_path / "sketch", input=slots).decode().splitlines()
     assert printed == ["heard it"] * len(ends) + ["the microphone gave no sound"]
+
+
+def test_a_stream_that_brings_its_ranges_keeps_them_on_quiet_calibration(tmp_path):
+    graph = import_float(write_streaming_tflite(tmp_path))
+    (port,), (result,) = graph.inputs, graph.outputs
+    loud = np.random.default_rng(0).uniform(0, 26, (64, *port.shape)).astype(np.float32)
+    values = ClosedLoop(graph, exact=False).run({port.value: loud})
+    for name, batch in values.items():
+        note_range(graph, name, float(batch.min()), float(batch.max()))
+    model = edgedl.Model(quantize_graph(graph, loud / 8))
+    assert sqnr(values[result.value].ravel(), model.run(loud).ravel()) > 30
