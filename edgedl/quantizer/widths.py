@@ -73,7 +73,10 @@ def add_cheap_widths(
     graph, budget = study.source, Budget(study, CHEAP, Widths())
     still_narrow = [root for root in study.groups if root not in wide.values]
     parts = {root: Widths(frozenset([root])) for root in still_narrow if root not in narrow.values}
-    if budget.affords(everything := Widths(frozenset(parts))):
+    # Firmware has its pictures as bytes, so those are only widened for a reason.
+    inputs = parts.keys() & {port.value for port in graph.inputs}
+    pictures = {value for value in inputs if study.narrow[value].dtype == "uint8"}
+    if budget.affords(everything := Widths(frozenset(parts.keys() - pictures))):
         return wide | everything
     free = [root for root, part in parts.items() if budget.affords(part)]
     outputs = {study.root[port.value] for port in graph.outputs}

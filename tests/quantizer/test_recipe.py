@@ -22,6 +22,7 @@ from tests.quantizer.nets import (
     run_quantized,
     small_cnn,
     unseen_sqnr,
+    worst_column,
 )
 
 
@@ -195,3 +196,12 @@ def test_progress_is_reported_for_each_long_step():
     steps = set()
     quantize_graph(small_cnn(), draw(small_cnn(), 16, 0), progress=lambda s, *_: steps.add(s))
     assert {"calibrating", "rounding weights"} <= steps
+
+
+def test_the_reported_figure_is_that_of_unseen_samples():
+    """With more weights to a channel than samples, fitting flatters the samples that it saw."""
+    net = Net(200)
+    source = net.finish(net.dense(net.dense(net.x, 200, min=0.0), 4))
+    result = quantize(source, draw(source, 100, 1), Options(layers={"*": 8}), None, None)
+    unseen = worst_column(source, result.graph, draw(source, 400, 2))
+    assert result.accuracy.sqnr == pytest.approx(unseen, abs=2.5)
