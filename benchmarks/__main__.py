@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-PARTS = ("accuracy", "chip", "host", "sound", "streams", "sweep", "tensor", "xtensa")
+PARTS = ("accuracy", "chip", "frames", "host", "sound", "streams", "sweep", "tensor", "xtensa")
 
 for part in sys.argv[1:] or PARTS:
     if part not in PARTS:

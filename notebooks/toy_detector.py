@@ -1,11 +1,15 @@
 """A stand-in for a trained YOLO model: it finds red and green discs, with weights set by hand."""
 
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from PIL import Image, ImageDraw
+
+import edgedl
 
 _SIDE, _STRIDE, _RADIUS = 96, 8, 10  # in the network's pixels
 _COLOURS = {"red disc": (230, 30, 30), "green disc": (30, 230, 30)}
@@ -51,3 +55,12 @@ def write_data_set(folder: Path) -> None:
             photo.save(folder / "images" / part / f"{number}.png")
             (folder / "labels" / part / f"{number}.txt").write_text(lines)
     (folder / "classes.txt").write_text("\n".join(_COLOURS))
+
+
+if __name__ == "__main__":  # writes the quantized model, for trying an export
+    with tempfile.TemporaryDirectory() as scratch:
+        write_network(network := f"{scratch}/toy.onnx")
+        write_data_set(Path(scratch))
+        options = {"camera": "rgb565:320x240", "detect": "yolo", "classes": list(_COLOURS)}
+        model = edgedl.quantize_model(network, f"{scratch}/images/train", std=255, **options)
+    model.save(sys.argv[1])

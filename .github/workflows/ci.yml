@@ -47,6 +47,10 @@ jobs:
             edgedl export demo/shapes.edl --target "$target" -o "exports/$target/shapes_model"
             edgedl export demo/word.edl --target "$target" -o "exports/$target/word"
           done
+          (cd notebooks && python toy_detector.py ../demo/finder.edl)
+          for target in esp32 esp32s3; do  # those that esp32-camera drives
+            edgedl export demo/finder.edl --target "$target" -o "exports/$target/finder"
+          done
       - uses: actions/upload-artifact@v4
         with: { name: exports, path: exports }
 

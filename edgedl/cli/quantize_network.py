@@ -20,6 +20,7 @@ from edgedl.stages import Stages
 from edgedl.support.text import listed
 from edgedl.workflow import quantize_file
 
+_SAFE_FOR_BOXES = 20  # dB: YOLO11n loses 4% of its mAP at about 18
 _Numbers = Sequence[tuple[str | None, list[float]]]  # for the named input, or for the only one
 
 
@@ -105,7 +106,8 @@ def _print(report: dict[str, Any], accuracy: Accuracy | None) -> None:
                 say("  with a scale and an offset for each feature: in C++, use set() and get()")
             if port["columns"]:
                 say(f"  columns: {listed(port['columns'])}")
-    if (stage := report["outputs"][0]["stage"]) and stage["kind"] == "yolo":
+    stage = report["outputs"][0]["stage"]
+    if detects := stage and stage["kind"] == "yolo":
         say(
             f"up to {stage['max_boxes']} boxes with a score above {stage['min_score']:g}, "
             "as left, top, right and bottom in the input's pixels"
@@ -121,6 +123,8 @@ def _print(report: dict[str, Any], accuracy: Accuracy | None) -> None:
         say(f"  {', '.join(widening['layers'])}")
     if accuracy:
         say(f"SQNR on {accuracy.samples} held-out samples: {accuracy}")
+        if detects and accuracy.sqnr < _SAFE_FOR_BOXES:
+            say("that may cost some mAP: check with eval, and try --min-sqnr 25")
     elif report["samples"]:
         say("SQNR not measured: there are too few samples to hold any out")
     else:
