@@ -85,14 +85,18 @@ def to_chip(graph: Graph, data: object) -> dict[str, Array]:
     """The user's data by value name, shaped (samples, *chip shape). Elements are untouched."""
     batches = {}
     for port, array in zip(graph.inputs, by_name(graph.inputs, data).values(), strict=True):
-        samples = as_samples(port, array)
-        if port.perm:
-            samples = samples.transpose(0, *(axis + 1 for axis in port.perm))
-        batches[port.value] = samples.reshape(-1, *graph.types[port.value].shape)
+        batches[port.value] = in_chip_layout(graph, port, as_samples(port, array))
     if len(batches) > 1 and len({len(batch) for batch in batches.values()}) > 1:
         counts = {port.name: len(batches[port.value]) for port in graph.inputs}
         raise InputError(f"the inputs have different numbers of samples: {counts}")
     return batches
+
+
+def in_chip_layout(graph: Graph, port: Port, samples: Array) -> Array:
+    """Takes the shape (samples, *port.shape)."""
+    if port.perm:
+        samples = samples.transpose(0, *(axis + 1 for axis in port.perm))
+    return samples.reshape(-1, *graph.types[port.value].shape)
 
 
 def to_stored(graph: Graph, data: object) -> dict[str, Array]:

@@ -4,14 +4,17 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from onnx import helper
 
-from edgedl import AccuracyWarning
+from edgedl import AccuracyWarning, quantize_model
 from edgedl.core.numerics import sqnr
 from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.files.data import Dataset
-from edgedl.reports.evaluation import evaluate
+from edgedl.model import graph_of
+from edgedl.reports.evaluation import evaluate, import_reference
 from edgedl.reports.evaluation.report import render
 from tests.quantizer.nets import Net, draw, quantized, run_float, run_quantized, small_cnn
+from tests.support.onnx_files import normal, write_onnx
 
 
 def dataset(x, labels=None, classes=None):
@@ -37,6 +40,20 @@ def test_the_figures_are_those_of_running_both_models():
     assert names == ["x", "conv", "conv_1", "conv_2", "pool", "dense"]
     assert result.layers[-1].sqnr_db == pytest.approx(result.sqnr_db)
     assert min(layer.sqnr_db for layer in result.layers) > 25  # so folded scales were undone
+
+
+def test_a_large_column_hides_no_error_of_a_small_one(tmp_path):
+    weights, bias = normal(0, 8, 2) * np.float32([500, 0.001]), np.float32([9e4, 0])
+    x, node = normal(1, 100, 8), helper.make_node("Gemm", ["x", "w", "b"], ["y"])
+    path = write_onnx(tmp_path / "m.onnx", [node], {"x": x[:1]}, ["y"], w=weights, b=bias)
+    model = quantize_model(path, normal(2, 100, 8) * 1.5)
+    graph, expected = graph_of(model), x @ weights + bias
+    result = evaluate(graph, dataset(x), import_reference(path, graph, {}))
+    columns = 10 * np.log10(expected.var(0) / np.mean((expected - model.run(x)) ** 2, 0))
+    assert result.column_sqnr_db == pytest.approx(columns.min(), abs=0.1)
+    assert result.column == f"'y', column {columns.argmin()}"
+    assert result.layers[-1].sqnr_db < columns.max() + 10 < result.sqnr_db
+    assert result.agreement is None
 
 
 def test_the_one_narrow_layer_is_the_worst():

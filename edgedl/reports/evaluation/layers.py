@@ -67,8 +67,9 @@ class LayerComparison:
         known = broadcast(self._reference.constants, count(expected)) | {**expected, **actual}
         for name, tally in self._tallies.items():
             ideal = _rerun(self._float_layers[name], name, known, expected[name])
-            tally.overall.add(expected[name], actual[name])
-            tally.own.add(ideal, actual[name])
+            found = self._in_one_unit(name, actual[name])
+            tally.overall.add(self._in_one_unit(name, expected[name]), found)
+            tally.own.add(self._in_one_unit(name, ideal), found)
             kind = self._graph.types[name]
             steps = self._in_steps(name, ideal)
             low, high = integer_range(kind.dtype)
@@ -82,8 +83,12 @@ class LayerComparison:
         real = in_real_units(self._ports[name], real) if name in self._ports else real
         return real * self._graph.scales[name] if name in self._graph.scales else real
 
+    def _in_one_unit(self, name: str, real: Array) -> Array:
+        """Or else an offset, or the largest feature, would hide the errors of the others."""
+        return without_units(self._ports[name], real) if name in self._ports else real
+
     def _in_steps(self, name: str, real: Array) -> Array:
-        real = without_units(self._ports[name], real) if name in self._ports else real
+        real = self._in_one_unit(name, real)
         exponent = self._graph.types[name].exponent
         return dequantize_values(real / self._graph.scales.get(name, 1), -exponent)
 

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.core.batches import from_chip, to_chip, to_real, to_stored
+from edgedl.core.batches import from_chip, in_chip_layout, to_chip, to_real, to_stored
 from edgedl.core.graph import Graph, Port
-from edgedl.core.numerics import Array
+from edgedl.core.numerics import Array, decibels
 from edgedl.files.data import Dataset
 from edgedl.host.runner import Runner
 from edgedl.ops.steps import ClosedLoop
 from edgedl.quantizer import samples
 from edgedl.quantizer.classes import class_count, predicted_classes
+from edgedl.quantizer.columns import Columns
 from edgedl.quantizer.plausibility import check_range, warn
 from edgedl.quantizer.ranges import trace_finite
 from edgedl.reports.evaluation.advice import advise
@@ -23,6 +24,8 @@ from edgedl.stages.joining import pass_through, split
 from edgedl.support.progress import Progress, track
 
 _MOST_CLASSES = 1000  # in a confusion matrix
+_FEWEST_SAMPLES = 10  # that show how a column varies
+_MOST_KEPT = 2**23  # elements of inputs and outputs, to judge columns by
 
 
 def evaluate(
@@ -89,6 +92,10 @@ class _Comparison:
         self._loop = ClosedLoop(reference, exact=False)
         self._outputs = {port.name: Powers() for port in graph.outputs}
         self._predictions: list[Array | None] = []
+        self._kept: dict[str, list[Array]] = {
+            port.value: [] for port in reference.inputs + reference.outputs
+        }
+        self._errors: dict[str, list[Array]] = {port.name: [] for port in graph.outputs}
 
     def add(self, chunk: slice, stored: dict[str, Array]) -> None:
         graph, reference = self._graph, self._reference
@@ -97,20 +104,44 @@ class _Comparison:
             given = self._loop.with_state(samples.select(reference, self._batches, chunk))
         expected.update(trace_finite(reference, given, np.arange(chunk.start, chunk.stop)))
         self.layers.add(stored, expected)
+        has_room = chunk.start * sum(reference.types[v].size for v in self._kept) < _MOST_KEPT
+        for value in self._kept if has_room else ():
+            self._kept[value].append(expected[value])
         for ours, theirs in zip(graph.outputs, reference.outputs, strict=True):
-            actual = to_real(graph, ours, stored[ours.value])
             wanted = from_chip(theirs, expected[theirs.value])
-            self._outputs[ours.name].add(wanted.ravel(), from_chip(ours, actual).ravel())
+            actual = from_chip(ours, to_real(graph, ours, stored[ours.value])).reshape(wanted.shape)
+            self._outputs[ours.name].add(wanted, actual)
+            if has_room:
+                errors = (wanted - actual).reshape(-1, *theirs.shape)
+                self._errors[ours.name].append(in_chip_layout(reference, theirs, errors))
         self._predictions.append(predicted_classes(reference, expected[reference.outputs[0].value]))
 
     def report(self, result: Evaluation, predicted: Array | None, labels: Array | None) -> None:
         result.outputs = {name: powers.sqnr for name, powers in self._outputs.items()}
         result.sqnr_db = min(result.outputs.values())
+        if noises := self._column_noises():
+            result.column = max(noises, key=noises.__getitem__)
+            result.column_sqnr_db = decibels(1, noises[result.column])
         result.layers = self.layers.results()
         result.worst = advise(result.layers)
+        if labels is None and self._graph.outputs[0].scale:
+            return  # numbers in unlike units are no scores of classes
         if (expected := _joined(self._predictions)) is not None and predicted is not None:
             result.agreement = float(np.mean(expected == predicted))
             result.reference_top1 = None if labels is None else float(np.mean(expected == labels))
+
+    def _column_noises(self) -> dict[str, float]:
+        """By the name of each real output's worst column, its noise over its signal."""
+        expected = {value: np.concatenate(parts) for value, parts in self._kept.items()}
+        noises = {}
+        for ours, theirs in zip(self._graph.outputs, self._reference.outputs, strict=True):
+            wanted = expected[theirs.value]
+            if len(wanted) >= _FEWEST_SAMPLES and wanted.dtype.kind == "f":
+                columns = Columns.of(self._reference, theirs.value, expected)
+                noise = columns.noise(np.concatenate(self._errors[ours.name]))
+                name = ", ".join(filter(None, [f"'{ours.name}'", columns.names[noise.argmax()]]))
+                noises[name] = float(noise.max())
+        return noises
 
 
 def _joined(predictions: list[Array | None]) -> Array | None:

@@ -52,6 +52,8 @@ class Evaluation:
     agreement: float | None = None  # with its top class, or the share of its boxes that are found
     sqnr_db: float | None = None  # of the worst output
     outputs: dict[str, float] = field(default_factory=dict)  # each one's SQNR
+    column_sqnr_db: float | None = None  # of the worst column's variation, as quantize measures it
+    column: str | None = None  # which that is
     layers: list[LayerResult] = field(default_factory=list)
     worst: list[Advice] = field(default_factory=list)
 
@@ -68,7 +70,10 @@ class Evaluation:
         }
         lines = [("samples", f"{self.samples:,}")]
         lines += [(name, f"{share:.2%}") for name, share in shares.items() if share is not None]
-        return lines + [(f"SQNR of '{name}'", show_db(db)) for name, db in self.outputs.items()]
+        lines += [(f"SQNR of '{name}'", show_db(db)) for name, db in self.outputs.items()]
+        if self.column_sqnr_db is not None:
+            lines.append(("worst column", f"{show_db(self.column_sqnr_db)} at {self.column}"))
+        return lines
 
 
 def show_db(decibels: float) -> str:
