@@ -95,6 +95,6 @@ def _draw(picture: Image.Image, boxes: Boxes, names: Sequence[str]) -> None:
         colour = tuple(round(255 * part) for part in hue)
         edges = left, top, max(right - 1, left), max(bottom - 1, top)
         pen.rectangle(edges, outline=colour, width=scale)
-        text = f"{names[kind] if kind < len(names) else kind} {score:.0%}"
+        text = f"{names[kind] if kind < len(names) else kind}: {score:.0%}"
         pen.rectangle((left, top, *pen.textbbox((left + scale, top), text, font)[2:]), colour)
         pen.text((left + scale, top), text, "black", font)
