@@ -84,14 +84,19 @@ def probabilities(graph: Graph, value: str) -> Array:
     return np.full(shape, is_unsigned and not operator.clamps and operator.bound(node, np.inf) == 1)
 
 
-def _reconstruction_error(given: Array, result: Array) -> float:
+def _reconstruction_error(given: Array, result: Array) -> Array | float:
     """An autoencoder's result is read for how it differs from its input. For others, this is 0."""
     if given.shape != result.shape:
         return 0
-    error = np.mean(np.square(given - result, dtype=np.float64))
+    errors = np.mean(np.square(given - result, dtype=np.float64), 0)
+    error = errors.mean()
     is_close = error < _CLOSE_RECONSTRUCTION * given.reshape(len(given), -1).var(1).mean()
-    is_in_one_unit = error < _LIKE_VARIANCES * np.median(np.mean(np.square(given - result), 0))
-    return float(error) if is_close and is_in_one_unit else 0
+    is_in_one_unit = error < _LIKE_VARIANCES * np.median(errors)
+    if not (is_close and is_in_one_unit):
+        return 0
+    # A few features may still be in a smaller unit. A picture's blank border is not.
+    is_lively = np.mean(given > given.min(0), 0) > _LIVELY_SHARE
+    return np.where(is_lively, np.minimum(error, _LIKE_VARIANCES * errors), error)
 
 
 def _along_most_unlike_axis(variance: Array) -> tuple[Array, Array]:

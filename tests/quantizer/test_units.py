@@ -116,6 +116,14 @@ def test_every_column_keeps_its_variation(body, data, shape, bits, least):
     assert worst_column(source, graph, data(128, 2, shape)) > least
 
 
+def test_a_close_reconstruction_keeps_its_one_small_feature():
+    net, deviation = Net(3), np.float32([1000, 800, 0.01])
+    change = net.affine(net.head(net.affine(net.x, 1 / deviation, 0), 3), 0.1 * deviation, 0)
+    source = simplify(net.finish(net.add("add", "denoised", [net.x, change])))
+    graph = quantized(source, noise(128, 1, (3,)) * deviation)
+    assert worst_column(source, graph, noise(64, 2, (3,)) * deviation) > 25
+
+
 @pytest.mark.filterwarnings("ignore::edgedl.AccuracyWarning")
 def test_ports_get_units_only_where_they_need_them():
     def ports(body, data, **options):
