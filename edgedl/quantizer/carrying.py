@@ -219,8 +219,15 @@ class _Carrier:
         units = self._units_of(fresh)
         own = [i for i, s in enumerate(graph.states) if (s.input, s.output) == (window, output)]
         uses = len(graph.consumers(window)) + sum(v in (window, output) for v in graph.results)
-        if not own or uses > 2 or node.attrs["axis"] in units.axes:
+        if not own or uses > 2:
             return None
+        if (axis := node.attrs["axis"]) in units.axes:  # whole steps lie one after another
+            shape = self._editor.shape(window)
+            steps, rest = divmod(shape[axis], self._editor.shape(fresh)[axis])
+            if rest:
+                return None
+            scale, offset = (np.concatenate([a] * steps, axis) for a in (units.scale, units.offset))
+            units = Units.of(scale, offset, shape)
         state = graph.states[own[0]]
         graph.states[own[0]] = replace(state, initial=units.taken_off(state.initial))
         self.units[window] = units

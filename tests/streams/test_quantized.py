@@ -230,6 +230,17 @@ def test_sensors_in_unlike_units(tmp_path, kind):
     assert sqnr(float_outputs(source, unseen, {old: new})[4:], model.run(unseen)[4:]) > 25
 
 
+def test_a_flat_history_of_sensors_in_unlike_units(tmp_path):
+    net, std = Net(tmp_path), np.float32([1000, 0.01, 1])
+    x, old = net.input(1, 3), net.input(1, 9)
+    window = net.Concat(old, x, axis=1)
+    new = net.Slice(window, [3], [12], [1])
+    y = net.MatMul(window, net.random(12, 2) / np.tile(std, 4)[:, None])
+    source, (seen, unseen) = net.save(y, new), net.random(2, 200, 3) * std
+    model = edgedl.quantize_model(source, seen, state={old: new})
+    assert sqnr(float_outputs(source, unseen, {old: new}), model.run(unseen)) > 30
+
+
 def test_a_history_of_normalised_data_takes_it_raw(tmp_path):
     source, pairs = causal_convolutions(net := Net(tmp_path))
     normal, (mean, std) = net.random(200, 4, 2), np.float32([[5, 9, 0, -3], [1, 2, 3, 4]])
