@@ -11,6 +11,7 @@ _GAP = 8  # times as far out as the furthest sample that stays: it would cost th
 _LARGEST_SHARE = 0.1  # more than this are a kind of data, not accidents
 _FEWEST_SAMPLES = 8
 _FEW_EVENTS = 3
+_SHORTEST_SIDE = 8  # of a picture
 
 
 def find_outliers(graph: Graph, batches: Batches) -> dict[int, str]:
@@ -20,8 +21,7 @@ def find_outliers(graph: Graph, batches: Batches) -> dict[int, str]:
         if graph.types[port.value].dtype != "float32":
             continue
         batch = batches[port.value]
-        # Features may run along any axis, and only among its own kind does a value stand out.
-        for axis in [a for a in range(1, batch.ndim) if batch.shape[a] > 1] or [1]:
+        for axis in _feature_axes(batch):
             others = tuple(other for other in range(1, batch.ndim) if other != axis)
             low, high = batch.min(others).astype(np.float32), batch.max(others).astype(np.float32)
             for sample, (value, first, last) in _far_samples(low, high).items():
@@ -29,6 +29,15 @@ def find_outliers(graph: Graph, batches: Batches) -> dict[int, str]:
                     f"'{port.name}' has {value:.6g} where the others span {first:.6g}..{last:.6g}"
                 )
     return dict(sorted(found.items()))
+
+
+def _feature_axes(batch: Array) -> list[int]:
+    """Only among its own kind does a value stand out. A picture's rows are all of one kind."""
+    axes = [axis for axis in range(1, batch.ndim) if batch.shape[axis] > 1]
+    short = [axis for axis in axes if batch.shape[axis] < _SHORTEST_SIDE]
+    may_be_picture = len(axes) - len(short) > 1 and 0 <= batch.min() <= batch.max() <= 255
+    is_picture = may_be_picture and np.array_equal(batch, batch.astype(np.uint8))
+    return (short if is_picture else axes) or [1]
 
 
 def _far_samples(low: Array, high: Array) -> dict[int, tuple[float, float, float]]:

@@ -114,6 +114,16 @@ def test_heavy_tails_and_rare_flags_are_no_outliers(source):
         assert not find_outliers(source, to_chip(source, x))
 
 
+def test_a_photo_that_fills_the_letterbox_is_no_outlier():
+    net = Net(16, 16, 3)
+    source = net.finish(net.conv(net.x, 4))
+    photos = np.random.default_rng(0).integers(0, 256, (40, 16, 16, 3))
+    photos[1:, :3] = [115, 113, 115]  # grey, as RGB565 has it
+    assert not find_outliers(source, to_chip(source, photos))
+    photos[5, 8, 8] = -9999
+    assert 5 in find_outliers(source, to_chip(source, photos))
+
+
 def test_outliers_stay_if_they_are_real(source):
     x = draw(source, 100, 0)
     x[7, 3] = 60
