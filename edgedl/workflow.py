@@ -178,7 +178,8 @@ def features(sound: ArrayLike, name: str, **settings: Any) -> Array:
 
     The result is float32, shaped (frames, features). docs/sound.md describes the settings.
     """
-    more = ",".join(f"{key}={value}" for key, value in settings.items())
+    # A function, as in librosa's ref=np.max, goes by its name.
+    more = ",".join(f"{key}={getattr(value, '__name__', value)}" for key, value in settings.items())
     front = Listening.parse(f"{name}{',' if ':' in str(name) else ':'}{more}").front
     samples = np.asarray(sound)
     require(

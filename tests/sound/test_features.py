@@ -87,6 +87,11 @@ def test_the_kernels_equal_the_reference_at_full_size(text, kind):
     np.testing.assert_array_equal(edgedl.features(sound, text), wanted)
 
 
+def test_ref_may_be_the_function_that_librosa_takes():
+    found = edgedl.features(SOUNDS["whisper"][:4000], "librosa", n_fft=512, n_mels=20, ref=np.max)
+    assert found.max() == 0
+
+
 @pytest.mark.parametrize(("samples", "frames"), [(0, 0), (479, 0), (480, 1), (16_000, 98)])
 def test_only_whole_frames_count(samples, frames):
     assert edgedl.features(np.zeros(samples, np.int16), "microwakeword").shape == (frames, 40)
