@@ -34,8 +34,10 @@ class Fitting:
         plan = self._whole
         if self._target.board.psram:
             if self._target.board.cores > 1:
-                plan = self._split(plan, self._target.psram_bytes)
-            plan = self._spilled(plan)
+                plan = self._spilled(self._split(plan, self._target.psram_bytes))
+            # Each half has a scratch of its own, and scratch cannot go to PSRAM.
+            if self._excess(plan) > 0:
+                plan = self._spilled(self._whole)
         else:
             plan = self._patched() if self._excess(plan) > 0 else plan
             if self._excess(plan) > 0:

@@ -93,6 +93,13 @@ def test_the_busiest_buffers_stay_out_of_psram():
     assert image.arena_bytes <= 24_000 and image.psram_bytes >= 16_384
 
 
+def test_a_second_core_gives_way_if_its_scratch_does_not_fit():
+    net = Network(0, (1, 32, 32, 16))
+    graph = net.finish(net.conv(net.input, 16, 3))
+    least = compile_graph(graph, S3.on(Board(ram=1, psram=True))).arena_bytes
+    assert shortage(compile_graph(graph, S3.on(Board(least, psram=True, cores=2)))) is None
+
+
 def test_two_cores_share_convolutions_and_dense_layers_evenly():
     net = Network(0, (1, 32, 32, 8))
     y = net.add("reshape", [net.conv(net.input, 4, 3)], shape=[1, 4096])
