@@ -6,6 +6,7 @@ every mutant behind a switch, and replays the recording under each. It needs g++
 
 import argparse
 import json
+import re
 import shutil
 import struct
 import subprocess
@@ -28,6 +29,7 @@ from edgedl.verifier.session import run_plan
 
 HERE = Path(__file__).parent
 RAN, DIFFERED, IS_NO_NUMBER = 1, 2, 4  # as in switch.hpp
+EXEMPT = ("custom.cpp", "trial.hpp")  # only plugins reach one, and the other is a check at load
 FOUND = "found"
 SURVIVALS = {
     0: "never ran",
@@ -78,7 +80,7 @@ def build(folder: Path, chip: Target) -> list[Mutant]:
     skipped = {path.parent for path in foreign}
     mutants: list[Mutant] = []
     for path in sorted([*folder.glob("src/kernels/**/*.?pp"), *folder.glob("**/rounding.hpp")]):
-        if path.parent not in skipped and path.name != "custom.cpp":  # only plugins reach that
+        if path.parent not in skipped and path.name not in EXEMPT:
             instrument(path, mutants)
     shutil.copy(HERE / "switch.hpp", folder)
     shutil.copy(HERE / "replay.cpp", folder)
@@ -104,6 +106,7 @@ def unused_variants(folder: Path, files: set[str]) -> list[str]:
             for function in file["functions"] if Path(file["file"]).name in files else ():
                 runs[function["demangled_name"]] += function["execution_count"]
     names = (name.replace("(anonymous namespace)", "") for name, count in runs.items() if not count)
+    names = (re.sub(r"\([\w:]+\)(?=\d)", "", name) for name in names)  # the casts of enums
     short = {
         name.partition("(")[0].replace("edgedl::detail::", "")
         for name in names

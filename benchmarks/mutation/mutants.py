@@ -23,7 +23,7 @@ _UNPARSED = re.compile(rb"^#(.*\\\n)*.*|\bEDGEDL_(INLINE|INNER_LOOP|OUT_OF_LINE)
 # Faults that have to be found, by file: an expression, and what takes its place.
 PLANTED = {
     "average_pool.cpp": ("first + channel", "first"),
-    "lookup.cpp": ("x[i]", "x[i - first]"),
+    "table.hpp": ("x + first", "x"),
 }
 
 

@@ -34,7 +34,7 @@ struct Trial {
   edgedl::Model model;
   unsigned char* arena;
   size_t arena_bytes;
-  Bytes samples;  // for each: its inputs, then every layer's digests
+  Bytes samples;  // for each: its inputs and state, then every layer's digests
   std::bitset<MUTANTS> differed;
   long microseconds;
 };
@@ -56,6 +56,9 @@ bool passes(Trial& trial) {
   for (auto* at = trial.samples.data(); at != trial.samples.data() + trial.samples.size();) {
     for (int index = 0; index < model.input_count(); at += model.input(index++).bytes()) {
       memcpy(model.input(index).data, at, model.input(index).bytes());
+    }
+    for (int index = 0; index < model.state_count(); at += model.state(index++).bytes()) {
+      memcpy(model.state(index).data, at, model.state(index).bytes());
     }
     for (int layer = 0; layer < model.layer_count(); ++layer) {
       if (!model.run_layer(layer).ok()) return false;

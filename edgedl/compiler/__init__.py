@@ -39,12 +39,15 @@ class Image:
         return crc_of(self.data)
 
 
-def compile_graph(graph: Graph, target: Target, calls: Mapping[str, Call] | None = None) -> Image:
-    """`calls` settles the kernel of some layers, by their names.
+def compile_graph(
+    graph: Graph, target: Target, calls: Mapping[str, Call] | None = None, skew: int = 0
+) -> Image:
+    """For `verify`, `calls` settles the kernel of some layers, by their names, and each input
+    starts `skew` elements after an aligned byte.
 
     The image may not fit the target: `room.shortage` tells.
     """
-    (schedule, layout), least = Fitting(graph, target, calls or {}).best()
+    (schedule, layout), least = Fitting(graph, target, calls or {}, skew).best()
     if (needed := layout.arena_bytes + layout.psram_bytes) > MAX_MODEL_BYTES:
         raise InputError(
             f"the model needs {needed:,} bytes of RAM, and the limit is {MAX_MODEL_BYTES:,}"

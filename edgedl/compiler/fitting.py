@@ -24,9 +24,9 @@ class Plan(NamedTuple):
 
 
 class Fitting:
-    def __init__(self, graph: Graph, target: Target, calls: Mapping[str, Call]) -> None:
+    def __init__(self, graph: Graph, target: Target, calls: Mapping[str, Call], skew: int) -> None:
         self._graph, self._target, self._ram = graph, target, target.ram_bytes
-        self._lowering = Lowering(graph, target, calls)
+        self._lowering, self._skew = Lowering(graph, target, calls), skew
         self._whole = self._plan(Outline.of(graph))
 
     def best(self) -> tuple[Plan, int]:
@@ -89,5 +89,5 @@ class Fitting:
         return plan.layout.arena_bytes - self._ram
 
     def _plan(self, outline: Outline) -> Plan:
-        schedule = Schedule(self._graph, outline, self._lowering.calls(outline.tasks))
+        schedule = Schedule(self._graph, outline, self._lowering.calls(outline.tasks), self._skew)
         return Plan(schedule, lay_out(schedule))

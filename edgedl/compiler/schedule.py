@@ -54,7 +54,9 @@ def frame_input(graph: Graph) -> str | None:
 class Schedule:
     """Inputs are written at step 0, and outputs are read after the last. States last for good."""
 
-    def __init__(self, graph: Graph, outline: Outline, calls: Sequence[Call | None]) -> None:
+    def __init__(
+        self, graph: Graph, outline: Outline, calls: Sequence[Call | None], skew: int = 0
+    ) -> None:
         self.outline = outline
         self.steps: list[Step] = []
         self.step_of_task: dict[int, int] = {}  # a reshape has none
@@ -70,7 +72,8 @@ class Schedule:
         layers = (task.layer for task in outline.tasks)
         self.states = StatePlan(graph, list(zip(layers, calls, strict=True)))
         for value in (port.value for port in graph.inputs if port.value != self.frame):
-            self.places[value] = self._allot(value, graph.types[value].nbytes), 0
+            start = skew * graph.types[value].itemsize
+            self.places[value] = self._allot(value, start + graph.types[value].nbytes), start
         for value in (state.input for state in graph.states):
             size = graph.types[value].nbytes + self.states.motion(value).slack
             self.places[value] = self._allot(value, size), 0

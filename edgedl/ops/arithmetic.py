@@ -240,6 +240,9 @@ class Mul(Binary):
         x = random_type(rng, (19,), "int8")
         for dtype in ("int8", "int16"):  # the product is shifted left
             yield self.case(rng, [x, x], dtype, 2 * x.exponent - 1)
+        # For the walk that all share: more rows than a piece holds, and four nested loops.
+        for shapes in ([(1, 61), (70, 61)], [(2, 1, 2, 1), (2, 3, 2, 2)]):
+            yield self._case(rng, shapes, ["int8"] * 3, (0, 0, 0))
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         is_square = node.inputs[0] == node.inputs[1]
@@ -271,6 +274,11 @@ class Div(Binary):
 
     def result_reach(self, a: int, b: int) -> int:
         return a - b + 3
+
+    def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
+        yield from super().cases(rng)
+        a, b = (random_type(rng, (13,), dtype) for dtype in ("int16", "int8"))
+        yield self.case(rng, [a, b], "int16", a.exponent - b.exponent + 2)  # b is shifted left
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return clamps_keep_sign(node, all(inputs))

@@ -87,6 +87,8 @@ _CONVOLUTIONS = [
         (6, 2, 3, 2), (2, 5, 16), "int8", groups=2, dilations=(3, 2), pads=(1, 3, 2, 1), fill=True
     ),
     Case((2, 3, 3, 3), (1, 6, 15), strides=(2, 2), dilations=(1, 2), pads=_ALL_ROUND, fill=True),
+    Case((18, 1, 1, 1), (1, 1, 2), groups=2),  # each group has several blocks
+    Case((2, 2, 1, 2), (1, 2, 2), pads=(3, 0, 3, 0)),  # rows of padding alone
     # Each way to write outputs
     Case((17, 1, 1, 2), (1, 1, 5), "uint8", "uint8", "uint8"),
     Case((8, 1, 1, 1), (1, 8, 16), "uint8", "int8", **_EVEN),
@@ -99,6 +101,7 @@ _CONVOLUTIONS = [
     # Sums that outgrow a vector's narrow lanes, and a residual that takes several products
     Case((17, 3, 1, 16), (1, 4, 2), "uint8", "int8", "int8", heavy=True, residual_exponent=-2),
     # Sums of 64 bits
+    Case((4, 1, 1, 16), (1, 1, 4), "int16", "int16", heavy=True, output_exponent=-6),
     Case((9, 1, 3, 3), (1, 2, 7), "int16", "int16", "int16", pads=(0, 1, 0, 0), **_EVEN),
     Case((2, 2, 1, 3), (1, 3, 5), "uint8", "int16", wide=True, output_exponent=-20),
     Case((2, 1, 2, 2), (1, 1, 6), "int8", "int8", wide=True),

@@ -153,6 +153,7 @@ class Concat(Operator):
             yield self.case(rng, parts, like.dtype, like.exponent, axis=axis)
         parts = [TensorType((3, 2), dtype, -4) for dtype in QUANTIZED_DTYPES]
         yield self.case(rng, parts, "int8", -4, axis=1)
+        yield self.case(rng, [TensorType((2, n), "int32") for n in (2, 13)], "int32", 0, axis=1)
 
 
 OPERATORS = [Convert(), Concat()]

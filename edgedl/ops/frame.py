@@ -129,15 +129,21 @@ class Frame(Operator):
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for format in PIXEL_BYTES:
             for colours in COLOURS:
-                # Enlarged, slightly shrunk so that some pixels stand alone, and shrunk far.
-                for shortest, longest in ((2, 4), (8, 10), (14, 30)):
+                # Slightly shrunk, so that runs of pixels stand alone, from even and odd columns.
+                yield self._case(rng, Camera(format, 20, 3), (17, 2), "stretch", colours)
+                for shortest, longest in ((2, 4), (14, 30)):  # enlarged, and shrunk far
                     width, height = (between(rng, shortest, longest) for _ in "xy")
                     camera = Camera(format, width + width % 2, height)
                     size = between(rng, 6, 8), between(rng, 6, 8)
-                    placement = frames.place(camera.size, size, pick(rng, frames.FITS))
-                    attrs = frame_attributes(format, placement, size, colours)
-                    x, fill = TensorType(camera.shape, "uint8"), between(rng, 0, 255)
-                    yield self.case(rng, [x], "uint8", 0, None, fill=fill, **attrs)
+                    yield self._case(rng, camera, size, pick(rng, frames.FITS), colours)
+        yield self._case(rng, Camera("rgb565", 4, 9), (4, 3), "stretch", "rgb")  # only rows shrink
+
+    def _case(
+        self, rng: np.random.Generator, camera: Camera, size: frames.Size, fit: str, colours: str
+    ) -> Layer:
+        attrs = frame_attributes(camera.format, frames.place(camera.size, size, fit), size, colours)
+        x, fill = TensorType(camera.shape, "uint8"), between(rng, 0, 255)
+        return self.case(rng, [x], "uint8", 0, None, fill=fill, **attrs)
 
 
 OPERATORS = [Frame()]

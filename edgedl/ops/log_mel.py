@@ -209,13 +209,23 @@ class LogMel(Operator):
         return multiplies_of(layer.node, layer.node.attrs["size"])
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
-        plain = {"frames": 4, "hop": 5, "lead": 0, "edges": "constant", "power": 2, "scale": -50}
+        plain: dict[str, Any] = {
+            "frames": 4,
+            "hop": 5,
+            "lead": 0,
+            "edges": "constant",
+            "power": 2,
+            "scale": -50,
+        }
         plain |= {"preemphasis": 0.0, "remove_mean": 0, "peak": 0, "offset": 0.0, "unit": 1.0}
         variants: list[dict[str, Any]] = [
-            {"size": 32, "power": 1, "offset": 1e-5, "unit": math.log(2), "lead": -2},
-            {"size": 24, "lead": 9, "edges": "reflect", "remove_mean": 1, "preemphasis": 0.97},
+            {"size": 64, "power": 1, "offset": 1e-5, "unit": math.log(2), "lead": -2},
+            {"size": 36, "lead": 9, "edges": "reflect", "remove_mean": 1, "preemphasis": 0.97},
             {"size": 15, "lead": 7, "edges": "symmetric", "peak": 1, "min": -3.0, "max": 1.0},
             {"size": 16, "lead": 12, "unit": 3.01, "scale": -20, "min": -20.0},
+            {"size": 8, "offset": 1.0},  # above some of its bands
+            # So few samples may well lack the extremes, which leave the peak nothing to do.
+            *[{"size": 4, "frames": 1, "peak": 1}] * 2,
         ]
         for changes in variants:
             bins = np.arange(changes["size"] // 2 + 1)
@@ -223,7 +233,7 @@ class LogMel(Operator):
             params = bank(rng.integers(1 << GAIN_BITS, size=near.shape) * near)
             window = rng.uniform(0.1, 1, changes["size"] - changes["size"] // 24)
             params["window"] = (window * 2**WINDOW_BITS).astype(np.int32)
-            x = TensorType((1, len(window) + 6), "int16")
+            x = TensorType((1, len(window) + 2 * ((plain | changes)["frames"] - 1)), "int16")
             yield self.case(rng, [x], "int16", -8, params, **plain | changes)
 
 

@@ -77,6 +77,8 @@ class MatMul(Operator):
             dtype = "int16" if dtypes[0] == "int16" else "int8"
             tiled = self.case(rng, [a, b], dtype, covering(reach(a) + reach(b), dtype))
             yield replace(tiled, rounding="half_up")
+        stacks = self._case(rng, [(2, 4, 6), (2, 6, 4)], ["int16"] * 2)  # tiles of an even depth
+        yield replace(stacks, rounding="half_up")
         yield self._case(rng, [(2, 16411), (16411, 1)], ["uint8", "int16"])  # sums beyond 32 bits
         yield self._case(rng, [(3, 1, 4), (3, 4, 2)], [None, None])
         for rank in (4, 5):

@@ -212,12 +212,16 @@ class AveragePool(Pool):
             yield self.case(rng, [x], *output, count_pads=between(rng, 0, 1), **attrs)
         # Ties, and windows that hold only padding or overhang it.
         x = random_type(rng, (2, 5, 6, 3))
-        attrs = {"kernel": [2, 3], "strides": [1, 2], "pads": [3, 1, 1, 1], "ceil_mode": 1}
+        attrs = {"kernel": [2, 3], "strides": [1, 2], "pads": [3, 3, 1, 1], "ceil_mode": 1}
         for count, rounding in product((0, 1), ROUNDINGS):
             layer = self.case(rng, [x], x.dtype, x.exponent, count_pads=count, **attrs)
             yield replace(layer, rounding=rounding)
         for shift in (1, 31, 62):  # four taps take a shift in place of a division, if it is short
             yield self.case(rng, [x], x.dtype, x.exponent + shift, kernel=[2, 2])
+        x = random_type(
+            rng, (1, 2, 9, 1), "int16"
+        )  # sums that outgrow 32 bits when they are lifted
+        yield self.case(rng, [x], "int16", x.exponent - 15, kernel=[2, 3])
 
     @staticmethod
     def _counts_pads(node: Node) -> bool:

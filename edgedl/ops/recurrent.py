@@ -216,7 +216,7 @@ class Recurrent(Operator):
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for index, cell in enumerate([*CELLS, "lstm", "lstm", "gru", "rnn"]):
-            batch, time, units = between(rng, 1, 2), between(rng, 1, 5), between(rng, 1, 7)
+            batch, time, units = 1 + index % 2, between(rng, 2, 3), between(rng, 2, 5)
             units = 17 if cell == "rnn" else units  # more than a vector of weights
             rows, starts = len(CELLS[cell]) * units, (1, 2, 0, 1, 0, 2, 1, 0)[index]
             shapes = [(batch, time, rows), *[(batch, units)] * starts]
@@ -233,6 +233,11 @@ class Recurrent(Operator):
             node = Node(self.name, self.name, names, ["y", "c"][: max(starts, 1)], attrs, params)
             power = 9 if activation == "relu" else 5
             outputs = [TensorType(s, *random_output(rng, power)) for s in self.shapes(node, shapes)]
+            if activation == "relu":  # an unsigned output would hide a missing ReLU
+                outputs[0] = TensorType(outputs[0].shape, "int16", -8)
+            if index == 2:  # finer than the arithmetic
+                inputs[0] = TensorType(shapes[0], "int16", -17)
+                outputs[0] = TensorType(outputs[0].shape, "int16", -14)
             if index == 1:
                 inputs[2], outputs[1] = [
                     TensorType((batch, units), "int32", -28),

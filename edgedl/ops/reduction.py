@@ -64,11 +64,14 @@ class Reduction(Operator):
                 )
             else:
                 yield self._case(rng, x, [1, 2])
-        for shape, axes in [((LONG_ROW, 2), [0]), ((2, 3, 2, 4), [0, 2]), ((3, 5, 2), [2])]:
+        for shape, axes in [((2, 3, 2, 19), [0, 2]), ((2, 3, 4), [0, 2]), ((35, 3), [1])]:
             yield to_even(self._case(rng, random_type(rng, shape), axes))
-        if not self.keeps_type:  # large sums, lifted beyond 64 bits
-            x = random_type(rng, (LONG_ROW, 4), "int16")
-            yield self.case(rng, [x], "int16", x.exponent - 70, axes=[0])
+        shifts: dict[Shape, int] = {(LONG_ROW, 2): 0 if self.keeps_type or self.averages else 12}
+        if not self.keeps_type:  # sums that are lifted beyond 64 bits, beyond 32, and not at all
+            shifts |= {(LONG_ROW, 4): -70, (2, 19): -15, (3, 7): 2}
+        for shape, shift in shifts.items():
+            x = random_type(rng, shape, "int16")
+            yield to_even(self.case(rng, [x], "int16", x.exponent + shift, axes=[0]))
         for rank in (1, 5):
             axes = sorted(rng.choice(rank, between(rng, 1, rank), replace=False).tolist())
             yield self._case(rng, random_type(rng, random_shape(rng, rank)), axes)

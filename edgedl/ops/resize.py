@@ -1,12 +1,13 @@
 """Linear interpolation of images. The nearest-neighbour kind is a gather for each axis."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from edgedl.core.graph import Layer, Node, Shape
-from edgedl.core.numerics import QUANTIZED_DTYPES, Array, quantize_values, shift_round
+from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS, Array, quantize_values, shift_round
 from edgedl.errors import require
 from edgedl.ops.attributes import expect, is_finite
 from edgedl.ops.base import Call, Operator, clamp_stored
@@ -83,12 +84,13 @@ class Resize(Operator):
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:
-            shape = (between(rng, 1, 2), between(rng, 1, 3), between(rng, 1, 3), 5)
+            shape = (between(rng, 1, 2), between(rng, 1, 3), 3, 5)
             x, sizes = random_type(rng, shape, dtype), {n: shape[a] for n, a in _AXES.items()}
             halves = {n: [i / 2 for i in range(2 * size - 1)] for n, size in sizes.items()}
             anywhere = {n: rng.uniform(0, size - 1, 3).tolist() for n, size in sizes.items()}
-            for attrs in (halves, anywhere):
-                yield self.case(rng, [x], dtype, x.exponent, None, **attrs)
+            for attrs, rounding in zip((anywhere, halves), ROUNDINGS, strict=True):
+                layer = self.case(rng, [x], dtype, x.exponent, None, **attrs)
+                yield replace(layer, rounding=rounding)
 
 
 OPERATORS = [Resize()]

@@ -72,6 +72,7 @@ class TopK(Selection):
             x = random_type(rng, tuple(shape), QUANTIZED_DTYPES[index % 3])
             count = (1, shape[axis])[index] if index < 2 else between(rng, 2, 8)
             yield self.case(rng, [x], "int32", 0, axis=axis, count=count, lowest=index % 2)
+        yield self.case(rng, [random_type(rng, (2, 5, 3))], "int32", 0, axis=1, count=2, lowest=0)
 
 
 def _corners(node: Node, boxes: Array) -> tuple[Array, Array]:
@@ -168,9 +169,12 @@ class NonMaxSuppression(Selection):
             count, classes = between(rng, 20, 30), between(rng, 2, 3) if index % 3 else 1
             boxes = random_type(rng, (count, 4), QUANTIZED_DTYPES[index % 3])
             scores = random_type(rng, (classes, count), QUANTIZED_DTYPES[index // 3])
-            groups = [TensorType((count,), "int32")] * (index % 4 == 3)
-            attrs: dict[str, Any] = {"iou": (0.0, 0.1, 0.25, 1.0)[index % 4], "centres": index % 2}
-            attrs["per_class"] = pick(rng, [5, count])
+            groups = [TensorType((count,), "int32")] * (index in (4, 8))
+            attrs: dict[str, Any] = {
+                "iou": (0.0, 0.1, 0.25, 1.0)[index % 4],
+            }
+            attrs["centres"] = int(index < 4)
+            attrs["per_class"] = 5 if index in (3, 6) else count
             if index % 4:
                 attrs["above"] = pick(rng, [0, 0, -0.5, 30.5]) * 2.0**scores.exponent
             if index % 3 == 2:

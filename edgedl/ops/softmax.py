@@ -66,9 +66,11 @@ class Exponential(Operator):
             axis = between(rng, 0, len(x.shape) - 1)
             yield self.case(rng, [x], *random_output(rng, power), axis=axis)
         for dtype, output, length in [("uint8", "int16", _MOST_KEPT + 5), ("int16", "int8", 9)]:
-            x = TensorType((length, 1), dtype, covering(2, dtype))
+            x = TensorType((length, 2), dtype, covering(2, dtype))
             layer = self.case(rng, [x], output, covering(power, output), axis=0)
             yield replace(layer, rounding="half_up")
+        x = TensorType((2, 5), "int16", -40)  # finer than any step of the arithmetic
+        yield self.case(rng, [x], "int16", covering(power, "int16"), axis=1)
 
 
 def _below_highest(node: Node, x: Array) -> Array:

@@ -29,7 +29,7 @@ from edgedl.ops.functions import (
     stays_non_negative,
 )
 from edgedl.ops.layout import in_place
-from edgedl.ops.sampling import LONG_ROW, between, pick, random_shape, random_type
+from edgedl.ops.sampling import LONG_ROW, between, pick, random_shape, random_type, to_even
 from edgedl.ops.scaling import require_quantized
 
 _WITHIN_ONE = ("sigmoid", "tanh", "hard_sigmoid", "erf")
@@ -257,7 +257,7 @@ class Table(Operator):
             spare_bits = between(rng, 3, 5) if dtypes == ("int16", "int16") else 0
             exponent = int(covering_exponent(typical, dtype)) + spare_bits
             layer = self.case(rng, [x], dtype, exponent, steps=steps)
-            yield layer if dtype == "uint8" else replace(layer, rounding="half_up")
+            yield to_even(layer) if dtype == "uint8" else replace(layer, rounding="half_up")
         for dtypes in product(("int8", "int16"), repeat=2):
             x = random_type(rng, (between(rng, 3, 6), pick(rng, [6, 11])), dtypes[0])
             params = {"rows": rng.permutation(x.shape[1]).astype(np.uint8) % 2}
@@ -265,6 +265,8 @@ class Table(Operator):
             attrs = {"steps": [["hard_swish"]], "units": [*_PLAIN, [0.25, 0.5, 0.5, 1]]}
             layer = self.case(rng, [x], dtypes[1], exponent, params, **attrs)
             yield replace(layer, rounding="half_up")
+        x = TensorType((37,), "int16", -12)
+        yield to_even(self.case(rng, [x], "int16", -6, steps=[["hard_swish"]]))
 
 
 OPERATORS = [Table()]

@@ -64,7 +64,8 @@ class _Run:
 class GraphCheck:
     """Raises Mismatch at the first wrong layer. With `layer`, only that one runs on the device.
 
-    `call` takes the place of the compiler's choice for the last layer.
+    `call` takes the place of the compiler's choice for the last layer, and `skew` moves the inputs
+    off their alignment by so many elements.
     """
 
     def __init__(
@@ -75,9 +76,10 @@ class GraphCheck:
         report: Verification,
         layer: str | None = None,
         call: Call | None = None,
+        skew: int = 0,
     ) -> None:
         self._device, self._target, self._case, self._report = device, target, case, report
-        self._graph, self._layer = case.graph, layer
+        self._graph, self._layer, self._skew = case.graph, layer, skew
         self._calls = {case.graph.nodes[-1].name: call} if call else {}
         self._first_sample = 0
         self._stored: Mapping[str, Array] = {}
@@ -101,10 +103,11 @@ class GraphCheck:
                 self._check_outputs(self._whole.samples[0], {**self._graph.constants, **outputs})
         if image and self._graph.states:
             steps = check_steps(self._device, self._graph, self._case.inputs, self._comparing)
-            self._report.note(f"The device then kept the state by itself for {steps:,} steps.")
+            if self._case.is_model:
+                self._report.note(f"The device then kept the state by itself for {steps:,} steps.")
 
     def _load_whole(self) -> Image | None:
-        image = compile_graph(self._graph, self._target, self._calls)
+        image = compile_graph(self._graph, self._target, self._calls, self._skew)
         if self._case.is_model:
             require_stated_ram(image)
             for line in describe_plan(image):
@@ -191,7 +194,9 @@ class GraphCheck:
 
     def _describe(self, node: Node, value: str, place: _Place) -> str:
         if not self._case.is_model:
-            return f"the {place.step.call.kernel} kernel"
+            return f"the {place.step.call.kernel} kernel" + ", on unaligned input" * bool(
+                self._skew
+            )
         where = f"output '{value}'" if len(node.outputs) > 1 else f"the {node.op} layer"
         shape, start = self._graph.types[value].shape, place.step.results[place.output].start
         if place.step.layer.outputs[place.output].shape == shape:

@@ -12,7 +12,7 @@ from edgedl.verifier.check_method import check_method
 from edgedl.verifier.compare import Mismatch
 from edgedl.verifier.plan import Plan
 from edgedl.verifier.report import Failure, Verification
-from edgedl.verifier.trials import Trials, shortened
+from edgedl.verifier.trials import Trials, shortened, skew_of, streamed
 
 _LEAKS = "leaks"
 
@@ -65,9 +65,11 @@ def _run_case(
         elif case.is_model:
             GraphCheck(device, target, case, report, layer).run()
         else:
-            short = shortened(case)
+            sent = case if (skew := skew_of(case)) else shortened(case)
             for call in trials.calls(case):
-                GraphCheck(device, target, short, report, call=call).run()
+                GraphCheck(device, target, sent, report, call=call, skew=skew).run()
+            if stream := streamed(case):
+                GraphCheck(device, target, stream, report).run()
     except (Mismatch, OutOfMemory) as error:
         # The suite's cases are small, so a heap too full for one is the device's fault.
         failure = error.failure if isinstance(error, Mismatch) else Failure("", str(error))

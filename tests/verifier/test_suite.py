@@ -5,6 +5,7 @@ import pytest
 
 import edgedl
 from edgedl.compiler import compile_graph
+from edgedl.compiler.fitting import Fitting
 from edgedl.compiler.kernels import offers
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.compiler.kernels.scalar.sparse import Paired
@@ -12,9 +13,11 @@ from edgedl.core.targets import CHIPS, DEFAULT_CHIP
 from edgedl.ops import all_operators
 from edgedl.support.sources import kernels_for
 from edgedl.verifier.cases import GraphCase, MethodCase
+from edgedl.verifier.plan import Plan
 from edgedl.verifier.report import Verification
+from edgedl.verifier.session import run_plan
 from edgedl.verifier.suite import operator_cases, suite
-from edgedl.verifier.trials import Trials
+from edgedl.verifier.trials import Trials, skew_of, streamed
 
 UNUSED = {"xtensa": ("conv_tile", "conv_paired", "conv_paired_spread")}
 SERIAL_BUDGET = 30 * 115200 // 10  # 30 s of bytes, with a start and a stop bit each
@@ -34,6 +37,26 @@ def test_the_suite_passes_within_the_serial_budget(cli):
     assert report["checks"] > 500
     assert report["bytes_moved"] < SERIAL_BUDGET
     assert "No board was checked" in report["verdict"]
+
+
+def test_so_does_the_target_with_the_most_kernels(native, cases):
+    report = run_plan(native, Plan(cases), CHIPS["esp32s3"])
+    assert report.passed, str(report)
+    assert report.bytes_moved < SERIAL_BUDGET
+
+
+def test_some_inputs_are_unaligned_and_a_window_slides(cases):
+    graphs = [case for case in cases if isinstance(case, GraphCase)]
+    skewed = [case.graph for case in graphs if skew_of(case)]
+    assert {"conv", "add", "table", "max_pool", "reduce_mean"} <= {g.nodes[0].op for g in skewed}
+    for graph in skewed[::20]:
+        schedule = Fitting(graph, DEFAULT_CHIP, {}, 1).best()[0].schedule
+        assert all(
+            schedule.places[p.value][1] % 16 for p in graph.inputs if p.value != schedule.frame
+        )
+    graph = next(filter(None, map(streamed, graphs))).graph
+    schedule = Fitting(graph, DEFAULT_CHIP, {}, 0).best()[0].schedule
+    assert schedule.states.motion(graph.states[0].input).period == 4
 
 
 @pytest.mark.slow
