@@ -51,7 +51,11 @@ def even_out(
         value = port.value
         if value in fixed or value in pictures or graph.is_output(value) or port.scale:
             continue
-        if found := _input_features(value, Extremes(*split.extremes(value)), trials, steps):
+        seen = Extremes(*split.extremes(value))
+        found = _input_features(value, seen, trials, steps)
+        if not found and (events := split.for_rare_events(graph, value)):
+            found = _input_features(value, seen, Sensitivity(graph, graph.types, events), steps)
+        if found:
             inputs[value] = found
     if norms := _layer_norms_after(graph, inputs):
         spell_out_layer_norms(graph := editable_copy(graph), norms)

@@ -17,6 +17,8 @@ _LARGEST_MAGNITUDE = 1e18  # its square is still a float32
 _SHORTEST_SIDE = 8  # of a picture
 _HELD_OUT_EVERY = 5
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 2, 128
+_RARE_SHARE = 0.25  # of the samples
+_SMALL_SPAN = 1 / 32  # of an input's magnitude: four steps of 8 bits
 RUN = 16  # consecutive steps of a model with state, which are held out or tried together
 
 
@@ -100,7 +102,20 @@ class Split:
 
     def for_quick_trials(self, graph: Graph) -> dict[str, Array]:
         """Few, for what is tried once for each layer."""
-        return self._for_trials(graph, np.clip(2**22 // total_size(graph), 4, 32))
+        return self._for_trials(graph, _few(graph))
+
+    def for_rare_events(self, graph: Graph, value: str) -> dict[str, Array] | None:
+        """As few, but in half of them an input's small and resting features move, such as flags."""
+        low, high = self.extremes(value)
+        is_small = (low < high) & (high - low < _SMALL_SPAN * max(-low.min(), high.max()))
+        features = self.batches[value][:, is_small][self.fitted].astype(np.float32)
+        distances = np.abs(features - np.median(features, 0))
+        shares = np.mean(distances > 0, 0)
+        events = self.fitted[distances.argmax(0)[(shares > 0) & (shares < _RARE_SHARE)]]
+        if self.recording or not len(events):
+            return None
+        half = _few(graph) // 2
+        return select(graph, self.batches, np.append(self.fitted[:half], np.resize(events, half)))
 
     def for_thorough_trials(self, graph: Graph) -> dict[str, Array]:
         """Enough to meet rare peaks."""
@@ -123,6 +138,10 @@ class Split:
 
 def count(batches: Batches) -> int:
     return len(next(iter(batches.values())))
+
+
+def _few(graph: Graph) -> int:
+    return int(np.clip(2**22 // total_size(graph), 4, 32))
 
 
 def _in_order_of_appearance(numbers: Array) -> Array:

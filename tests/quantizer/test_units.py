@@ -116,6 +116,15 @@ def test_every_column_keeps_its_variation(body, data, shape, bits, least):
     assert worst_column(source, graph, data(128, 2, shape)) > least
 
 
+@pytest.mark.parametrize("raised", [range(0, 200, 35), [3, 150], [11, 12, 90]])
+def test_a_rare_flag_beside_large_readings_counts(raised):
+    net, deviation = Net(3), np.float32([1e4, 1, 1e4])
+    source = simplify(net.finish(net.head(net.affine(net.x, 1 / deviation, 0))))
+    seen, unseen = (noise(samples, samples, (3,)) * deviation for samples in (200, 64))
+    seen[:, 1], unseen[:, 1] = np.isin(np.arange(200), raised), 1
+    assert worst_column(source, quantized(source, seen), unseen) > 25
+
+
 def test_a_close_reconstruction_keeps_its_one_small_feature():
     net, deviation = Net(3), np.float32([1000, 800, 0.01])
     change = net.affine(net.head(net.affine(net.x, 1 / deviation, 0), 3), 0.1 * deviation, 0)
