@@ -57,7 +57,7 @@ def wide_types(
 ) -> dict[str, TensorType]:
     """They hold some multiple of what was seen, unless that cannot occur."""
     is_all_wide = has_feedback(graph)
-    bounds, reach, types = _bounds(graph), reaches(graph, ranges, wide=not is_all_wide), {}
+    bounds, reach, types = _bounds(graph), reaches(graph, ranges, not is_all_wide, precise), {}
     inputs, of_powers = {port.value for port in graph.inputs}, logarithms(graph)
     for root, values in groups.items():
         # Among 8-bit values, a 16-bit one has precision to spare.

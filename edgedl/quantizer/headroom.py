@@ -22,15 +22,21 @@ _MOST_OF_A_POWER = 128  # such as an anomaly score, whose usual values have to s
 _MOST_INHERITED = 32
 
 
-def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, float]:
+def reaches(
+    graph: Graph, ranges: dict[str, Range], wide: bool, precise: bool = False
+) -> dict[str, float]:
     """The magnitudes that such values should hold.
 
     Unless they are `wide`, layers with weights are spared: 8 bits have none to give away there.
+    A `precise` model has few, so only its first ones allow for two inputs that part ways.
     """
     reach: dict[str, float] = {}
     rise = dict.fromkeys(logarithms(graph), 0.0)  # how far above what was seen they can go
+    learnt: set[str] = set()  # what weights have made
     for node in graph.nodes:
         operator, output = operator_of(node), node.outputs[0]
+        if has_weights(node) or not learnt.isdisjoint(node.inputs):
+            learnt.update(node.outputs)
         seen, bound = ranges[output].magnitude, operator.bound(node, np.inf)
         inherited = [name for name in node.inputs if name in reach]
         growth = max((reach[n] / (ranges[n].magnitude or 1) for n in inherited), default=0)
@@ -48,7 +54,9 @@ def reaches(graph: Graph, ranges: dict[str, Range], wide: bool) -> dict[str, flo
         elif _is_well_seen(graph, node):
             continue
         elif wide or graph.is_output(output) or not has_weights(node):
-            own = min(_own_reach(node, ranges, reach), _MOST_OWN * seen)
+            is_spared = precise and has_weights(node) and node.inputs[0] in learnt
+            own = 0 if is_spared else _own_reach(node, ranges, reach, precise)
+            own = min(own, _MOST_OWN * seen)
             passed_on = 0 if isinstance(operator, Table) else min(growth, _MOST_INHERITED) * seen
             if (furthest := min(max(own, passed_on), bound)) > USUAL_HEADROOM * seen:
                 reach[output] = furthest
@@ -61,13 +69,16 @@ def _is_well_seen(graph: Graph, node: Node) -> bool:
     return is_inner and makes_feature_map(graph, node)
 
 
-def _own_reach(node: Node, ranges: dict[str, Range], reach: dict[str, float]) -> float:
+def _own_reach(
+    node: Node, ranges: dict[str, Range], reach: dict[str, float], precise: bool
+) -> float:
     """How far the node goes if its inputs keep to their ranges, but no longer move together."""
     operator, first = operator_of(node), ranges[node.inputs[0]]
     if has_weights(node):
         swings = node.params["weights"] * along_weights(node, first.high - first.low) / 2
         # Two terms can peak at once, but many do not.
-        lengths = np.sqrt(2 * np.square(swings).reshape(len(swings), -1).sum(1))
+        squares = np.square(swings).reshape(len(swings), -1)
+        lengths = np.sqrt(2 * (np.sort(squares)[:, -2:] if precise else squares).sum(1))
         return float(np.abs(clamp_real(node, np.array([-1, 1]) * lengths.max())).max())
     if operator.broadcasts and operator.homogeneous:
         a, b = ((ranges[name].low.min(), ranges[name].high.max()) for name in node.inputs)
