@@ -13,19 +13,20 @@ import numpy as np
 from edgedl.core.graph import Graph, Node, Shape
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
-from edgedl.ops.arithmetic import Div, Mul, Sum
+from edgedl.ops.arithmetic import Div, Extreme, Mul, Sum
 from edgedl.ops.conversion import Concat
 from edgedl.ops.log_sum import LogSum
 from edgedl.ops.slide import Slide
 from edgedl.ops.table import Table, with_units
 from edgedl.passes.builder import Builder, unused_name
 from edgedl.passes.editor import Editor, apply_rules, drop_unused
-from edgedl.passes.operands import affine_of, bounds_of
+from edgedl.passes.operands import affine_of, bounds_of, constant_operand
 from edgedl.quantizer.units import Extremes, Units, converted
 from edgedl.quantizer.weighted import along_weights, has_weights
 
 _MOST_ROWS = 32  # of a table
 _RELU_HEADROOM = 8  # times a channel's spread
+_FURTHEST_LIMIT = 1024  # in new units: one further out would leave the others too few bits
 
 
 def change_units(
@@ -98,6 +99,8 @@ class _Carrier:
             units = self._through_table(node)
         elif isinstance(operator_of(node), Slide):
             units = self._through_window(node)
+        elif is_open and (limits := _limits_of(editor, node)):
+            units = self._through_limits(node, *limits)
         elif (is_open or output in self._uneven) and not bounds_of(node):
             units = self._through_arithmetic(node)
         if units is None:
@@ -233,6 +236,21 @@ class _Carrier:
         self.units[window] = units
         return units
 
+    def _through_limits(self, node: Node, x: str, limits: list[tuple[str, Array]]) -> Units | None:
+        """Each feature is cut off at the same place, stated in its own units."""
+        units, output = self._units_of(x), node.outputs[0]
+        if not units.axes or units.scale.min() <= 0:
+            return None
+        with np.errstate(over="ignore"):
+            limits = [(op, units.taken_off(limit)) for op, limit in limits]
+        if any(np.abs(limit).max() > _FURTHEST_LIMIT for _, limit in limits):
+            return None
+        for op, limit in limits:
+            constant = self._editor.constant(f"{output}/limit", limit)
+            x = self._editor.insert(op, f"{output}/{op}", [x, constant], {})
+        self._editor.rewrite(node, "reshape", [x], {"shape": list(self._editor.shape(output))})
+        return units
+
     def _through_arithmetic(self, node: Node) -> Units | None:
         operator, is_uneven = operator_of(node), node.outputs[0] in self._uneven
         if affine_of(self._editor, node):
@@ -328,6 +346,15 @@ class _Carrier:
                 if np.all(np.abs(run(probes) * scale + offset - wanted) <= tolerance):
                     return Units.of(scale, offset, shape)
         return None
+
+
+def _limits_of(editor: Editor, node: Node) -> tuple[str, list[tuple[str, Array]]] | None:
+    """If the node only cuts a value off: that, and the operators and constants that would do it."""
+    bounds = bounds_of(node).items()
+    limits = [("max" if side == "min" else "min", np.array(bound)) for side, bound in bounds]
+    if isinstance(operator_of(node), Extreme) and (operands := constant_operand(editor, node)):
+        return operands[0], [(node.op, operands[1]), *limits]
+    return (node.inputs[0], limits) if node.op == "convert" and limits else None
 
 
 def _stretches(array: Array, shape: Shape) -> bool:

@@ -28,6 +28,13 @@ def classifier(net):
     return net.head(standardised(net, net.x))
 
 
+def limited(net):
+    x = net.add("convert", "relu", [net.x], min=0.0)
+    for op, limit in (("max", MEAN - 2 * DEVIATION), ("min", MEAN + DEVIATION)):
+        x = net.add(op, op, [x, net.constant("limit", limit[None])])
+    return net.head(standardised(net, x))
+
+
 def autoencoder(net):
     return net.affine(net.head(standardised(net, net.x), 6), DEVIATION, MEAN)
 
@@ -102,7 +109,7 @@ def inner_join(net):
     ("body", "data", "shape"),
     [
         *((b, readings, (6,)) for b in (classifier, autoencoder, forecast, anomaly_score)),
-        (logarithms, readings, (6,)),
+        *((body, readings, (6,)) for body in (logarithms, limited)),
         *((body, readings, (24, 6)) for body in (statistics, standardised_window)),
         *((body, readings, (24, 6)) for body in (forecast_of_each_channel, linear_forecast)),
         *((body, noise, (6,)) for body in (targets, targets_after_relu, targets_after_exp)),
