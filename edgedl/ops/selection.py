@@ -174,7 +174,7 @@ class NonMaxSuppression(Selection):
                 "iou": (0.0, 0.1, 0.25, 1.0)[index % 4],
             }
             attrs["centres"] = int(index < 4)
-            attrs["per_class"] = 5 if index in (3, 6) else count
+            attrs["per_class"] = 5 if index in (3, 6, 7) else count
             if index % 4:
                 attrs["above"] = pick(rng, [0, 0, -0.5, 30.5]) * 2.0**scores.exponent
             if index % 3 == 2:
