@@ -105,11 +105,13 @@ _CONVOLUTIONS = [
     Case((9, 1, 3, 3), (1, 2, 7), "int16", "int16", "int16", pads=(0, 1, 0, 0), **_EVEN),
     Case((2, 2, 1, 3), (1, 3, 5), "uint8", "int16", wide=True, output_exponent=-20),
     Case((2, 1, 2, 2), (1, 1, 6), "int8", "int8", wide=True),
+    Case((4, 1, 2, 4), (1, 1, 4), "int16", "int16", output_exponent=1),
     # The plain kernel
     Case((4, 2, 3, 2), (1, 3, 4), "int8", "int16", groups=2, outlier=True),
     # Depthwise: each type of input, with sums and weights of each width
     _depthwise(13, (2, 3), (2, 4, 5), strides=(2, 1), dilations=(1, 2), pads=(1, 5, 3, 5)),
     _depthwise(9, (1, 2), (1, 1, 4), "int8", "int8", "uint8"),
+    _depthwise(5, (1, 2), (1, 1, 4), pads=(0, 1, 0, 1), fill=True),
     _depthwise(9, (2, 1), (1, 4, 1), "int16", dilations=(2, 1), pads=(1, 0, 1, 0)),
     *(_depthwise(9, (1, 2), (1, 1, 3), dtype, wide=True) for dtype in _EXPONENTS),
     *(

@@ -67,6 +67,11 @@ def draw_layer(rng, family):
     x_shape, weight_shape, attrs = draw_window(rng, family)
     weights = draw_values(rng, "int8" if usual or rng.random() < 0.5 else "int16", weight_shape)
 
+    if (
+        weights.itemsize == 2 and rng.random() < 0.8
+    ):  # two of -32768 may leave only the plain kernel
+        weights = weights.clip(min=-32767)
+
     # Shifts that leave most outputs within their range, and now and then some that are far off.
     magnitudes = np.abs(weights.reshape(len(weights), -1).astype(float))
     spread = (magnitudes.sum(1) * magnitudes.max(1)) ** 0.5 * integer_range(x_type)[1] + 1

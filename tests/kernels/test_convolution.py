@@ -64,16 +64,21 @@ def test_only_a_large_saving_brings_in_another_kernel():
     assert chosen(128, "conv_tile") == "conv_tile_single"
 
 
-@pytest.mark.parametrize("run", [[255, 2], [255, 3], [129, 129], [1] * 257, [1] * 258])
-def test_paired_sums_hold_at_the_limit_of_a_run(run):
-    weights = np.repeat(np.int8([[127], [127], [127], [127], [-128], [127]] * 6), 2 * len(run), 1)
-    layer = dense_layer(weights, "uint8", shift=2)
+@pytest.mark.parametrize("low, high", [(-128, 127), (-3, 12), (0, 85)])
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_paired_sums_hold_at_the_limit_of_a_run(low, high, beyond):
+    full, rest = divmod(65535 // (high - low) + beyond, 255)
+    run = [255] * full + [rest]
+    weights = np.repeat(np.int8([[high]] * 4 + [[low], [high]]), 2 * len(run), 1)
+    layer = dense_layer(np.tile(weights, (6, 1)), "uint8", shift=3)
     for call in every_call(layer):
         assert_exact_and_contained(layer, call, [np.uint8([[run * 2]])])
 
 
 @pytest.mark.parametrize("depth", [1 << 16, (1 << 16) + 2])
-@pytest.mark.parametrize("value, weight", [(-32768, -32768), (-32768, 32767), (-1, 1)])
+@pytest.mark.parametrize(
+    "value, weight", [(-32768, -32768), (-32768, -32767), (-32768, 32767), (-1, 1)]
+)
 def test_the_longest_wide_sums(depth, value, weight):
     layer = dense_layer(np.full((1, depth), weight, np.int16), "int16", 2 if weight == 1 else 32)
     for call in every_call(layer):

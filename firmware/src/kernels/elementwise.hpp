@@ -58,9 +58,12 @@ class Elementwise {
 
   static const char* run(const Layer& layer) {
     const Params& p = layer.params<Params>();
-    const auto choose =
-        by_type(layer.input().type, loop_for<uint8_t>, loop_for<int8_t>, loop_for<int16_t>);
-    const Loop typed_loop = choose(layer.input(1).type, layer.output().type);
+    static constexpr Loops by_a[] = {loops_from<uint8_t>(), loops_from<int8_t>(),
+                                     loops_from<int16_t>()};
+    const Loops& loops = by_a[static_cast<int>(layer.input(0).type)];
+    const int b = static_cast<int>(layer.input(1).type);
+    const Loop typed_loop =
+        layer.output().type == Type::int16 ? loops.to_int16[b] : loops.to_bytes[b];
     for_each_piece(layer, p.walk, [&](const Piece& piece) { typed_loop(layer, piece); });
     return nullptr;
   }
@@ -95,14 +98,14 @@ class Elementwise {
 
   using Loop = void (*)(const Layer&, const Piece&);
 
-  template <typename A, typename Y>
-  static Loop loop_to(Type b) {
-    return by_type(b, loop<A, uint8_t, Y>, loop<A, int8_t, Y>, loop<A, int16_t, Y>);
-  }
+  struct Loops {
+    Loop to_bytes[3], to_int16[3];  // by the type of b
+  };
 
   template <typename A>
-  static Loop loop_for(Type b, Type y) {
-    return y == Type::int16 ? loop_to<A, int16_t>(b) : loop_to<A, uint8_t>(b);
+  static constexpr Loops loops_from() {
+    return {{loop<A, uint8_t, uint8_t>, loop<A, int8_t, uint8_t>, loop<A, int16_t, uint8_t>},
+            {loop<A, uint8_t, int16_t>, loop<A, int8_t, int16_t>, loop<A, int16_t, int16_t>}};
   }
 };
 

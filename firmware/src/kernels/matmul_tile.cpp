@@ -50,10 +50,10 @@ template <typename Y>
 void write_tile(const Tile& tile, const Narrowing& narrowing, void* output, int first, int pitch) {
   const Narrowing narrow = narrowing;
   Y* y = static_cast<Y*>(output) + first;
-  for (const auto& row : tile.values) {
-    repeat<side>([&](int i) EDGEDL_INLINE { y[i] = static_cast<Y>(narrow(row[i])); });
+  repeat<side>([&](int row) EDGEDL_INLINE {
+    repeat<side>([&](int i) EDGEDL_INLINE { y[i] = static_cast<Y>(narrow(tile.values[row][i])); });
     y += pitch;
-  }
+  });
 }
 
 // Rows of a strip of the output: where they start in each operand.

@@ -33,8 +33,8 @@ class Narrowing {
 
   Narrowing(int shift, Bounds bounds, Rounding rounding)
       : shift_(shift),
-        offset_(rounding_offset<int32_t>(0, shift, rounding)),
-        to_even_(offset_ != rounding_offset<int32_t>(0, shift, Rounding::half_up)),
+        to_even_(rounding == Rounding::half_even && shift > 0),
+        offset_((1 << shift >> 1) - to_even_),
         bounds_(bounds) {}
 
   int32_t operator()(int32_t value) const {
@@ -44,15 +44,15 @@ class Narrowing {
 
  private:
   int shift_;
-  int32_t offset_;
   bool to_even_;
+  int32_t offset_;
   Bounds bounds_;
 };
 
 // The integer nearest to numerator / denominator / 2^shift. The denominator is from 1 to 2^26, and
 // their quotient within 2^15. Results beyond int16 stay beyond it, but are not exact.
-inline int64_t divide_shift_round(int64_t numerator, int64_t denominator, int shift,
-                                  Rounding rounding) {
+EDGEDL_OUT_OF_LINE inline int64_t divide_shift_round(int64_t numerator, int64_t denominator,
+                                                     int shift, Rounding rounding) {
   if (shift >= 0) {
     denominator <<= shift < 17 ? shift : 17;
   } else {

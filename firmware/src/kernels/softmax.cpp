@@ -22,58 +22,68 @@ EDGEDL_INNER_LOOP int64_t weigh(const Exponentials<X>& given, int first, int cou
   return total;
 }
 
-struct Shares {
-  int shift, stride;
-  Bounds bounds;
+struct Job {
+  View x, y;
+  Lines lines;
+  const void* powers;
+  uint32_t* weights;
+  int room;  // for weights
   Rounding rounding;
-  uint32_t reciprocal;
 };
 
+// For ties up and a shift of over 32, where only a product's upper word counts.
 template <typename Y>
-void share_out(const Shares& shares, const uint32_t* weight, int count, void* output, int first) {
-  const Shares s = shares;
-  Y* y = static_cast<Y*>(output) + first;
-  const uint32_t* const end = weight + count;
-  if (s.rounding == Rounding::half_up && s.shift > 32 && s.shift < 63) {
-    const int shift = s.shift - 32;  // only a product's upper word counts
-    for (; weight != end; pin(++weight), y += s.stride) {
-      int32_t share = static_cast<int32_t>(uint64_t{*weight} * s.reciprocal >> 32);
-      share = (share + (1 << shift >> 1)) >> shift;
-      if (EDGEDL_UNLIKELY(share > s.bounds.high)) pin(share = s.bounds.high);
-      *y = static_cast<Y>(share);
-    }
+EDGEDL_INNER_LOOP void share_out_quickly(const Job& job, uint32_t reciprocal, int shift, int first,
+                                         int count) {
+  const int32_t high = Bounds::of(job.y.type).high, stride = job.lines.inner;
+  const uint32_t *weight = job.weights, *const end = weight + count;
+  for (Y* y = static_cast<Y*>(job.y.data) + first; weight != end; pin(++weight), y += stride) {
+    int32_t share = static_cast<int32_t>(uint64_t{*weight} * reciprocal >> 32);
+    share = (share + (1 << shift >> 1)) >> shift;
+    if (EDGEDL_UNLIKELY(share > high)) pin(share = high);
+    *y = static_cast<Y>(share);
   }
-  for (; weight != end; ++weight, y += s.stride) {
-    *y =
-        static_cast<Y>(s.bounds(shift_round(int64_t{*weight} * s.reciprocal, s.shift, s.rounding)));
+}
+
+EDGEDL_OUT_OF_LINE void share_out(const Job& job, uint32_t reciprocal, int first, int count) {
+  const int shift = 61 + job.y.exponent;
+  if (job.rounding == Rounding::half_up && shift > 32 && shift < 63) {
+    const auto quickly =
+        by_width(job.y.type, share_out_quickly<uint8_t>, share_out_quickly<int16_t>);
+    return quickly(job, reciprocal, shift - 32, first, count);
+  }
+  for (int i = 0; i < count; ++i) {
+    const int64_t share = shift_round(int64_t{job.weights[i]} * reciprocal, shift, job.rounding);
+    store(job.y, first + i * job.lines.inner, Bounds::of(job.y.type)(share));
   }
 }
 
 template <typename X>
-void softmax(const Layer& layer) {
-  const Lines lines = layer.params<Lines>();
-  const View x = layer.input(), y = layer.output(), powers = layer.constant(0);
-  uint32_t* const weights = static_cast<uint32_t*>(layer.scratch());
-  const int room = static_cast<int>(layer.scratch_bytes() / sizeof *weights);
-  const auto write = by_width(y.type, share_out<uint8_t>, share_out<int16_t>);
-  Shares shares{61 + y.exponent, lines.inner, Bounds::of(y.type), layer.rounding(), 0};
-  lines.for_each(layer, [&](int start) {
-    const Exponentials<X> line(static_cast<const X*>(x.data) + start, lines, powers.data);
-    int64_t total = 0;
-    for (int first = 0; first < lines.length; first += room) {
-      total += weigh(line, first, clamp<int>(lines.length - first, 1, room), weights);
-    }
-    shares.reciprocal = static_cast<uint32_t>((uint64_t{1} << 61) / total);
-    for (int first = 0; first < lines.length; first += room) {
-      const int count = clamp<int>(lines.length - first, 1, room);
-      if (lines.length > room) weigh(line, first, count, weights);
-      write(shares, weights, count, y.data, start + first * lines.inner);
-    }
-  });
+void softmax(const Job& job, int start) {
+  const Exponentials<X> line(static_cast<const X*>(job.x.data) + start, job.lines, job.powers);
+  const int length = job.lines.length, room = job.room;
+  int64_t total = 0;
+  for (int first = 0; first < length; first += room) {
+    total += weigh(line, first, clamp(length - first, 1, room), job.weights);
+  }
+  const auto reciprocal = static_cast<uint32_t>((int64_t{1} << 61) / total);
+  for (int first = 0; first < length; first += room) {
+    const int count = clamp(length - first, 1, room);
+    if (length > room) weigh(line, first, count, job.weights);
+    share_out(job, reciprocal, start + first * job.lines.inner, count);
+  }
 }
 
 const char* run(const Layer& layer) {
-  by_type(layer.input().type, softmax<uint8_t>, softmax<int8_t>, softmax<int16_t>)(layer);
+  const Job job{layer.input(),
+                layer.output(),
+                layer.params<Lines>(),
+                layer.constant(0).data,
+                static_cast<uint32_t*>(layer.scratch()),
+                static_cast<int>(layer.scratch_bytes() / sizeof(uint32_t)),
+                layer.rounding()};
+  const auto typed = by_type(job.x.type, softmax<uint8_t>, softmax<int8_t>, softmax<int16_t>);
+  job.lines.for_each(layer, [&](int start) { typed(job, start); });
   return nullptr;
 }
 

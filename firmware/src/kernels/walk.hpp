@@ -37,7 +37,7 @@ struct Walk {
   const Axis& row() const { return axes[rank - 1]; }
 
   // How many steps it takes, or 0 if it is malformed.
-  int size() const {
+  EDGEDL_OUT_OF_LINE int size() const {
     if (rank < 1 || rank > max_rank) return 0;
     int product = 1;
     for (int axis = 0; axis < rank; ++axis) {
@@ -47,7 +47,7 @@ struct Walk {
   }
 
   // The furthest that a well-formed walk takes an operand, forwards (1) or backwards (-1).
-  int64_t reach(int operand, int direction) const {
+  EDGEDL_OUT_OF_LINE int64_t reach(int operand, int direction) const {
     int64_t total = 0;
     for (int axis = 0; axis < rank; ++axis) {
       const int64_t stride = int64_t{axes[axis].strides[operand]} * direction;

@@ -156,7 +156,7 @@ def _variants(problem: Problem) -> Iterator[Sparse]:
         if problem.conv.layer.input.dtype == "uint8":
             if many_registers:
                 yield Paired(problem, "conv_paired", 32)
-                yield Spread(problem, "conv_paired_spread", 16)
+                yield from (Spread(problem, "conv_paired_spread", lanes) for lanes in (32, 16))
             for lanes in (16, 8):
                 yield Paired(problem, "conv_paired_small", lanes)
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "../element.hpp"
 
@@ -45,7 +46,9 @@ inline int64_t shift_round(int64_t value, int shift, Rounding rounding) {
 template <typename T>
 T divide_round(T numerator, T denominator, Rounding rounding) {
   T floor = numerator / denominator;
-  T below = numerator % denominator;
+  // With `%`, or signed, compilers would link a second routine for 64 bits.
+  using Bits = typename std::make_unsigned<T>::type;
+  T below = static_cast<T>(Bits(numerator) - Bits(floor) * Bits(denominator));
   if (below < 0) {
     below += denominator;
     --floor;

@@ -34,6 +34,7 @@ template <typename In>
 class Lister {
  public:
   using Input = In;
+  static constexpr bool has_pointwise_loop = false;  // not worth its code for three types
 
   static bool takes(const Layer& layer) {
     return layer.input().type == type_of<In>() && !has_extra(layer);
@@ -68,7 +69,7 @@ class List {
   static constexpr int max_offset = 1 << 16;
 
   // `tap_bytes` is the size of the weights that one input has in a block.
-  List(const Layer& layer, int tap_bytes)
+  EDGEDL_OUT_OF_LINE List(const Layer& layer, int tap_bytes)
       : p_(layer.params<Params>()),
         input_(layer.input().data),
         extra_(has_extra(layer) ? layer.constant(extra_constant).data : nullptr),
@@ -95,6 +96,19 @@ class List {
     const Entry* const full = end + (capacity_ - smaller(x.stride, x.taps) * y.taps * channels);
     Lister lister(extra_, tap_bytes_);
     int pixels = 0, column = 0, window = 0;
+    const auto is_full = [&]() EDGEDL_INLINE { return ++pixels == most_pixels || end > full; };
+    const bool is_pointwise = x.taps * y.taps == 1 && x.stride == 1;
+    if (Lister::has_pointwise_loop && is_pointwise && rows.count && left >= 0 &&
+        left + most_pixels <= x.inputs) {
+      const In* from = reinterpret_cast<const In*>(corner);
+      do {
+        lister.begin_column(pixels * column_bytes_, 0);
+        from = append(from, channels, lister, end);
+        lister.end_column();
+        columns_[pixels + 1] = {end, lister.tally()};
+      } while (!is_full());
+      return close(end, pixels);
+    }
     do {
       do {
         if (column >= window && x.holds(left + column)) {
@@ -108,20 +122,23 @@ class List {
         columns_[++column] = {end, lister.tally()};
       } while (column != window + x.taps);
       window += x.stride;
-    } while (++pixels != most_pixels && end <= full);
-    end->value = -1;
-    pixels_ = pixels;
+    } while (!is_full());
+    close(end, pixels);
   }
 
   int depth() const { return p_.taps_x * p_.taps_y * p_.channels; }
   int pixels() const { return pixels_; }
 
-  EDGEDL_INLINE Window window(int pixel, const Block& block) const {
-    const int column = pixel * p_.stride_x;
-    const Column *first = columns_ + column, *end = first + p_.taps_x;
-    return {first->first, end->first,
-            reinterpret_cast<uintptr_t>(block.weights) - column * column_bytes_,
-            end->tally - first->tally};
+  // Calls body(window, pixel) for each listed pixel.
+  template <typename Body>
+  EDGEDL_INLINE void for_each(const Block& block, Body body) const {
+    const int stride = p_.stride_x, taps = p_.taps_x, pixels = pixels_;
+    const uintptr_t step = uintptr_t(stride) * column_bytes_;
+    uintptr_t weights = uintptr_t(block.weights);
+    for (int pixel = 0, column = 0; pixel != pixels; ++pixel, column += stride, weights -= step) {
+      const Column *first = columns_ + column, *end = first + taps;
+      body(Window{first->first, end->first, weights, end->tally - first->tally}, pixel);
+    }
   }
 
  private:
@@ -130,8 +147,14 @@ class List {
     uint32_t tally;  // the lister's, before it
   };
 
+  EDGEDL_INLINE void close(Entry* end, int pixels) {
+    end->value = -1;
+    pixels_ = pixels;
+  }
+
+  // Returns the input after those.
   template <typename In, typename Lister>
-  EDGEDL_INLINE static void append(const In* from, int count, Lister& lister, Entry*& to) {
+  EDGEDL_INLINE static const In* append(const In* from, int count, Lister& lister, Entry*& to) {
     for (const In* const end = from + (count & ~7); from != end; pin(from += 8)) {
       repeat<8>([&](int i) EDGEDL_INLINE { lister.take(from[i], i, to); });
       lister.advance(8);
@@ -140,6 +163,7 @@ class List {
       lister.take(*from++, 0, to);
       lister.advance(1);
     }
+    return from;
   }
 
   const Params& p_;

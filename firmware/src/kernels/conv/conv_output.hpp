@@ -33,7 +33,7 @@ EDGEDL_INLINE inline void put(uint8_t* to, int32_t value, bool wide) {
 // Inner loops work on a copy, which no store can change.
 class Output {
  public:
-  explicit Output(const Layer& layer) : original_(this) {
+  EDGEDL_OUT_OF_LINE explicit Output(const Layer& layer) : original_(this) {
     const Params& p = layer.params<Params>();
     const View y = layer.output(), residual = layer.input(layer.input_count() - 1);
     data_ = static_cast<uint8_t*>(y.data);

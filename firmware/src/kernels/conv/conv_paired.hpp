@@ -26,6 +26,7 @@ template <int TapBytes>
 class RunLister {
  public:
   using Input = uint8_t;
+  static constexpr bool has_pointwise_loop = true;
 
   static bool takes(const Layer& layer) {
     return layer.params<Params>().lanes * size_of(layer.constant(weights_constant).type) ==
@@ -125,95 +126,121 @@ EDGEDL_INLINE inline const Entry* sum_run(const Window& window, const Entry* ent
   return entry;
 }
 
-// The totals of two output channels over all runs. The lower one runs into the upper one.
-struct Totals {
-  uint32_t both, upper;
+template <typename Weight, int Fours>
+EDGEDL_INLINE inline void clear(RunSums<Weight> (&run)[Fours]) {
+  repeat<Fours>([&](int i) EDGEDL_INLINE { pin(run[i].even = 0), pin(run[i].odd = 0); });
+}
 
-  EDGEDL_INLINE void split(const Channel<int32_t>* channels, uint32_t tally,
-                           NarrowSum* sums) const {
-    pin(sums[0].value = both - (upper << 16) + channels[0].bias - tally);
-    pin(sums[2].value = upper + channels[2].bias - tally);
+// Two output channels' sums, from totals in which the lower one runs into the upper one.
+EDGEDL_INLINE inline void split(uint32_t both, uint32_t upper, const Channel<int32_t>* channels,
+                                uint32_t tally, NarrowSum* sums) {
+  pin(sums[0].value = both - (upper << 16) + channels[0].bias - tally);
+  pin(sums[2].value = upper + channels[2].bias - tally);
+}
+
+// With the totals in registers.
+template <typename Weight, int Lanes>
+struct PairedBlock {
+  static constexpr int fours = Lanes / 4;
+  // Unpacking leaves too few for all 16. Left to choose which ones to spill, clang spills more.
+  using LastTotal = typename std::conditional<sizeof(Weight) == 1 && Lanes == 16, volatile uint32_t,
+                                              uint32_t>::type;
+
+  EDGEDL_INLINE static void multiply(const Window& window, const Block& block, int pixel,
+                                     const Output& output) {
+    RunSums<Weight> run[fours];
+    uint32_t both_even[fours], both_odd[fours], upper_even[fours];
+    LastTotal upper_odd[fours];
+    const Entry* entry = window.begin;
+    if (EDGEDL_UNLIKELY(entry == window.end)) {
+      clear(run);
+    } else {
+      entry = sum_run(window, entry, run);
+    }
+    repeat<fours>([&](int i) EDGEDL_INLINE {
+      upper_even[i] = run[i].settle();
+      both_even[i] = run[i].even;
+      both_odd[i] = run[i].odd;
+      upper_odd[i] = run[i].odd >> 16;
+    });
+    while (entry != window.end) {
+      entry = sum_run(window, entry, run);
+      repeat<fours>([&](int i) EDGEDL_INLINE {
+        upper_even[i] += run[i].settle();
+        both_even[i] += run[i].even;
+        both_odd[i] += run[i].odd;
+        upper_odd[i] = upper_odd[i] + (run[i].odd >> 16);
+      });
+    }
+    const Channel<int32_t>* channels = channels_of<NarrowSum>(block);
+    NarrowSum sums[1][Lanes];
+    repeat<fours>([&](int i) EDGEDL_INLINE {
+      split(both_even[i], upper_even[i], channels + 4 * i, window.tally, sums[0] + 4 * i);
+      split(both_odd[i], upper_odd[i], channels + 4 * i + 1, window.tally, sums[0] + 4 * i + 1);
+    });
+    output.write(sums, block, pixel);
+  }
+};
+
+// 32 totals fit in no registers. They are the biases themselves until a run has to be set aside,
+// and the last run goes straight to the output.
+template <typename Weight>
+struct PairedBlock<Weight, 32> {
+  EDGEDL_INLINE static void multiply(const Window& window, const Block& block, int pixel,
+                                     const Output& output) {
+    Channel<int32_t> storage[32];
+    const Channel<int32_t>* totals = channels_of<NarrowSum>(block);
+    RunSums<Weight> run[8];
+    if (EDGEDL_UNLIKELY(window.begin == window.end)) {
+      clear(run);
+    } else {
+      for (const Entry* entry = window.begin;
+           (entry = sum_run(window, entry, run)) != window.end;) {
+        Channel<int32_t>* set_aside = storage;
+        pin(set_aside);  // or clang would try to keep them in registers
+        repeat<8>([&](int i) EDGEDL_INLINE {
+          add_run(totals + 4 * i, run[i], [&](int lane, uint32_t total) EDGEDL_INLINE {
+            set_aside[4 * i + lane].bias = total;
+          });
+        });
+        totals = set_aside;
+      }
+    }
+    Block part = block;
+    repeat<2>([&](int half) EDGEDL_INLINE {
+      NarrowSum sums[1][16];
+      repeat<4>([&](int i) EDGEDL_INLINE {
+        const int four = 4 * half + i;
+        add_run(totals + 4 * four, run[four], [&](int lane, uint32_t total) EDGEDL_INLINE {
+          pin(sums[0][4 * i + lane].value = total - window.tally);
+        });
+      });
+      output.write(sums, part, pixel);
+      part.skip(16, sizeof(Channel<int32_t>));
+    });
+  }
+
+  // Calls body(lane, its total so far plus the run's sum) for four lanes.
+  template <typename Body>
+  EDGEDL_INLINE static void add_run(const Channel<int32_t>* totals, RunSums<Weight> run,
+                                    Body body) {
+    const auto add = [&](int lane, uint32_t sum) EDGEDL_INLINE {
+      pin(sum += totals[lane].bias);
+      body(lane, sum);
+    };
+    add(2, run.settle());
+    add(0, run.even & 0xffff);
+    add(1, run.odd & 0xffff);
+    add(3, run.odd >> 16);
   }
 };
 
 template <typename Weight, int Lanes>
 EDGEDL_INNER_LOOP void multiply_paired(const List& list, const Block& first, const Output& given) {
-  constexpr int fours = Lanes / 4;
   const Output output = given;
   for_each_window<NarrowSum, Weight, Lanes>(
       list, first, [&](const Window& window, const Block& block, int pixel) EDGEDL_INLINE {
-        Totals even[fours] = {}, odd[fours] = {};
-        for (const Entry* entry = window.begin; entry != window.end;) {
-          RunSums<Weight> run[fours];
-          entry = sum_run(window, entry, run);
-          repeat<fours>([&](int i) EDGEDL_INLINE {
-            even[i].upper += run[i].settle();
-            even[i].both += run[i].even;
-            odd[i].both += run[i].odd;
-            odd[i].upper += run[i].odd >> 16;
-          });
-        }
-        const Channel<int32_t>* channels = channels_of<NarrowSum>(block);
-        NarrowSum sums[1][Lanes];
-        repeat<fours>([&](int i) EDGEDL_INLINE {
-          even[i].split(channels + 4 * i, window.tally, sums[0] + 4 * i);
-          odd[i].split(channels + 4 * i + 1, window.tally, sums[0] + 4 * i + 1);
-        });
-        output.write(sums, block, pixel);
-      });
-}
-
-// Calls body(lane, its total so far plus the run's sum) for four lanes.
-template <typename Body>
-EDGEDL_INLINE inline void add_run(const Channel<int32_t>* totals, RunSums<uint8_t> run, Body body) {
-  const auto add = [&](int lane, uint32_t sum) EDGEDL_INLINE {
-    pin(sum += totals[lane].bias);
-    body(lane, sum);
-  };
-  add(2, run.settle());
-  add(0, run.even & 0xffff);
-  add(1, run.odd & 0xffff);
-  add(3, run.odd >> 16);
-}
-
-// 32 totals fit in no registers. They are the biases themselves until a run has to be set aside,
-// and the last run goes straight to the output.
-template <>
-EDGEDL_INNER_LOOP inline void multiply_paired<uint8_t, 32>(const List& list, const Block& first,
-                                                           const Output& given) {
-  const Output output = given;
-  Channel<int32_t> storage[32];
-  for_each_window<NarrowSum, uint8_t, 32>(
-      list, first, [&](const Window& window, const Block& block, int pixel) EDGEDL_INLINE {
-        const Channel<int32_t>* totals = channels_of<NarrowSum>(block);
-        RunSums<uint8_t> run[8];
-        if (EDGEDL_UNLIKELY(window.begin == window.end)) {
-          repeat<8>([&](int i) EDGEDL_INLINE { pin(run[i].even = 0), pin(run[i].odd = 0); });
-        } else {
-          for (const Entry* entry = window.begin;
-               (entry = sum_run(window, entry, run)) != window.end;) {
-            Channel<int32_t>* set_aside = storage;
-            pin(set_aside);  // or clang would try to keep them in registers
-            repeat<8>([&](int i) EDGEDL_INLINE {
-              add_run(totals + 4 * i, run[i], [&](int lane, uint32_t total) EDGEDL_INLINE {
-                set_aside[4 * i + lane].bias = total;
-              });
-            });
-            totals = set_aside;
-          }
-        }
-        Block part = block;
-        repeat<2>([&](int half) EDGEDL_INLINE {
-          NarrowSum sums[1][16];
-          repeat<4>([&](int i) EDGEDL_INLINE {
-            const int word = 4 * half + i;
-            add_run(totals + 4 * word, run[word], [&](int lane, uint32_t total) EDGEDL_INLINE {
-              pin(sums[0][4 * i + lane].value = total - window.tally);
-            });
-          });
-          output.write(sums, part, pixel);
-          part.skip(16, sizeof(Channel<int32_t>));
-        });
+        PairedBlock<Weight, Lanes>::multiply(window, block, pixel, output);
       });
 }
 

@@ -66,9 +66,8 @@ using AnySparse = Sparse<Lister<uint8_t>, Lister<int8_t>, Lister<int16_t>>;
 template <typename Sum, typename Weight, int Lanes, typename Body>
 EDGEDL_INLINE inline void for_each_window(const List& list, const Block& first, Body body) {
   for_each_block<Sum, Weight, Lanes>(first, list.depth(), [&](const Block& block) EDGEDL_INLINE {
-    int pixel = 0;
-    do body(list.window(pixel, block), block, pixel);
-    while (++pixel < list.pixels());
+    list.for_each(
+        block, [&](const Window& window, int pixel) EDGEDL_INLINE { body(window, block, pixel); });
   });
 }
 

@@ -128,11 +128,11 @@ class Strip {
       to += count * sizeof(int16_t);
       channels -= count;
     };
-    if (from_step == channels * sizeof(In) && to_step == channels * sizeof(int16_t)) {
-      channels *= pixels;  // they run on, as in a pointwise layer
-      pixels = 1;
-    }
     if (channels >= 8) {
+      if (from_step == channels * sizeof(In) && to_step == channels * sizeof(int16_t)) {
+        channels *= pixels;  // they run on, as in a pointwise layer
+        pixels = 1;
+      }
       for (int pixel = 0; pixel < pixels; ++pixel) {
         copy_pieces<In, 8>(from + pixel * from_step, 8 * sizeof(In), to + pixel * to_step,
                            8 * sizeof(int16_t), channels >> 3);

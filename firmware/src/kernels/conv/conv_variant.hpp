@@ -121,7 +121,7 @@ struct Variant {
   Loop* loop;
 };
 
-inline Block first_block(const Layer& layer) {
+EDGEDL_OUT_OF_LINE inline Block first_block(const Layer& layer) {
   return {static_cast<const uint8_t*>(layer.constant(weights_constant).data),
           static_cast<const uint8_t*>(layer.constant(channels_constant).data), 0, 0};
 }
