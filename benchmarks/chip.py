@@ -17,6 +17,7 @@ from rich.table import Table
 
 from benchmarks.models import load_samples, onnx_path
 from edgedl.compiler import Image, compile_graph
+from edgedl.compiler.bound import most_instructions, total
 from edgedl.core.batches import to_stored
 from edgedl.core.graph import Graph
 from edgedl.core.numerics import Array, integer_range
@@ -82,16 +83,16 @@ class Subject:
 
 def saturated_cost(device: Device, image: Image) -> int:
     """The sum over the layers, each fed its highest value throughout, so that no work is spared."""
-    total = 0
+    cost = 0
     for step in image.steps:
         alone = Graph.of_layer(step.layer)
         kinds = [alone.types[port.value] for port in alone.inputs]
         with lowered_to(step.call):
             device.load(compile_graph(alone, image.target))
-        total += device.infer(
+        cost += device.infer(
             [np.full(kind.shape, integer_range(kind.dtype)[1], kind.dtype) for kind in kinds]
         ).cost
-    return total
+    return cost
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class Figures:
     instructions: int
     hostile_instructions: int
     saturated_instructions: int
+    most_instructions: int | None
     arena_bytes: int
     image_bytes: int
     stack_bytes: int
@@ -108,7 +110,8 @@ def measure(subject: Subject, emu: EmuDevice) -> Figures:
     image = compile_graph(subject.graph, DEFAULT_CHIP)
     instructions, stack_bytes = round(mean(subject.costs(emu))), emu.stack_bytes
     worst = max(subject.hostile().costs(emu)), saturated_cost(emu, image)
-    return Figures(instructions, *worst, image.arena_bytes, len(image.data), stack_bytes)
+    bound = total(most_instructions(image))
+    return Figures(instructions, *worst, bound, image.arena_bytes, len(image.data), stack_bytes)
 
 
 @contextmanager
@@ -141,6 +144,7 @@ def _rows() -> Iterator[tuple[str, list[int]]]:
     yield f"emu (clang), mean of {SAMPLES} samples", [f.instructions for f in figures]
     yield "emu, worst of 6 extreme inputs", [f.hostile_instructions for f in figures]
     yield "emu, every layer's input saturated", [f.saturated_instructions for f in figures]
+    yield "The bound that inspect gives", [f.most_instructions or 0 for f in figures]
     if reason := qemu.missing("rv32"):
         yield f"GCC: {reason}", []
     else:

@@ -74,3 +74,8 @@ def _cell(value: object) -> str:
     if isinstance(value, int | float):
         return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
     return "" if value is None else printable(str(value)).replace("\n", "\\n")
+
+
+def say_bound(instructions: int | None) -> None:
+    if instructions:
+        say(f"No input takes more than {instructions:,} instructions.")

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from edgedl.compiler import compile_graph
+from edgedl.compiler.bound import most_instructions, total
 from edgedl.compiler.room import describe_plan, shortage
 from edgedl.core.graph import Graph, Port
 from edgedl.core.targets import Target
@@ -14,8 +15,10 @@ from edgedl.ops.base import Call
 def describe_model(graph: Graph, chip: Target) -> dict[str, Any]:
     image = compile_graph(graph, chip)
     calls: dict[int, list[Call]] = {}
-    for step in image.steps:
+    bounds: dict[int, list[int | None]] = {}
+    for step, bound in zip(image.steps, by_step := most_instructions(image), strict=True):
         calls.setdefault(id(step.source), []).append(step.call)
+        bounds.setdefault(id(step.source), []).append(bound)
     layers = []
     for node in graph.nodes:
         layer, parts = graph.layer(node), calls.get(id(node), [])
@@ -29,6 +32,7 @@ def describe_model(graph: Graph, chip: Target) -> dict[str, Any]:
                 "parts": len(parts),
                 **asdict(layer.output),
                 "multiplies": operator_of(node).multiplies(layer),
+                "most_instructions": total(bounds.get(id(node), [])),
                 "flash_bytes": sum(map(len, stored)),
             }
         )
@@ -42,6 +46,7 @@ def describe_model(graph: Graph, chip: Target) -> dict[str, Any]:
         "classes": graph.classes,
         "layers": layers,
         "multiplies": sum(layer["multiplies"] for layer in layers),
+        "most_instructions": total(by_step),
         "image_bytes": len(image.data),
         "arena_bytes": image.arena_bytes,
         "psram_bytes": image.psram_bytes,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgedl.compiler import compile_graph
+from edgedl.compiler.bound import most_instructions, total
 from edgedl.compiler.room import describe_plan, require_stated_ram
 from edgedl.core.graph import Graph
 from edgedl.core.targets import Board
@@ -35,7 +36,7 @@ def profile(
     parts: dict[int, list[int]] = {}  # by layer: its steps' numbers
     for number, step in enumerate(image.steps):
         parts.setdefault(id(step.source), []).append(number)
-    layers, wholes = [], []
+    layers, wholes, bounds = [], [], most_instructions(image)
     for numbers in parts.values():
         step = image.steps[numbers[0]]
         layer = step.layer if step.layer.node is step.source else graph.layer(step.source)
@@ -49,6 +50,7 @@ def profile(
                 "shape": layer.output.shape,
                 "multiplies": operator_of(layer.node).multiplies(layer),
                 counter: round(layer_costs[numbers].sum()),
+                "most_instructions": total([bounds[number] for number in numbers]),
                 "stalls": _mean_stalls(stepped, numbers),
             }
         )
@@ -67,6 +69,7 @@ def profile(
         "at_once": round(at_once),  # of the layers' costs, what a second core takes over
         "lowest": min(totals),
         "highest": max(totals),
+        "most_instructions": total(bounds),
         "arena_bytes": image.arena_bytes,
         "psram_bytes": image.psram_bytes,
         "notes": list(describe_plan(image)),

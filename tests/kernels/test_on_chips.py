@@ -22,10 +22,10 @@ pytestmark = pytest.mark.slow
 needs_gcc = pytest.mark.skipif(bool(qemu.missing("rv32")), reason=str(qemu.missing("rv32")))
 
 LIMITS = {  # instructions, arena bytes, image bytes
-    "kws": (6_000_000, 12_500, 36_000),
-    "resnet8": (22_600_000, 38_000, 98_000),
-    "vww": (13_500_000, 48_000, 270_000),
-    "ad01": (700_000, 3_000, 320_000),
+    "kws": (4_800_000, 12_500, 36_000),
+    "resnet8": (16_700_000, 38_000, 98_000),
+    "vww": (11_000_000, 48_000, 270_000),
+    "ad01": (600_000, 3_000, 320_000),
 }
 S3_LIMITS = {
     "kws": (900_000, 14_000, 40_000),
@@ -57,6 +57,7 @@ def test_a_default_model_is_within_its_limits(model, emu):
     assert figures.image_bytes <= image_bytes
     assert figures.stack_bytes < STACK_BYTES
     assert figures.hostile_instructions <= figures.saturated_instructions < BEST_RIVAL[name]
+    assert 0.75 < figures.saturated_instructions / figures.most_instructions <= 1
 
 
 @needs_assembler

@@ -5,7 +5,7 @@ import click
 
 from edgedl.cli import options
 from edgedl.cli.board_options import board_options
-from edgedl.cli.output import print_json, print_table, say
+from edgedl.cli.output import print_json, print_table, say, say_bound
 from edgedl.core.targets import Board
 
 _COLUMNS = {
@@ -99,5 +99,6 @@ def _print_model(report: dict[str, Any]) -> None:
         f"\nOn the {report['target']}: {report['image_bytes']:,} bytes of flash for the image, "
         f"{report['arena_bytes']:,} bytes of RAM, {report['multiplies']:,} multiplies."
     )
+    say_bound(report["most_instructions"])
     for note in report["notes"]:
         say(note)

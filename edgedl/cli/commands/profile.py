@@ -5,7 +5,7 @@ import click
 
 from edgedl.cli import options
 from edgedl.cli.board_options import board_options
-from edgedl.cli.output import print_json, print_table, say
+from edgedl.cli.output import print_json, print_table, say, say_bound
 from edgedl.core.targets import Board
 
 _CAVEATS = {
@@ -79,6 +79,7 @@ def _print(report: dict[str, Any]) -> None:
         f"{report['samples']:,} samples, from {report['lowest']:,} to {report['highest']:,}).\n"
         f"RAM: {report['arena_bytes']:,} bytes. Flash for the image: {report['image_bytes']:,}."
     )
+    say_bound(report["most_instructions"])
     for note in report["notes"]:
         say(note)
     if report["at_once"] and not report["is_board"]:
