@@ -22,6 +22,7 @@ from edgedl.cli.output import print_table
 from edgedl.compiler import compile_graph
 from edgedl.core.batches import to_stored
 from edgedl.core.numerics import Array, sqnr
+from edgedl.core.targets import Board
 from edgedl.devices.emu import EmuDevice
 from edgedl.model import graph_of
 
@@ -30,6 +31,7 @@ CALIBRATION_PHOTOS = 48
 CROP = 0.875  # of the shorter side, as timm evaluates
 CLEAR_LEAD = 0.5  # of the float model's best logit
 CHIPS = ("esp32c3", "esp32s3")
+RAM = 4_000_000  # so that no layer runs in patches, which would add instructions
 
 
 def load_photo(path: Path, side: int) -> Array:
@@ -52,8 +54,8 @@ def quantize(source: Path, calibration: Path, output: Path, *options: str) -> tu
 
 def instructions(path: Path, photo: Array, chip: str) -> int:
     graph = graph_of(edgedl.load(path))
-    with EmuDevice(target=chip) as device:
-        device.load(compile_graph(graph, device.greeting.target))
+    with EmuDevice(target=chip, ram=RAM) as device:
+        device.load(compile_graph(graph, device.greeting.target.on(Board(ram=RAM))))
         return device.infer([batch[0] for batch in to_stored(graph, photo).values()]).cost
 
 
