@@ -17,6 +17,8 @@ _FEWEST_DRAWS = 12  # from each of many columns: with fewer, their sizes differ 
 _WEAK_BY_CHANCE = 0.01  # the share of many columns that join the next weakest
 _LIVELY_SHARE = 0.25  # of the samples
 _LIKE_VARIANCES = 16  # as a ratio
+_UNLIKE_VARIANCES = 100**2
+_FEWEST_FIRINGS = 4
 _LEAST_PROBABILITY_SIGNAL = 0.01**2  # nobody acts on smaller changes
 _CLOSE_RECONSTRUCTION = 0.5  # of the variance within a sample
 _FLOAT32_NOISE = 1e-12  # of an element's square
@@ -48,7 +50,10 @@ class Columns:
             is_lively = _means(column, np.mean(batch > batch.min(0), 0))[moved] > _LIVELY_SHARE
             lively = moved[is_lively | (by_column[moved] >= np.median(by_column[moved]))]
             weakest = lively[by_column[lively].argmin()]
-            group[by_column < by_column[weakest]] = weakest
+            joins = by_column < by_column[weakest]
+            if len(moved) <= _MANY_COLUMNS:
+                joins &= ~_in_smaller_unit(batch, column, by_column[weakest])
+            group[joins] = weakest
         if len(moved) > _MANY_COLUMNS:
             sizes = np.log(by_column[group] / np.median(by_column[moved])) / np.log(_LIKE_VARIANCES)
             sizes = sizes.clip(np.quantile(sizes, _WEAK_BY_CHANCE, method="lower"))
@@ -82,6 +87,13 @@ def probabilities(graph: Graph, value: str) -> Array:
         return operator.real(node, masks)[0][0] > 0
     is_unsigned = operator.never_negative(node, [False] * len(node.inputs))
     return np.full(shape, is_unsigned and not operator.clamps and operator.bound(node, np.inf) == 1)
+
+
+def _in_smaller_unit(batch: Array, column: Array, variance: float) -> Array:
+    """Which columns rise so little, time after time, that they cannot share that variance."""
+    rises = (batch - batch.min(0)).astype(np.float64)
+    firings, power = (np.bincount(column.ravel(), x.sum(0).ravel()) for x in (rises > 0, rises**2))
+    return (firings >= _FEWEST_FIRINGS) & (power * _UNLIKE_VARIANCES < firings * variance)
 
 
 def _reconstruction_error(given: Array, result: Array) -> Array | float:

@@ -62,7 +62,7 @@ def even_out(
         return even_out(graph, split, options, fixed, pictures)
     barred = {*graph.sources, *graph.constants, *graph.results, *logarithms(graph)}
     barred.update(name for name in graph.types if name in fixed)
-    outputs = [] if options.plain_io else _uneven_outputs(graph, trials, fixed, options.io_bits)
+    outputs = [] if options.plain_io else _uneven_outputs(graph, split, fixed, options.io_bits)
     inner = _uneven_inner_values(graph, trials, barred)
     if not (inputs or outputs or inner):
         return graph, split
@@ -128,8 +128,9 @@ def _seen_by(trials: Sensitivity, value: str) -> Extremes:
 
 
 def _uneven_outputs(
-    graph: Graph, trials: Sensitivity, fixed: Container[str], bits: int | None
+    graph: Graph, split: Split, fixed: Container[str], bits: int | None
 ) -> list[str]:
+    trials = Sensitivity(graph, graph.types, split.for_thorough_trials(graph))  # some seldom move
     found, inputs = [], {port.value: trials.values(port.value) for port in graph.inputs}
     for port in graph.outputs:
         value = port.value

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgedl.passes.simplify import simplify
-from tests.quantizer.nets import Net, quantized, worst_column
+from tests.quantizer.nets import Net, quantized, run_float, worst_column
 
 MEAN = np.array([101325, 22, 45, 0, 0, 1])
 DEVIATION = np.array([600, 4, 12, 0.05, 0.05, 0.05])
@@ -130,6 +130,15 @@ def test_a_rare_flag_beside_large_readings_counts(raised):
     seen, unseen = (noise(samples, samples, (3,)) * deviation for samples in (200, 64))
     seen[:, 1], unseen[:, 1] = np.isin(np.arange(200), raised), 1
     assert worst_column(source, quantized(source, seen), unseen) > 25
+
+
+def test_a_target_in_a_small_unit_counts_though_it_is_mostly_zero():
+    net = Net(6)
+    amounts = net.affine(net.dense(net.x, 3), [1000, 1000, 0.01], [500, 500, -0.018])
+    source = simplify(net.finish(net.add("convert", "relu", [amounts], min=0.0)))
+    seen = noise(256, 1)
+    assert 0.03 < np.mean(run_float(source, seen)[0][..., 2] > 0) < 0.25
+    assert worst_column(source, quantized(source, seen), noise(128, 2)) > 20
 
 
 def test_a_close_reconstruction_keeps_its_one_small_feature():
