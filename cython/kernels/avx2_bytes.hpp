@@ -7,6 +7,7 @@
 
 #include "avx2_outputs.hpp"
 
+#ifdef EDGEDL_AVX2
 namespace edgedl::host {
 
 constexpr int step_bytes = 4;  // of input, for one pixel
@@ -119,3 +120,4 @@ class Repairs {
 };
 
 }  // namespace edgedl::host
+#endif

@@ -6,6 +6,7 @@
 #include "cpu.hpp"
 #include "kernel.hpp"
 
+#ifdef EDGEDL_AVX2
 #define EDGEDL_AVX2_INLINE EDGEDL_AVX2 __attribute__((always_inline))
 
 namespace edgedl::host {
@@ -180,3 +181,4 @@ class Outputs {
 };
 
 }  // namespace edgedl::host
+#endif

@@ -1,11 +1,8 @@
 // The host's convolution. A band of the image is copied and padded, so that a window is a few runs
 // in memory. Each step multiplies four bytes of a run for sixteen output channels.
+#include "avx2_bytes.hpp"
 #include "cpu.hpp"
 #include "kernels/conv/conv.hpp"
-
-#ifdef EDGEDL_AVX2
-#include "avx2_bytes.hpp"
-#endif
 
 namespace edgedl::detail {
 

@@ -79,8 +79,8 @@ def test_an_exported_kws_equals_run(export, shared, tmp_path):
 
 def test_the_self_test_notices_a_wrong_kernel(export, demo_model, tmp_path):
     library = export(demo_model, "shapes")
-    kernel = next(library.rglob("kernel.hpp"))
-    kernel.write_text(kernel.read_text().replace("<int16_t>(value)", "<int16_t>(value ^ 1)"))
+    kernel = next(library.rglob("conv_output.hpp"))
+    kernel.write_text(kernel.read_text().replace("low_ = p.low;", "low_ = p.low + 1;"))
     done = subprocess.run(
         build(tmp_path, FILTER.replace("NAME", "shapes_model"), library), capture_output=True
     )

@@ -132,6 +132,12 @@ def plain_slice(m):
 
 
 @case
+def top_k(m):
+    results = [m.tensor((1, 3, 2)), *integers(m, 1, 3, 2)]
+    m.op("TOPK_V2", [m.input(1, 3, 7), m.constant(np.int32(2))], results=results)
+
+
+@case
 def argmax(m):
     m.op("ARG_MAX", [m.input(1, 3, 7), m.ints(-1)], "ArgMax", integers(m, 1, 3), outputType=2)
 
@@ -251,6 +257,7 @@ def test_the_float_graph_agrees_with_litert(tmp_path, name):
 def test_every_converter_has_a_case():
     used = {kind for name in CASES for kind in built(name).kinds}
     tested_elsewhere = {"QUANTIZE", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
+    tested_elsewhere.add("custom operator TFLite_Detection_PostProcess")
     assert set(CONVERTERS) - used == tested_elsewhere
 
 

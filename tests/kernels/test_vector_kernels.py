@@ -103,7 +103,8 @@ def test_every_loop_of_the_assembly_equals_the_reference(s3):
 def test_the_verifiers_suite_is_offered_every_loop(seed):
     layers = [case.graph.layer(case.graph.nodes[-1]) for case in operator_cases(seed)]
     lowered = [layer for layer in layers if operator_of(layer.node).lower(layer)]
-    assert {(o.kernel, o.variant) for layer in lowered for o in vector_offers(layer)} == VARIANTS
+    offered = {(o.kernel, o.variant) for layer in lowered for o in vector_offers(layer)}
+    assert offered == {*VARIANTS, ("pie_bands", None)}  # which tests/sound runs
 
 
 def worst_inputs(layer):
