@@ -201,6 +201,8 @@ def _others(dtype: str) -> Iterator[Trial]:
     yield _plain("concat pairs", [(512, 1), (512, 1)], dtype, axis=1)
     halves = [min(i / 2, 11) for i in range(24)]
     yield _plain("resize", [image], dtype, rows=halves, columns=halves)
+    corners = np.linspace(0, 11, 24).tolist()
+    yield _plain("resize corner to corner", [image], dtype, rows=corners, columns=corners)
     for op in ("softmax", "log_softmax"):
         for shape in (tokens, (1, 1000), (100, 10)):
             finer = 3 if op == "softmax" else -1

@@ -112,7 +112,23 @@ def _folds(channels: int, rows: int, columns: int) -> float:
     return 90 + blocks * (25 + rows * (10 + 4 * columns)) + channels * (3 + 4 * rows * columns)
 
 
+def _pass(results: int, taps: int) -> float:
+    """For `fold_pass`, which takes 8 results at a time, and the rest one by one."""
+    return 130 + results // 8 * (16 + 28 * taps) + results % 8 * (8 + 6 * taps)
+
+
+def _pool_in_passes(layer: Layer, call: Call) -> float:
+    *_, width, channels = layer.input.shape
+    pixel = 70 + _pass(channels, call.params[5])
+    if call.kernel == "average_pool":
+        pixel += 120 + 20 * channels
+    row = 70 + _pass(width * channels, call.params[0]) + layer.output.shape[2] * pixel
+    return prod(layer.output.shape[:2]) * row
+
+
 def _pool(layer: Layer, call: Call) -> float:
+    if call.scratch_bytes:
+        return _pool_in_passes(layer, call)
     channels, taps = layer.output.shape[-1], (call.params[0], call.params[5])
     pixel = _folds(channels, *taps)
     if call.kernel == "average_pool":
@@ -157,7 +173,7 @@ def _exponential(layer: Layer, call: Call) -> float:
         return _lines(call, 900, weighing + 8 + 2 * _ROUNDING)
     is_narrow = layer.rounding == "half_up" and -29 < layer.output.exponent < 2
     is_long = 4 * call.params[1] > call.scratch_bytes
-    return _lines(call, 450, weighing * (1 + is_long) + 8 + (12 if is_narrow else _ROUNDING))
+    return _lines(call, 450, weighing * (1 + is_long) + 8 + (12 if is_narrow else 20 + _ROUNDING))
 
 
 def _layer_norm(layer: Layer, call: Call) -> float:

@@ -7,6 +7,7 @@ right] (default 0), and `ceil_mode`, which adds a last window that overhangs the
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantiz
 
 _ATTRIBUTES = ("kernel", "strides", "dilations", "pads", "ceil_mode")
 _MAX_TAPS = 1 << 16  # so that a window of int16 sums within int32
+_MAX_PASSED = 1 << 14  # taps of an average in two passes, halved for each bit that it shifts
 _MAX_OVERLAPPED = 1 << 21  # outputs for which a lead is worked out, pixel by pixel
 
 
@@ -98,12 +100,20 @@ def sliding_of(node: Node) -> list[tuple[int, int]]:
     return [(pair[0], pair[1]) for pair in pairs]
 
 
-def _call(kernel: str, layer: Layer, *params: int) -> Call:
+def _scratch_bytes(layer: Layer, total_bytes: int) -> int:
+    """For a row of totals, if folding down and then across reads less than whole windows do."""
+    (rows, columns), (_, stride), *_ = sliding_of(layer.node)
+    (width, channels), windows = layer.input.shape[2:], layer.output.shape[2]
+    pays = stride == 1 and rows * width + columns * windows < rows * columns * windows
+    return width * channels * total_bytes if pays else 0
+
+
+def _call(kernel: str, layer: Layer, scratch_bytes: int, *params: int) -> Call:
     require_quantized(layer)
     _, strides, _, before, _ = sliding = sliding_of(layer.node)
     down, across = zip(*sliding, strict=True)
     overlaps = {0: _lead(layer, strides, before)} if layer.output.size <= _MAX_OVERLAPPED else {}
-    return Call(kernel, [*down, *across, *params], overlaps=overlaps)
+    return Call(kernel, [*down, *across, *params], scratch_bytes=scratch_bytes, overlaps=overlaps)
 
 
 def _lead(layer: Layer, strides: Shape, before: Shape) -> int:
@@ -124,21 +134,18 @@ def _random_windows(rng: np.random.Generator) -> Iterator[tuple[TensorType, dict
     for dtype in QUANTIZED_DTYPES:
         # The channels go in blocks of 32, then 16, 8 and 1.
         x = random_type(rng, (1, between(rng, 2, 5), between(rng, 4, 5), 59), dtype)
-        yield x, {"kernel": [2, 2], "strides": [2, 2]}
-        kernel, strides = rng.integers(1, 4, (2, 2))
-        dilations = rng.integers(1, 3, 2)
-        height, width = ((kernel - 1) * dilations + rng.integers(1, 4, 2)).tolist()
+        spread = {"dilations": [2, 2], "pads": [1, 1, 0, 0]} if dtype == "uint8" else {}
+        yield x, {"kernel": [2, 2], "strides": [2, 2], **spread}
+        # Windows that overlap take two passes, and a row is more than a block.
+        down, across = (2, 1) if dtype == "int8" else (1, 2)
         attrs = {
-            "kernel": kernel.tolist(),
-            "strides": strides.tolist(),
-            "dilations": dilations.tolist(),
-            "pads": rng.integers(np.tile(kernel, 2)).tolist(),
+            "kernel": [3, 3],
+            "strides": [between(rng, 1, 2), 1],
+            "dilations": [down, across],
+            "pads": [between(rng, 1, 2), across, between(rng, 1, 2), between(rng, 1, 2)],
             "ceil_mode": between(rng, 0, 1),
         }
-        yield (
-            random_type(rng, (between(rng, 1, 2), height, width, between(rng, 1, 3)), dtype),
-            attrs,
-        )
+        yield random_type(rng, (1 + (dtype == "uint8"), 2 * down + 1, 6, 3), dtype), attrs
 
 
 class Pool(Operator):
@@ -169,7 +176,7 @@ class MaxPool(Pool):
         return self.real(layer.node, inputs)
 
     def lower(self, layer: Layer) -> Call:
-        return _call("max_pool", layer)
+        return _call("max_pool", layer, _scratch_bytes(layer, layer.input.itemsize))
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for x, attrs in _random_windows(rng):
@@ -201,7 +208,11 @@ class AveragePool(Pool):
         return [clamp_stored(layer, means)]
 
     def lower(self, layer: Layer) -> Call:
-        return _call("average_pool", layer, int(layer.node.attrs.get("count_pads", 0)))
+        shift = layer.output.exponent - layer.input.exponent
+        is_narrow = prod(layer.node.attrs["kernel"]) <= _MAX_PASSED >> abs(shift)
+        scratch_bytes = _scratch_bytes(layer, 4) if is_narrow else 0
+        counts_pads = int(layer.node.attrs.get("count_pads", 0))
+        return _call("average_pool", layer, scratch_bytes, counts_pads)
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return inputs[0]

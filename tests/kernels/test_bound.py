@@ -10,7 +10,7 @@ from edgedl.compiler import compile_graph
 from edgedl.compiler.bound import most_for_call, most_instructions
 from edgedl.compiler.kernels import offers
 from edgedl.compiler.kernels.offer import Hints
-from edgedl.core.graph import Graph
+from edgedl.core.graph import Graph, TensorType
 from edgedl.core.numerics import integer_range
 from edgedl.core.targets import CHIPS, DEFAULT_CHIP
 from edgedl.devices.emu import EmuDevice
@@ -70,6 +70,14 @@ def test_no_case_exceeds_its_bound(name, emu):
     for layer in all_operators()[name].cases(np.random.default_rng(0)):
         for call in calls_of(layer):
             assert share_of_bound(emu, layer, call) <= 1, (call.kernel, call.params)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exponent", [-64, -30, -15, 2])
+def test_nor_does_a_long_softmax_of_nearly_equal_values(exponent, emu):
+    softmax, x = all_operators()["softmax"], TensorType((1, 1000), "int8", -24)
+    layer = softmax.case(np.random.default_rng(0), [x], "int16", exponent, axis=1)
+    assert share_of_bound(emu, layer, softmax.lower(layer)) <= 1
 
 
 @pytest.mark.slow

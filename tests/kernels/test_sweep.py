@@ -24,18 +24,16 @@ KNOWN_TO_BE_OVER = {
     "conv depthwise 1x9, int16": 8.8,
     "matmul of scores, int16": 7.6,
     "matmul of values, int16": 7.8,
-    "resize, int16": 54,
+    "resize corner to corner, int16": 32,
     "table, int16": 21,
-    # Windows that overlap are each read whole
-    "average_pool 3x3,": 69,
-    "max_pool 3x3,": 35,
-    "max_pool 5x5,": 67,
+    # Windows that overlap take two passes
+    "average_pool 3x3,": 24,
+    "max_pool 5x5,": 27.5,
     # A division or a logarithm for each short line
-    "softmax of 10,": 76,
-    "log_softmax of 10,": 100,
-    "log_softmax of 64, int16": 56,
+    "softmax of 10, int16": 61,
+    "log_softmax of 10,": 78,
     # Loops for any shape take long to set up
-    "call dense": 900,
+    "call dense": 600,
     "call reduce_mean": 460,
     "call max_pool": 370,
     "call concat": 350,

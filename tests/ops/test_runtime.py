@@ -1,5 +1,6 @@
 """The C++ kernels against the NumPy reference."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,11 +8,11 @@ import pytest
 
 from edgedl.compiler import compile_graph
 from edgedl.core.graph import Graph, TensorType
-from edgedl.core.numerics import QUANTIZED_DTYPES
+from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS
 from edgedl.core.targets import CHIPS, PORTABLE
 from edgedl.host.runner import HOST, Runner
 from edgedl.ops import all_operators
-from edgedl.ops.sampling import covering, edge_values
+from edgedl.ops.sampling import between, covering, edge_values, random_type
 
 RUNNABLE = [*CHIPS.values(), PORTABLE, HOST]
 
@@ -75,6 +76,47 @@ def test_large_layers_in_every_pair_of_types(name, shapes, attrs):
         if from_dtype == to_dtype or not operator.keeps_type:
             exponent = covering(7 if name == "matmul" else 2, to_dtype)
             assert_runs_exactly(operator.case(rng, inputs, to_dtype, exponent, **attrs), rng, 1)
+
+
+@pytest.mark.parametrize("name", ["max_pool", "average_pool"])
+def test_pools_of_any_window_in_one_pass_or_two(name):
+    operator, in_passes = all_operators()[name], []
+    for rng in map(np.random.default_rng, range(60)):
+        kernel, dilations = rng.integers(1, 6, 2), rng.integers(1, 3, 2)
+        size = (kernel - 1) * dilations + rng.integers(2, 7, 2)
+        x = random_type(rng, (between(rng, 1, 2), *size.tolist(), between(rng, 1, 19)))
+        attrs = {
+            "kernel": kernel.tolist(),
+            "strides": [between(rng, 1, 3), max(between(rng, -2, 3), 1)],
+            "dilations": dilations.tolist(),
+            "pads": rng.integers(np.tile(kernel, 2) + 4 * (name == "average_pool")).tolist(),
+            "ceil_mode": between(rng, 0, 1),
+        }
+        output = x.dtype, x.exponent
+        if name == "average_pool":
+            attrs["count_pads"] = between(rng, 0, 1)
+            output = str(rng.choice(QUANTIZED_DTYPES)), x.exponent + round(rng.normal(0, 5))
+        layer = operator.case(rng, [x], *output, **attrs)
+        in_passes.append(operator.lower(layer).scratch_bytes > 0)
+        assert_runs_exactly(layer, rng)
+    assert 15 < sum(in_passes) < 45
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("step", [2**-7, 2**-8, 2**-20])
+def test_resize_of_int16_at_and_beside_ties(step, rounding):
+    rng, x = np.random.default_rng(0), TensorType((1, 2, 2, 203), "int16", -8)
+    places = [0, step, 0.5 - step, 0.5, 0.5 + step, 1 - step, 1, *(rng.random(3) // step * step)]
+    places = [float(place) for place in places]
+    layer = all_operators()["resize"].case(rng, [x], "int16", -8, rows=places, columns=places)
+    assert_runs_exactly(replace(layer, rounding=rounding), rng)
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 1024, 1025, 2048, 65535, 65536, 200_000])
+def test_softmax_of_nearly_equal_values_whose_total_is_large(length):
+    rng, x = np.random.default_rng(0), TensorType((1, length), "int8", -24)
+    layer = all_operators()["softmax"].case(rng, [x], "int16", -13 - length.bit_length(), axis=1)
+    assert_runs_exactly(layer, rng, samples=2)
 
 
 def test_float_inputs_that_are_not_numbers_convert_alike():

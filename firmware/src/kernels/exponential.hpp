@@ -22,6 +22,19 @@ inline const char* check_exponential(const Layer& layer) {
   return nullptr;
 }
 
+// A sum of weights. Most of a line's are small, so a branch is the shortest way to carry.
+class Total {
+ public:
+  EDGEDL_INLINE void add(uint32_t weight) {
+    pin(low_ += weight);
+    if (EDGEDL_UNLIKELY(low_ < weight)) pin(++high_);
+  }
+  EDGEDL_INLINE int64_t value() const { return int64_t{high_} << 32 | low_; }
+
+ private:
+  uint32_t low_ = 0, high_ = 0;
+};
+
 // One line of the input, with the weight exp(x - highest x) of each element.
 template <typename X>
 class Exponentials {

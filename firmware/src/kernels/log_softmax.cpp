@@ -9,27 +9,28 @@ constexpr int64_t ln2 = 744261118;  // with 30 fraction bits
 constexpr int guard_bits = 12;
 
 // ln of a number of at least 1, both with 30 fraction bits. Squaring yields a bit of log2.
-int64_t logarithm(int64_t number) {
+EDGEDL_INNER_LOOP int64_t logarithm(int64_t number) {
   int whole_part = 0;
   for (auto above = static_cast<uint32_t>(number >> (weight_bits + 1)); above; above >>= 1)
     ++whole_part;
-  uint32_t mantissa = static_cast<uint32_t>(number >> whole_part), fraction = 0;
-  for (int step = 0; step < weight_bits; ++step) {
-    mantissa = static_cast<uint32_t>(uint64_t{mantissa} * mantissa >> weight_bits);
-    const uint32_t bit = mantissa >> (weight_bits + 1);
-    mantissa >>= bit;
-    fraction = 2 * fraction + bit;
-  }
+  // The mantissa is doubled, so that the upper word of its square is the next one.
+  uint32_t doubled = 2 * static_cast<uint32_t>(number >> whole_part), fraction = 0;
+  repeat<weight_bits>([&](int step) EDGEDL_INLINE {
+    auto square = static_cast<uint32_t>(uint64_t{doubled} * doubled >> 32);
+    pin(square);
+    if (square >> (weight_bits + 1)) pin(square >>= 1), fraction |= 1 << (weight_bits - 1 - step);
+    pin(doubled = 2 * square);
+  });
   return whole_part * ln2 + (fraction * ln2 >> weight_bits);
 }
 
 template <typename X>
 EDGEDL_INNER_LOOP int64_t total_of(const Exponentials<X>& given, int length) {
   const Exponentials<X> line = given;
-  int64_t total = 0;
+  Total total;
   line.for_each(0, length,
-                [&](uint32_t distance) EDGEDL_INLINE { total += line.weight(distance); });
-  return total;
+                [&](uint32_t distance) EDGEDL_INLINE { total.add(line.weight(distance)); });
+  return total.value();
 }
 
 template <typename X, typename Y>
