@@ -15,6 +15,7 @@ from edgedl.ops.reference import Batches
 _MANY_COLUMNS = 32  # the worst of more is bad luck, so those of like size are judged together
 _FEWEST_DRAWS = 12  # from each of many columns: with fewer, their sizes differ by chance
 _WEAK_BY_CHANCE = 0.01  # the share of many columns that join the next weakest
+_STRAY_SIZES = 3  # steps of _LIKE_VARIANCES below that share
 _LIVELY_SHARE = 0.25  # of the samples
 _LIKE_VARIANCES = 16  # as a ratio
 _UNLIKE_VARIANCES = 100**2
@@ -33,8 +34,14 @@ class Columns:
     names: list[str]  # for each part; empty if it is the whole
 
     @classmethod
-    def of(cls, graph: Graph, value: str, batches: Batches, as_one: bool = False) -> Columns:
-        """From batches of the float graph's value and of its inputs."""
+    def of(
+        cls, graph: Graph, value: str, batches: Batches, as_one: bool = False, strays: bool = False
+    ) -> Columns:
+        """From batches of the float graph's value and of its inputs.
+
+        A stray is far weaker than many other columns. It may be dead or in a unit of its own, so it
+        deserves a scale, but should not get a model refused. With `strays`, it is a part.
+        """
         batch = batches[value]
         variance = batch.var(0, dtype=np.float64)
         variance[variance <= _FLOAT32_NOISE * np.square(batch[0], dtype=np.float64)] = 0
@@ -56,7 +63,8 @@ class Columns:
             group[joins] = weakest
         if len(moved) > _MANY_COLUMNS:
             sizes = np.log(by_column[group] / np.median(by_column[moved])) / np.log(_LIKE_VARIANCES)
-            sizes = sizes.clip(np.quantile(sizes, _WEAK_BY_CHANCE, method="lower"))
+            least = np.quantile(sizes, _WEAK_BY_CHANCE, method="lower")
+            sizes = np.where(strays & (sizes < least - _STRAY_SIZES), sizes, sizes.clip(least))
             group = np.round(sizes - np.round(sizes.min())).astype(int)
             as_one |= len(batch) * variance.size < _FEWEST_DRAWS * len(by_column)
         # A stage reads all of a head alike, even the rows that only ever see a letterbox's border.

@@ -136,7 +136,7 @@ def _uneven_outputs(
         value = port.value
         if value in fixed or port.scale or graph.results.count(value) > 1 or value in inputs:
             continue
-        columns = Columns.of(graph, value, inputs | {value: trials.values(value)})
+        columns = Columns.of(graph, value, inputs | {value: trials.values(value)}, strays=True)
         extremes = _plausible(graph, value, _seen_by(trials, value))
         is_harmed = extremes.magnitude > _HARMFUL_CONTRAST[bits or 16] * columns.signal.min() ** 0.5
         if is_harmed and extremes.contrast(extremes.evened()) > _LEAST_GAIN:

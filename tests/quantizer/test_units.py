@@ -141,6 +141,13 @@ def test_a_target_in_a_small_unit_counts_though_it_is_mostly_zero():
     assert worst_column(source, quantized(source, seen), noise(128, 2)) > 20
 
 
+@pytest.mark.parametrize("unit", [0.3, 0.001])
+def test_one_small_target_among_many_is_kept(unit):
+    net = Net(6)
+    source = simplify(net.finish(net.affine(net.head(net.x, 200), [100] * 199 + [unit], 0)))
+    assert worst_column(source, quantized(source, noise(150, 1)), noise(64, 2)) > 25
+
+
 def test_a_close_reconstruction_keeps_its_one_small_feature():
     net, deviation = Net(3), np.float32([1000, 800, 0.01])
     change = net.affine(net.head(net.affine(net.x, 1 / deviation, 0), 3), 0.1 * deviation, 0)
