@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   Model model;
   if (!model.load(image.data(), size, arena.data(), arena.size()).ok()) return 0;
-  std::vector<uint8_t> frame(std::min<size_t>(model.frame_bytes(), 1 << 16));
+  std::vector<uint8_t> frame(std::min<size_t>(Model::frame_bytes(image.data(), size), 1 << 16));
   if (!frame.empty() && !model.set_frame(frame.data(), frame.size()).ok()) return 0;
   for (int i = 0; i < model.input_count(); ++i) {
     if (model.input(i).data == frame.data()) continue;

@@ -26,6 +26,7 @@ FAULTS = {
     "pie_sweep_loops.S": ("ee.vmax.", "ee.vmin."),
     "pie_map_loops.S": ("ee.vunzip.8 q2, q3", "ee.vzip.8 q2, q3"),
     "pie_mean_loops.S": ("ee.vadds.s32 q3", "ee.vsubs.s32 q3"),
+    "pie_bands_loops.S": (r"ee.vmulas.s16.qacc \x, q6", r"ee.vmulas.s16.qacc \x, q7"),
     "pie_recurrent_loops.S": ("ee.vcmp.lt.s8", "ee.vcmp.gt.s8"),
 }
 
