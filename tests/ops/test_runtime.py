@@ -126,3 +126,17 @@ def test_float_inputs_that_are_not_numbers_convert_alike():
     (actual,) = Runner(graph, compile_graph(graph, PORTABLE)).run({"x0": odd})
     (expected,) = all_operators()["convert"].exact(layer, [odd])
     assert actual.tolist() == expected.tolist() == [[0, 127, -128, 0, 0, 127]]
+
+
+@pytest.mark.parametrize("depth, shift", [(2, 15), (2, 17), (3, 0), (32767, 31), (32768, 33)])
+def test_wide_matmul_tiles_at_the_ends_of_their_range(depth, shift):
+    operator, ends = all_operators()["matmul"], np.array([-32768, 32767, -1, 1], np.int16)
+    a, b = TensorType((4, depth), "int16", -20), TensorType((depth, 4), "int16", -20)
+    layer = operator.case(np.random.default_rng(0), [a, b], "int16", shift - 40)
+    layer = replace(layer, rounding="half_up")
+    inputs = [np.repeat(ends[None, :, None], depth, 2), np.repeat(ends[None, None], depth, 1)]
+    graph = Graph.of_layer(layer)
+    image = compile_graph(graph, PORTABLE)
+    assert image.steps[0].call.kernel == "matmul_tile"
+    (actual,) = Runner(graph, image).run(dict(zip(layer.node.inputs, inputs, strict=True)))
+    assert np.array_equal(actual, operator.exact(layer, inputs)[0])

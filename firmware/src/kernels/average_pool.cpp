@@ -95,6 +95,8 @@ void pool_directly(const Layer& layer) {
   const int channels = x.shape[3], shift = y.exponent - x.exponent;
   const ViewFold sum = fold_for<Sum>(x.type);
   const int64_t magnitude = Bounds::of(x.type).magnitude();
+  const Bounds bounds = Bounds::of(y.type);
+  const Rounding rounding = layer.rounding();
   int written = 0;
   p.pool.for_each(layer, [&](int first, const Window& window, int row, int column) {
     const int taps = divisor_of(p, x, window.rows, window.columns, row, column);
@@ -102,8 +104,7 @@ void pool_directly(const Layer& layer) {
       const int count = clamp(channels - channel, 1, block);
       int32_t values[block];
       sum(x, first + channel, window, count, values);
-      divide_all(values, count, taps * magnitude, taps, shift, Bounds::of(y.type),
-                 layer.rounding());
+      divide_all(values, count, taps * magnitude, taps, shift, bounds, rounding);
       store_all(values, count, y, written);
       written += count;
     }

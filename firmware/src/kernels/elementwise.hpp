@@ -60,11 +60,14 @@ class Elementwise {
     const Params& p = layer.params<Params>();
     static constexpr Loops by_a[] = {loops_from<uint8_t>(), loops_from<int8_t>(),
                                      loops_from<int16_t>()};
-    const Loops& loops = by_a[static_cast<int>(layer.input(0).type)];
-    const int b = static_cast<int>(layer.input(1).type);
+    const View a = layer.input(0), b = layer.input(1), y = layer.output();
+    const Loops& loops = by_a[static_cast<int>(a.type)];
     const Loop typed_loop =
-        layer.output().type == Type::int16 ? loops.to_int16[b] : loops.to_bytes[b];
-    for_each_piece(layer, p.walk, [&](const Piece& piece) { typed_loop(layer, piece); });
+        (y.type == Type::int16 ? loops.to_int16 : loops.to_bytes)[static_cast<int>(b.type)];
+    const Rounding rounding = layer.rounding();
+    for_each_piece(layer, p.walk, [&](const Piece& piece) {
+      typed_loop(p, rounding, piece, a.data, b.data, y.data);
+    });
     return nullptr;
   }
 
@@ -72,15 +75,15 @@ class Elementwise {
   using Params = Scaled;
 
   template <typename A, typename B, typename Y>
-  static void loop(const Layer& layer, const Piece& piece) {
+  static void loop(const Params& p, Rounding rounding, const Piece& piece, const void* all_a,
+                   const void* all_b, void* all_y) {
     // Copies, since the compiler must assume that a store of a byte changes the originals.
-    const Params& p = layer.params<Params>();
-    const Narrowing narrow(p.shift, p.bounds, layer.rounding());
+    const Narrowing narrow(p.shift, p.bounds, rounding);
     const int32_t factor_a = p.factor_a, factor_b = p.factor_b;
     const Walk::Axis rows = piece.rows, row = piece.row;
-    const A* row_a = static_cast<const A*>(layer.input(0).data) + piece.a;
-    const B* row_b = static_cast<const B*>(layer.input(1).data) + piece.b;
-    Y* y = static_cast<Y*>(layer.output().data) + piece.y;
+    const A* row_a = static_cast<const A*>(all_a) + piece.a;
+    const B* row_b = static_cast<const B*>(all_b) + piece.b;
+    Y* y = static_cast<Y*>(all_y) + piece.y;
     Y* const last = y + rows.size * row.size;
     do {
       const A* a = row_a;
@@ -96,7 +99,7 @@ class Elementwise {
     } while (y != last);
   }
 
-  using Loop = void (*)(const Layer&, const Piece&);
+  using Loop = void (*)(const Params&, Rounding, const Piece&, const void*, const void*, void*);
 
   struct Loops {
     Loop to_bytes[3], to_int16[3];  // by the type of b

@@ -12,10 +12,14 @@ struct Params {
   int32_t segment_bits;  // a segment is 2^segment_bits inputs
 };
 
-// A segment's last five bits are a shift. The others are where its line puts an input of 0.
-inline uint32_t position_of(int32_t x, uint32_t segment) {
-  return (static_cast<uint32_t>(x) << (segment & 31)) + (segment & ~31u);
+// A segment's last five bits are a shift, which scales an input to a position.
+inline uint32_t scaled(int32_t x, uint32_t segment) {
+  return static_cast<uint32_t>(x) << (segment & 31);
 }
+
+// Its bits above the point are the entry that its line puts at an input of 0. The shift is less
+// than one scaled step, so it never carries into them.
+inline uint32_t position_of(int32_t x, uint32_t segment) { return scaled(x, segment) + segment; }
 
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, clamp(layer.constant_count(), 2, 3), sizeof(Params)) &&
@@ -46,9 +50,9 @@ void interpolate(const Layer& layer) {
   const int32_t* at_zero = layer.constant(1).as<int32_t>() + (32768 >> bits);
   const Bounds bounds = Bounds::of(layer.output().type);
   map_by_rows<int16_t, Y>(layer, 2, [=](int32_t x, int row) -> int32_t {
-    const uint32_t position = position_of(x, at_zero[x >> bits]);
-    const int16_t* left = table + row + (position >> point);
-    const int32_t rise = (left[1] - left[0]) * static_cast<int32_t>(position % (1 << point));
+    const uint32_t segment = at_zero[x >> bits], fraction = scaled(x, segment) % (1 << point);
+    const int16_t* left = table + row + (position_of(x, segment) >> point);
+    const int32_t rise = (left[1] - left[0]) * static_cast<int32_t>(fraction);
     if (sizeof(Y) == 2 && rounding == Rounding::half_up) {
       return left[0] + ((rise + (1 << point >> 1)) >> point);
     }

@@ -46,12 +46,15 @@ struct Tile {
   int32_t values[side][side];
 };
 
-template <typename Y>
+template <typename Y, bool is_rounded>
 void write_tile(const Tile& tile, const Narrowing& narrowing, void* output, int first, int pitch) {
   const Narrowing narrow = narrowing;
   Y* y = static_cast<Y*>(output) + first;
   repeat<side>([&](int row) EDGEDL_INLINE {
-    repeat<side>([&](int i) EDGEDL_INLINE { y[i] = static_cast<Y>(narrow(tile.values[row][i])); });
+    repeat<side>([&](int i) EDGEDL_INLINE {
+      const int32_t value = tile.values[row][i];
+      y[i] = static_cast<Y>(is_rounded ? narrow.clamped(value) : narrow(value));
+    });
     y += pitch;
   });
 }
@@ -73,12 +76,17 @@ EDGEDL_INLINE inline void multiply(const Params& p, const A* a, const B* b, Tile
   const A* const end = a + depth;
   do {
     int32_t held[side];
-    repeat<side>([&](int j) EDGEDL_INLINE { held[j] = b[j]; });
     const A* row = a;
     repeat<side>([&](int i) EDGEDL_INLINE {
       if (i) pin(row += depth);
-      const int32_t value = *row;
-      repeat<side>([&](int j) EDGEDL_INLINE { sums[i][j].add(held[j] * value); });
+      pin(held[i] = *row);
+    });
+    repeat<side>([&](int j) EDGEDL_INLINE {
+      int32_t value = b[j];
+      repeat<side>([&](int i) EDGEDL_INLINE {
+        pin(value);
+        sums[i][j].add(held[i] * value);
+      });
     });
     pin(b += pitch);
   } while (pin(++a), a != end);
@@ -87,38 +95,47 @@ EDGEDL_INLINE inline void multiply(const Params& p, const A* a, const B* b, Tile
   });
 }
 
-// Two rows at a time. Two products less 1 always fit in a term, and the start makes up for that.
+// Two rows at a time. The sum of two products may not fit in a term, but its negative does, so that
+// is subtracted. The start lends each such term 2^16, which keeps the lower halves' sum positive.
 EDGEDL_INLINE inline void multiply(const Params& p, const int16_t* a, const int16_t* first_b,
                                    Tile& tile) {
-  const int64_t bias = (int64_t{1} << p.shift >> 1) + p.depth / 2;
-  const conv::WideSum start{static_cast<uint32_t>(bias), static_cast<uint32_t>(bias >> 16)};
+  const int depth = p.depth, pitch = p.columns, shift = p.shift;
+  const int64_t bias = int64_t{1} << shift >> 1;
+  const conv::WideSum start{static_cast<uint32_t>(bias),
+                            static_cast<uint32_t>(bias >> 16) - depth / 2};
   for (int row = 0; row < side; row += 2) {
     conv::WideSum sums[2][side];
     repeat<2 * side>([&](int i) EDGEDL_INLINE { sums[i / side][i % side] = start; });
-    const int16_t *left = a + row * p.depth, *const end = left + p.depth, *b = first_b;
-    if (p.depth % 2) {
-      repeat<2 * side>(
-          [&](int i) EDGEDL_INLINE { sums[i % 2][i / 2].add(left[i % 2 * p.depth] * b[i / 2]); });
+    const int16_t *left = a + row * depth, *const end = left + depth, *b = first_b;
+    if (depth % 2) {
+      const int32_t held[] = {left[0], left[depth]};
+      repeat<side>([&](int j) EDGEDL_INLINE {
+        const int32_t value = b[j];
+        repeat<2>([&](int i) EDGEDL_INLINE { sums[i][j].add(held[i] * value); });
+      });
       ++left;
-      b += p.columns;
+      b += pitch;
     }
     for (; left != end; pin(left += 2)) {
       int32_t held[2][2];
-      repeat<4>([&](int i)
-                    EDGEDL_INLINE { pin(held[i / 2][i % 2] = left[i / 2 * p.depth + i % 2]); });
-      const int16_t* next = b + p.columns;
+      repeat<2>([&](int i) EDGEDL_INLINE {
+        const int16_t* const pair = left + i * depth;
+        pin(held[i][0] = -pair[0]);
+        pin(held[i][1] = pair[1]);
+      });
+      const int16_t* next = b + pitch;
       repeat<side>([&](int j) EDGEDL_INLINE {
-        const int32_t one = b[j], other = next[j];
+        int32_t one = b[j], other = next[j];
         repeat<2>([&](int i) EDGEDL_INLINE {
-          int32_t term = held[i][0] * one - 1;
-          pin(term);
-          sums[i][j].add(term + held[i][1] * other);
+          pin(one);
+          pin(other);
+          sums[i][j].subtract(held[i][0] * one - held[i][1] * other);
         });
       });
-      pin(b = next + p.columns);
+      pin(b = next + pitch);
     }
     repeat<2 * side>([&](int i) EDGEDL_INLINE {
-      tile.values[row + i / side][i % side] = sums[i / side][i % side].shifted(p.shift);
+      tile.values[row + i / side][i % side] = sums[i / side][i % side].shifted(shift);
     });
   }
 }
@@ -149,9 +166,10 @@ const char* run(const Layer& layer) {
   const Loop loop =
       by_type(a.type, loop_with<uint8_t>, loop_with<int8_t>, loop_with<int16_t>)(b.type);
   const Narrowing narrow(is_wide(layer) ? 0 : p.shift, Bounds::of(y.type), layer.rounding());
-  Strip strip{p,      a.data, b.data,
-              y.data, 0,      0,
-              0,      narrow, by_width(y.type, write_tile<uint8_t>, write_tile<int16_t>)};
+  const auto write = is_wide(layer)
+                         ? by_width(y.type, write_tile<uint8_t, true>, write_tile<int16_t, true>)
+                         : by_width(y.type, write_tile<uint8_t, false>, write_tile<int16_t, false>);
+  Strip strip{p, a.data, b.data, y.data, 0, 0, 0, narrow, write};
   int written = 0;
   const auto multiply_pair = [&](int in_a, int in_b) {
     for (int next = 0; next < p.rows; next += side) {

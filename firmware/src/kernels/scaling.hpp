@@ -39,8 +39,10 @@ class Narrowing {
 
   int32_t operator()(int32_t value) const {
     if (EDGEDL_UNLIKELY(to_even_)) pin(value += (value >> shift_) & 1);
-    return bounded((value + offset_) >> shift_, bounds_.low, bounds_.high);
+    return clamped((value + offset_) >> shift_);
   }
+
+  int32_t clamped(int32_t value) const { return bounded(value, bounds_.low, bounds_.high); }
 
  private:
   int shift_;

@@ -23,7 +23,8 @@ class Depthwise(Option):
             int(np.sum(met == all_taps))
             for met, all_taps in zip(problem.taps_on_input, conv.weights.shape[1:3], strict=True)
         )
-        # A window that is clear of the padding keeps the taps of the one before, if that was too.
+        # A window that is clear of the sides keeps the taps of the one before, if that was too.
+        rows = rows if conv.pads_with_fill else conv.output_shape[1]
         listings = problem.pixels - conv.output_shape[0] * rows * max(columns - 1, 0)
         writes = {**self._writes(conv.layer.output.size)}
         writes["stored blocks"] = problem.pixels * (blocks + singles) * (not problem.direct)

@@ -37,8 +37,11 @@ EDGEDL_INLINE inline void add_taps(Sum (&sums)[Lanes], const Tap* taps, uintptr_
     pin(weights[i] = reinterpret_cast<const Weight*>(first_weight + taps[i].weight));
   });
   repeat<Lanes>([&](int lane) EDGEDL_INLINE {
-    sums[lane].add(
-        sum_of<Count>([&](int i) EDGEDL_INLINE { return inputs[i][lane] * weights[i][lane]; }));
+    sums[lane].add(sum_of<Count>([&](int i) EDGEDL_INLINE {
+      int32_t product = inputs[i][lane] * weights[i][lane];
+      pin(product);
+      return product;
+    }));
   });
 }
 
@@ -56,7 +59,8 @@ EDGEDL_INLINE inline void multiply_area(const Area& area, int channel, const Blo
 }
 
 template <typename In, typename Sum, typename Weight, int Lanes>
-EDGEDL_INNER_LOOP void multiply_pixel(const Area& area, Block block, const Output& output) {
+EDGEDL_INNER_LOOP void multiply_pixel(const Area& area, const Block& first, const Output& output) {
+  Block block = first;
   int channel = 0;
   const auto advance = [&](int lanes) EDGEDL_INLINE {
     channel += lanes;
@@ -101,19 +105,16 @@ struct Depthwise {
     const uintptr_t fill = has_extra(layer) ? uintptr_t(layer.constant(extra_constant).data) : 0;
     Tap* const taps = static_cast<Tap*>(layer.scratch());
     Area area{0, taps, taps};
-    bool was_inner = false;
     const auto list_taps = [&](int top, int left) {
       Tap* tap = taps;
       uintptr_t weight = 0;
-      was_inner = true;
       for (int ky = 0, down = 0; ky < y.taps; ++ky, down += y.dilation) {
         for (int kx = 0, across = 0; kx < x.taps; ++kx, across += x.dilation, weight += tap_bytes) {
           if (y.holds(top + down) && x.holds(left + across)) {
             *tap++ = {down * row_bytes + across * pixel_bytes, weight};
-            continue;
+          } else if (fill) {
+            *tap++ = {fill - area.corner, weight};
           }
-          was_inner = false;
-          if (fill) *tap++ = {fill - area.corner, weight};
         }
       }
       area.end = tap;
@@ -123,11 +124,15 @@ struct Depthwise {
       const int top = y.start(row % y.outputs);
       const uintptr_t start =
           uintptr_t(input.data) + (row / y.outputs * y.inputs + top) * row_bytes;
+      // A row's windows that are clear of the sides have the same taps, unless some read the fill.
+      const bool may_share = !fill || y.holds_window(top);
+      bool was_shared = false;
       for (int column = 0; column < x.outputs; ++column, block.index += p.channels) {
         const int left = x.start(column);
         area.corner = start + left * pixel_bytes;
-        // Windows that are clear of the padding all have the same taps.
-        if (!(was_inner && y.holds_window(top) && x.holds_window(left))) list_taps(top, left);
+        const bool is_shared = may_share && x.holds_window(left);
+        if (!(is_shared && was_shared)) list_taps(top, left);
+        was_shared = is_shared;
         variant.loop(input.type, area, block, output);
       }
     }

@@ -31,7 +31,8 @@ class Strip {
         input_(uintptr_t(layer.input().data)),
         fill_(has_extra(layer) ? uintptr_t(layer.constant(extra_constant).data) : input_),
         scratch_(static_cast<int16_t*>(layer.scratch())),
-        copy_(by_type(layer.input().type, copy<uint8_t>, copy<int8_t>, copy<int16_t>)),
+        copy_(by_type(layer.input().type, copy_for<uint8_t>(p_), copy_for<int8_t>(p_),
+                      copy_for<int16_t>(p_))),
         element_bytes_(layer.input().type == Type::int16 ? 2 : 1),
         channels_(p_.channels / p_.groups),
         depth_(p_.depth()) {}
@@ -49,6 +50,12 @@ class Strip {
     const int16_t** window = windows_;
     pixels_ = pixels;
     repeat<most_tile_pixels - 1>([&](int i) EDGEDL_INLINE { windows_[pixels + i] = to; });
+    if (is_pointwise(p_)) {
+      for (int i = 0; i < pixels; ++i) window[i] = to + i * column_size;
+      const uintptr_t from = input_ + (first * p_.channels + group * channels_) * element_bytes_;
+      return copy_(from, p_.channels * element_bytes_, uintptr_t(to), channels_ * sizeof(int16_t),
+                   pixels, channels_);
+    }
     for (int row = first / p_.out_width, column = first % p_.out_width; pixels > 0; ++row) {
       const int count = smaller(pixels, p_.out_width - column), left = p_.x().start(column);
       const int columns = (count - 1) * step + p_.taps_x;
@@ -71,6 +78,14 @@ class Strip {
   // Steps are in bytes, and addresses are integers, since the last steps go past the ends.
   using Copy = void (*)(uintptr_t from, uintptr_t from_step, uintptr_t to, uintptr_t to_step,
                         int pixels, int channels);
+
+  // Each output pixel's window is the input pixel of the same number, so rows do not matter.
+  static bool is_pointwise(const Params& p) {
+    const auto keeps = [](const Axis& axis) {
+      return axis.taps == 1 && axis.stride == 1 && axis.pad == 0 && axis.inputs == axis.outputs;
+    };
+    return keeps(p.x()) && keeps(p.y());
+  }
 
   static bool shares_columns(const Params& p) {
     return p.dilation_x == 1 && p.stride_x <= p.taps_x;
@@ -128,11 +143,16 @@ class Strip {
       to += count * sizeof(int16_t);
       channels -= count;
     };
-    if (channels >= 8) {
-      if (from_step == channels * sizeof(In) && to_step == channels * sizeof(int16_t)) {
-        channels *= pixels;  // they run on, as in a pointwise layer
-        pixels = 1;
+    if (channels >= 8 && from_step == channels * sizeof(In) &&
+        to_step == channels * sizeof(int16_t)) {
+      channels *= pixels;  // they run on, as in a pointwise layer
+      pixels = 1;
+      if (channels >= 16) {
+        copy_pieces<In, 16>(from, 16 * sizeof(In), to, 16 * sizeof(int16_t), channels >> 4);
+        skip(channels & ~15);
       }
+    }
+    if (channels >= 8) {
       for (int pixel = 0; pixel < pixels; ++pixel) {
         copy_pieces<In, 8>(from + pixel * from_step, 8 * sizeof(In), to + pixel * to_step,
                            8 * sizeof(int16_t), channels >> 3);
@@ -141,6 +161,17 @@ class Strip {
     }
     for (; channels >= 3; skip(3)) copy_pieces<In, 3>(from, from_step, to, to_step, pixels);
     for (; channels > 0; skip(1)) copy_pieces<In, 1>(from, from_step, to, to_step, pixels);
+  }
+
+  template <typename In>
+  EDGEDL_INNER_LOOP static void copy_gray(uintptr_t from, uintptr_t from_step, uintptr_t to,
+                                          uintptr_t to_step, int pixels, int) {
+    copy_pieces<In, 1>(from, from_step, to, to_step, pixels);
+  }
+
+  template <typename In>
+  static Copy copy_for(const Params& p) {
+    return p.channels == p.groups ? copy_gray<In> : copy<In>;
   }
 
   const Params& p_;

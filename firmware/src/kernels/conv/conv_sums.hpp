@@ -63,6 +63,12 @@ struct WideSum {
     pin(wrapped);
     pin(upper);
   }
+  void subtract(int32_t term) {
+    wrapped -= term;
+    upper -= term >> 16;
+    pin(wrapped);
+    pin(upper);
+  }
   Total products(const Channel<Total>& channel) const {
     const uint32_t own = upper - channel.upper_bias;
     const uint32_t lower = wrapped - static_cast<uint32_t>(channel.bias) - (own << 16);

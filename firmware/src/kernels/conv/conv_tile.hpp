@@ -84,6 +84,7 @@ struct Tile {
     repeat<longer>([&](int j) EDGEDL_INLINE {
       load(!holds_inputs, j, passing);
       repeat<shorter>([&](int i) EDGEDL_INLINE {
+        pin(passing[0]);
         sums[holds_inputs ? i : j][holds_inputs ? j : i].add(
             sum_of<Count>([&](int tap) EDGEDL_INLINE { return held[i][tap] * passing[tap]; }));
       });
@@ -110,12 +111,12 @@ EDGEDL_INNER_LOOP void multiply_tiles(const Strip& strip, const Block& first, co
       repeat<Pixels>([&](int i) EDGEDL_INLINE { tile.inputs[i] = strip.window(done + i); });
       tile.weights = weights;
       tile.start(channels_of<Sum>(block));
-      if (rest & 1) tile.template add_taps<1>();
-      if (rest & 2) tile.template add_taps<2>();
-      if (rest >= 4) {
-        do tile.template add_taps<4>();
-        while (tile.weights != end);
+      if (rest & 3) {
+        if (rest & 1) tile.template add_taps<1>();
+        if (rest & 2) tile.template add_taps<2>();
       }
+      while (tile.weights != end) tile.template add_taps<4>();
+      pin(done);  // or what only a partial tile needs is kept up to date for every tile
       output.write(tile.sums, block, done, pixels - done);
     } while ((done += Pixels) < pixels);
   });
