@@ -220,6 +220,8 @@ class AveragePool(Pool):
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for x, attrs in _random_windows(rng):
             output = random_output(rng, reach(x)) if "pads" in attrs else (x.dtype, x.exponent)
+            if x.dtype == "int16":  # so that each way of pooling writes 16 bits too
+                output = x.dtype, x.exponent
             yield self.case(rng, [x], *output, count_pads=between(rng, 0, 1), **attrs)
         # Ties, and windows that hold only padding or overhang it.
         x = random_type(rng, (2, 5, 6, 3))
@@ -229,9 +231,8 @@ class AveragePool(Pool):
             yield replace(layer, rounding=rounding)
         for shift in (1, 31, 62):  # four taps take a shift in place of a division, if it is short
             yield self.case(rng, [x], x.dtype, x.exponent + shift, kernel=[2, 2])
-        x = random_type(
-            rng, (1, 2, 9, 1), "int16"
-        )  # sums that outgrow 32 bits when they are lifted
+        # Sums that outgrow 32 bits when they are lifted.
+        x = random_type(rng, (1, 2, 9, 1), "int16")
         yield self.case(rng, [x], "int16", x.exponent - 15, kernel=[2, 3])
 
     @staticmethod

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 
@@ -88,7 +89,12 @@ class Resize(Operator):
             x, sizes = random_type(rng, shape, dtype), {n: shape[a] for n, a in _AXES.items()}
             halves = {n: [i / 2 for i in range(2 * size - 1)] for n, size in sizes.items()}
             anywhere = {n: rng.uniform(0, size - 1, 3).tolist() for n, size in sizes.items()}
-            for attrs, rounding in zip((anywhere, halves), ROUNDINGS, strict=True):
+            # With 16 bits, the two kinds of coordinates take different loops.
+            kinds = (anywhere, halves)
+            pairs = (
+                product(kinds, ROUNDINGS) if x.itemsize == 2 else zip(kinds, ROUNDINGS, strict=True)
+            )
+            for attrs, rounding in pairs:
                 layer = self.case(rng, [x], dtype, x.exponent, None, **attrs)
                 yield replace(layer, rounding=rounding)
 
