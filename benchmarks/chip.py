@@ -4,7 +4,7 @@ Run it as `python -m benchmarks.chip`. Instructions are not cycles, and no board
 """
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -157,14 +157,14 @@ def _rows() -> Iterator[tuple[str, list[int]]]:
         yield "Code bytes, by GCC for rv32", [code_bytes(subject.graph) for subject in subjects]
 
 
-def main() -> None:
+def print_table(models: Iterable[str], rows: Iterable[tuple[str, Iterable[int]]]) -> None:
     table = Table("", title="Instructions (not cycles) in one inference, and memory")
-    for model in BEST_RIVAL:
+    for model in models:
         table.add_column(model, justify="right", no_wrap=True)
-    for label, numbers in _rows():
+    for label, numbers in rows:
         table.add_row(label, *(f"{number:,}" for number in numbers))
     Console().print(table)
 
 
 if __name__ == "__main__":
-    main()
+    print_table(BEST_RIVAL, _rows())

@@ -8,10 +8,8 @@ from dataclasses import astuple, dataclass
 from statistics import mean
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
 
-from benchmarks.chip import SAMPLES, Subject
+from benchmarks.chip import SAMPLES, Subject, print_table
 from edgedl.compiler import compile_graph
 from edgedl.devices.emu import EmuDevice
 
@@ -72,14 +70,5 @@ def _rows() -> Iterator[tuple[str, tuple[int, ...]]]:
             yield f"{chip}, {label}", numbers
 
 
-def main() -> None:
-    table = Table("", title="Instructions (not cycles) in one inference, and memory")
-    for model in MODELS:
-        table.add_column(model, justify="right", no_wrap=True)
-    for label, numbers in _rows():
-        table.add_row(label, *(f"{number:,}" for number in numbers))
-    Console().print(table)
-
-
 if __name__ == "__main__":
-    main()
+    print_table(MODELS, _rows())
