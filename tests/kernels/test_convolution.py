@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgedl._runtime import LayerError
-from edgedl.compiler.kernels import best_call
+from edgedl.compiler.kernels import best_calls
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import Layer, Node, TensorType
 from edgedl.core.targets import DEFAULT_CHIP
@@ -57,7 +57,7 @@ def dense_layer(weights, x_type, shift, y_type="int16", rows=1):
 def test_only_a_large_saving_brings_in_another_kernel():
     def chosen(size, *linked):
         layer = dense_layer(np.ones((size, size), np.int8), "int8", shift=2)
-        return best_call(layer, Hints(DEFAULT_CHIP, None, frozenset(linked))).kernel
+        return best_calls([layer], Hints(DEFAULT_CHIP, None, frozenset(linked)))[0].kernel
 
     assert chosen(16) != "conv_tile"
     assert chosen(16, "conv_tile") == "conv_tile"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
-from edgedl.compiler.kernels import best_call
+from edgedl.compiler.kernels import best_calls
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import Graph, Layer, Node, TensorType
 from edgedl.core.targets import DEFAULT_CHIP
@@ -20,7 +20,7 @@ def test_an_operator_stays_between_guard_bytes(name):
     operator = all_operators()[name]
     for rng in map(np.random.default_rng, range(2)):
         for layer in operator.cases(rng):
-            if call := best_call(layer, Hints(DEFAULT_CHIP)):
+            if call := best_calls([layer], Hints(DEFAULT_CHIP))[0]:
                 inputs = [edge_values(rng, kind, 1) for kind in layer.inputs]
                 assert_exact_and_contained(layer, call, inputs)
 

@@ -29,36 +29,32 @@ def offers(layer: Layer, hints: Hints) -> list[Offer]:
     return [o for needs, family in _FAMILIES if needs in features for o in family(layer, hints)]
 
 
-def best_call(layer: Layer, hints: Hints) -> Call | None:
-    return best_calls([layer], hints)[0]
-
-
 def best_calls(parts: Sequence[Layer], hints: Hints) -> list[Call | None]:
     """The quickest offer of those that waste little flash, or else the operator's own call.
 
     All parts of a layer take the same one, so that the image holds their weights once.
     """
-
-    def rank(key: Hashable) -> tuple[int, float]:
-        alike = [found[key] for found in by_part]
-        is_new = alike[0].kernel not in hints.linked
-        cost = sum(offer.cost() for offer in alike) + is_new * _NEW_KERNEL_COST
-        return min(offer.excess_bytes() for offer in alike), cost
-
     portable = [operator_of(part.node).lower(part) for part in parts]  # which refuses a faulty one
     by_part = [_by_loop(offers(part, hints) if portable[0] else []) for part in parts]
     if not (shared := [key for key in by_part[0] if all(key in found for found in by_part)]):
         return [_priced(call, part, hints) for call, part in zip(portable, parts, strict=True)]
-    best = min(shared, key=rank)
+    best = min(shared, key=lambda key: _rank([found[key] for found in by_part], hints))
     return [replace(found[best].call(), cost=found[best].cost()) for found in by_part]
 
 
 def instructions(layer: Layer, hints: Hints) -> float:
     """An estimate for the layer's best kernel, without packing anything for it."""
     if found := offers(layer, hints):
-        return min((offer.excess_bytes(), offer.cost()) for offer in found)[1]
+        return min(found, key=lambda offer: _rank([offer], hints)).cost()
     call = _priced(operator_of(layer.node).lower(layer), layer, hints)
     return call.cost if call else 0
+
+
+def _rank(alike: Sequence[Offer], hints: Hints) -> tuple[int, float]:
+    """Of one loop's offers for the parts of a layer. The lowest is the best."""
+    is_new = alike[0].kernel not in hints.linked
+    cost = sum(offer.cost() for offer in alike) + is_new * _NEW_KERNEL_COST
+    return min(offer.excess_bytes() for offer in alike), cost
 
 
 def _priced(call: Call | None, layer: Layer, hints: Hints) -> Call | None:
