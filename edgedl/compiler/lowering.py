@@ -19,18 +19,19 @@ class Lowering:
         self._chosen: dict[Hashable, tuple[list[Layer], list[Call | None]]] = {}
 
     def calls(self, tasks: Sequence[Task]) -> list[Call | None]:
-        forms: dict[int, dict[Hashable, Layer]] = {}  # by source: the different parts of it
-        for task in tasks:
-            forms.setdefault(id(task.source), {}).setdefault(_form(task), task.layer)
+        forms = [_form(task) for task in tasks]
+        by_source: dict[int, dict[Hashable, Layer]] = {}  # the different parts of each
+        for task, form in zip(tasks, forms, strict=True):
+            by_source.setdefault(id(task.source), {}).setdefault(form, task.layer)
         calls: dict[Hashable, Call | None] = {}
         linked: frozenset[str] = frozenset()
-        for task in tasks:
-            if _form(task) not in calls:
-                parts = forms[id(task.source)]
+        for task, form in zip(tasks, forms, strict=True):
+            if form not in calls:
+                parts = by_source[id(task.source)]
                 chosen = self._choose(task.source, parts, linked)
                 calls.update(zip(parts, chosen, strict=True))
                 linked |= {call.kernel for call in chosen if call}
-        return [calls[_form(task)] for task in tasks]
+        return [calls[form] for form in forms]
 
     def _choose(
         self, node: Node, parts: Mapping[Hashable, Layer], linked: frozenset[str]

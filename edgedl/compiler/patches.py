@@ -31,7 +31,7 @@ class Patches:
 
     def __init__(self, whole: Schedule, ram: int) -> None:
         self._whole, self._tasks = whole, whole.outline.tasks
-        by_step = crowding(whole.buffers)
+        by_step = crowding(dict(enumerate(whole.buffers)))
         self._peaks = [0] * len(self._tasks)
         for task, step in whole.step_of_task.items():
             self._peaks[task] = int(by_step[step])

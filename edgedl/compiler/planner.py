@@ -4,7 +4,7 @@ Finding the smallest arena is NP-hard. So the planner places the buffers one by 
 arena grows least, tries that in a few orders, and keeps the best result.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,19 +42,21 @@ def plan(buffers: Sequence[Buffer]) -> list[int]:
     return offsets
 
 
-def crowding(buffers: Sequence[Buffer]) -> Array:
-    """For each step, about the least that any plan needs."""
-    live = _live_bytes(buffers)
-    for buffer in (buffer for buffer in buffers if buffer.overlaps):
-        shared, until = max(
+def crowding(buffers: Mapping[int, Buffer]) -> Array:
+    """For each step, about the least that any plan of these buffers needs. Keys are indices."""
+    live = _live_bytes(buffers.values())
+    for buffer in (buffer for buffer in buffers.values() if buffer.overlaps):
+        savings = [
             (min(buffer.size - lead, buffers[other].size), buffers[other].last)
             for other, lead in buffer.overlaps.items()
-        )
+            if other in buffers
+        ]
+        shared, until = max(savings, default=(0, 0))
         live[buffer.first : until + 1] -= max(shared, 0)
     return live
 
 
-def _live_bytes(buffers: Sequence[Buffer]) -> Array:
+def _live_bytes(buffers: Collection[Buffer]) -> Array:
     live = np.zeros(max(buffer.last for buffer in buffers) + 1, np.int64)
     for buffer in buffers:
         live[buffer.first : buffer.last + 1] += buffer.size

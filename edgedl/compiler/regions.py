@@ -31,11 +31,13 @@ def least_busy(schedule: Schedule, limit: int) -> frozenset[int]:
     Scratch always stays.
     """
     buffers, uses = schedule.buffers, schedule.uses
-    staying = [step.scratch for step in schedule.steps if step.scratch is not None]
+    scratches = (step.scratch for step in schedule.steps if step.scratch is not None)
+    staying = {index: buffers[index] for index in scratches}
     values = set(range(len(buffers))) - set(staying)
     for index in sorted(values, key=lambda i: (-uses[i] / buffers[i].size, buffers[i].size)):
-        if crowding(_only(buffers, [*staying, index])).max() <= limit:
-            staying.append(index)
+        staying[index] = buffers[index]
+        if crowding(staying).max() > limit:
+            del staying[index]
     return frozenset(values - set(staying))
 
 
