@@ -41,7 +41,9 @@ cdef extern from "edgedl/model.hpp" namespace "edgedl" nogil:
         void set_plugins(const edgedl_plugin**)
         int input_count()
         int output_count()
+        int state_count()
         View input(int)
+        View state(int)
         View output(int)
 
 
@@ -156,6 +158,22 @@ cdef class Program:
 
     def reset(self):
         self.model.reset()
+
+    def state(self):
+        """The bytes of each state, as the next run will find them."""
+        cdef View view
+        states = []
+        for index in range(self.model.state_count()):
+            view = self.model.state(index)
+            states.append((<char*>view.data)[:view.bytes()])
+        return states
+
+    def set_state(self, list states):
+        cdef bytes state
+        if list(map(len, states)) != list(map(len, self.state())):
+            raise ValueError("the state is another model's")
+        for index, state in enumerate(states):
+            memcpy(self.model.state(index).data, <const char*>state, len(state))
 
     def run(self, list inputs, list outputs, int rounding=0):
         """Fills contiguous batches of outputs from those of inputs, without the GIL.

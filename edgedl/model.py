@@ -135,7 +135,7 @@ class Model:
 
 
 class Stream:
-    """Made by `Model.stream`. Each has a state of its own."""
+    """Made by `Model.stream`. Each has a state of its own, which a copy starts from."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -154,6 +154,13 @@ class Stream:
         """Goes back to the initial state."""
         with self._lock:
             self._arena.reset()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._lock:
+            return Stream, (self._model,), self._arena.state()
+
+    def __setstate__(self, state: list[bytes]) -> None:
+        self._arena.set_state(state)
 
     def _no_steps(self) -> Any:
         results = {

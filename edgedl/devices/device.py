@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -63,6 +63,9 @@ class Device:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError(f"a connection to {self.name} cannot be copied: call edgedl.connect again")
 
     def __repr__(self) -> str:
         return f"<edgedl device {self.name}: {self.greeting.chip}>"

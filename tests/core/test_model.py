@@ -107,6 +107,14 @@ def test_a_model_can_go_to_another_process(demo_model, demo_samples):
     )
 
 
+def test_a_connection_says_why_it_cannot_be_copied():
+    with (
+        edgedl.connect("native") as device,
+        pytest.raises(edgedl.InputError, match="connect again"),
+    ):
+        pickle.dumps(device)
+
+
 def test_python_takes_the_data_that_the_command_line_takes(demo_model, demo_samples):
     model = edgedl.quantize_model(demo.MODEL, demo.CALIBRATION)
     np.testing.assert_array_equal(model.run(np.load(demo.EVALUATION)), demo_model.run(demo_samples))

@@ -1,5 +1,6 @@
 """State in the compiler and the runtime, on graphs that are quantized by hand."""
 
+import copy
 import pickle
 from dataclasses import replace
 
@@ -118,8 +119,22 @@ def test_state_is_updated_in_place_and_a_window_slides():
 def test_state_is_saved_and_pickled(tmp_path):
     model, x = edgedl.Model(GRAPHS["tangled"]), steps_for(GRAPHS["tangled"])
     model.save(tmp_path / "model.edl")
-    for copy in (edgedl.load(tmp_path / "model.edl"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(copy.run(x)["y"], model.run(x)["y"])
+    for twin in (edgedl.load(tmp_path / "model.edl"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(twin.run(x)["y"], model.run(x)["y"])
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
+@pytest.mark.parametrize("graph", GRAPHS.values(), ids=GRAPHS)
+def test_a_copy_of_a_stream_goes_on_from_its_state_and_apart_from_it(graph, clone):
+    model, x = edgedl.Model(graph), steps_for(graph)
+    stream = model.stream()
+    stream.run(x[:13])
+    for twin in (clone(stream), stream):
+        found = named(twin.run(x[13:]))
+        for name, whole in named(model.run(x)).items():
+            np.testing.assert_array_equal(found[name], whole[-len(found[name]) :])
 
 
 @pytest.mark.parametrize(
