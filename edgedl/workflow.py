@@ -119,6 +119,8 @@ def quantize_file(
         first, *others = whole.outputs
         return replace(whole, outputs=[replace(first, classes=names), *others])
 
+    if names and result.accuracy and not heads:
+        result.accuracy = result.accuracy.of_classifier()
     result.graph = completed(result.graph)
     result.unwidened = result.unwidened and completed(result.unwidened)
     return Model(result.graph, loaded), result

@@ -84,7 +84,7 @@ def _describe(result: Quantized) -> dict[str, Any]:
     report["held_out"] = accuracy.samples if accuracy else 0
     report["sqnr_db"] = accuracy and accuracy.sqnr
     report["worst"] = accuracy and accuracy.worst
-    report["agreement"] = accuracy and accuracy.agreement
+    report["agreement"] = accuracy.agreement if accuracy and accuracy.classifies else None
     if result.unwidened and result.widened:
         before = describe_model(result.unwidened, DEFAULT_CHIP)
         report["widening"] = {

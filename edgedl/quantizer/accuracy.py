@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
+from edgedl.core.batches import in_real_units
 from edgedl.core.graph import Graph
 from edgedl.core.numerics import Array, decibels
 from edgedl.ops import operator_of
 from edgedl.ops.functions import COMPARISONS
 from edgedl.ops.reference import Batches
-from edgedl.quantizer.classes import decides, predicted_classes
+from edgedl.quantizer.classes import decides, is_classifier, predicted_classes
 from edgedl.quantizer.columns import Columns
 
 _SOUND_AGREEMENT = 0.85  # on the clearer half of the samples: one miss in seven may be chance
@@ -25,15 +26,20 @@ class Accuracy:
     samples: int
     sqnr: float  # in dB, of the worst output and column
     worst: str  # which that is
-    agreement: float | None  # with the float model's top class, if it may be a classifier
-    decides_alike: bool  # false only for what is surely a classifier
+    agreement: float | None  # with the float model's top class, if the output can be read so
+    classifies: bool  # it is known to, so that the agreement means something
+    decides_alike: bool  # with the float model, where that is clear
 
     def reaches(self, sqnr: float) -> bool:
         return self.sqnr >= sqnr and self.decides_alike
 
+    def of_classifier(self) -> Accuracy:
+        """For a model whose labels or class names show it to be one."""
+        return replace(self, classifies=self.agreement is not None)
+
     def __str__(self) -> str:
         figure = "exact" if self.sqnr == np.inf else f"{self.sqnr:.1f} dB"
-        agreement = "" if self.agreement is None else f", top-1 agreement {self.agreement:.1%}"
+        agreement = f", top-1 agreement {self.agreement:.1%}" if self.classifies else ""
         return f"{figure} at {self.worst}{agreement}"
 
 
@@ -73,37 +79,32 @@ def measure(graph: Graph, expected: Batches, actual: Batches, held_out: int) -> 
 
     Errors count on the last `held_out` samples. The signal is the float model's, on all.
     """
-    first = graph.outputs[0].value
+    first, judged = graph.outputs[0], judged_values(graph)
     wanted, found = (
-        predicted_classes(graph, side[first][-held_out:]) for side in (expected, actual)
+        predicted_classes(graph, in_real_units(first, side[first.value][-held_out:]))
+        for side in (expected, actual)
     )
-    agreement, decides_alike = None, True
-    if wanted is not None and found is not None and _may_classify(graph, expected[first]):
+    agreement, classifies, decides_alike = None, False, True
+    if wanted is not None and found is not None:
         agreement = float(np.mean(wanted == found))
-        if decides(graph):
-            leads = _leads(expected[next(iter(judged_values(graph)))][-held_out:])
+        classifies = is_classifier(graph, expected[first.value])
+        if classifies and decides(graph):
+            leads = _leads(expected[next(iter(judged))][-held_out:])
             clear = leads >= np.median(leads)
             decides_alike = bool(np.mean(wanted[clear] == found[clear]) >= _SOUND_AGREEMENT)
-    judged, outputs = judged_values(graph), {port.value for port in graph.outputs}
-    if agreement is not None and not outputs.isdisjoint(judged):
+    outputs = {port.value for port in graph.outputs}
+    if classifies and not outputs.isdisjoint(judged):
         # Agreement says all about a label. Its scores may be far off for classes that lose anyway.
-        judged = {v: n for v, n in judged.items() if v in outputs or n != graph.outputs[0].name}
+        judged = {v: n for v, n in judged.items() if v in outputs or n != first.name}
     noises = {}
     for value, name in judged.items():
         columns = Columns.of(graph, value, expected)
         noise = columns.noise(expected[value][-held_out:] - actual[value][-held_out:])
         noises[", ".join(filter(None, [f"'{name}'", columns.names[noise.argmax()]]))] = noise.max()
     worst = max(noises, key=noises.__getitem__)
-    return Accuracy(held_out, decibels(1, noises[worst]), worst, agreement, decides_alike)
-
-
-def _may_classify(graph: Graph, outputs: Array) -> bool:
-    """Logits look like any other row of numbers in one unit."""
-    port, rows = graph.outputs[0], outputs.reshape(len(outputs), -1)
-    if graph.states and decides(graph) and rows.shape[1] > 1:
-        return bool(np.allclose(rows.sum(1), 1, atol=0.01))  # or else they are a filter's gains
-    is_row = graph.types[port.value].size > 1 and not port.scale
-    return decides(graph) or (is_row and port.shape != graph.inputs[0].shape)
+    return Accuracy(
+        held_out, decibels(1, noises[worst]), worst, agreement, classifies, decides_alike
+    )
 
 
 def _leads(scores: Array) -> Array:

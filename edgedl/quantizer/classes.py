@@ -4,6 +4,7 @@ import numpy as np
 
 from edgedl.core.graph import Graph
 from edgedl.core.numerics import Array
+from edgedl.files.data.dataset import are_indices
 from edgedl.quantizer.columns import probabilities
 
 
@@ -26,8 +27,31 @@ def class_count(graph: Graph) -> int | None:
     return None if kind.dtype == "int32" else max(kind.size, 2)
 
 
+def is_classifier(graph: Graph, outputs: Array) -> bool:
+    """Whether outputs are an index, one probability, or a softmax's probabilities or logarithms.
+
+    Logits look like a regression's results, so for them only labels can tell.
+    """
+    rows = outputs.reshape(len(outputs), -1)
+    if rows.shape[1] == 1:
+        return decides(graph)
+    sums = rows.sum(1), np.logaddexp.reduce(rows, 1) + 1
+    return any(np.allclose(total, 1, atol=0.01) for total in sums)
+
+
+def are_classes(graph: Graph, labels: Array) -> bool:
+    """Whether the labels can be this model's classes. An autoencoder's only mark anomalies."""
+    present, classes = np.unique(labels), class_count(graph)
+    if present.dtype.kind not in "biuf" or not are_indices(present):
+        return False
+    if classes is None:
+        return True
+    reconstructs = graph.outputs[0].shape == graph.inputs[0].shape
+    return bool(present[-1] < classes) and not (reconstructs and 2 * len(present) <= classes)
+
+
 def decides(graph: Graph) -> bool:
-    """Whether the output is an index or probabilities, which no regression gives."""
+    """Whether the output is an index or probabilities."""
     value = graph.outputs[0].value
     node = graph.producer(value)
     while node and node.op == "reshape":

@@ -34,8 +34,6 @@ _COMPARED_ELEMENTS = 1 << 16  # of each value, to see where the error enters
 @dataclass(frozen=True)
 class Fit:
     graph: Graph
-    samples: Array  # the numbers of those that it ran
-    expected: dict[str, Array]  # the float model's inputs and outputs on them
     accuracy: Accuracy | None
     noise: dict[str, float]  # by value: its error power over its variance, on held-out samples
 
@@ -115,7 +113,7 @@ def fit(study: Study, widths: Widths, split: Split, progress: Progress | None) -
         found = in_closed_loop(graph, split.recording, samples, kept - {*source.constants})
         actual |= {name: batch * study.scales.get(name, 1) for name, batch in found.items()}
     accuracy = measure(source, expected, actual, len(held_out)) if len(held_out) else None
-    return Fit(graph, samples, expected, accuracy, noise)
+    return Fit(graph, accuracy, noise)
 
 
 def _saturated_inputs(graph: Graph, batches: Batches) -> dict[str, Array]:

@@ -10,7 +10,6 @@ from edgedl.core.numerics import QUANTIZED_DTYPES, Array, integer_range
 from edgedl.errors import AccuracyWarning, require
 from edgedl.ops.reference import Batches
 from edgedl.ops.stray_indices import stray_indices
-from edgedl.quantizer.classes import class_count, predicted_classes
 
 ENOUGH_SAMPLES = 16
 _NAMED_OUTLIERS = 10
@@ -37,22 +36,6 @@ def warn_of_outliers(outliers: dict[int, str]) -> None:
         rest = len(named) - _NAMED_OUTLIERS
         listed = "; ".join(named[:_NAMED_OUTLIERS] + [f"and {rest} more"] * (rest > 0))
         warn(f"left out of the calibration: {listed}. If such data is real, pass --keep-outliers")
-
-
-def warn_if_near_chance(graph: Graph, outputs: Array, labels: Array) -> None:
-    """Takes the float model's first output. Each class counts alike, however rare it is."""
-    predicted, classes = predicted_classes(graph, outputs), class_count(graph)
-    present = np.unique(labels)
-    if predicted is None or len(present) < 2 or (classes and present[-1] >= classes):
-        return
-    recall = np.mean([np.mean(predicted[labels == label] == label) for label in present])
-    chance = 1 / len(present)
-    if recall < chance + 0.2 * (1 - chance):
-        warn(
-            f"the float model scores near chance on the labelled calibration data "
-            f"({recall:.0%} a class, and guessing gives {chance:.0%}): is the data prepared as in "
-            "training? If that divided pixels by 255, do so too, or pass --std 255"
-        )
 
 
 def check_range(graph: Graph, batches: Batches, saturate: bool = False) -> None:

@@ -12,6 +12,8 @@ from edgedl.ops.reference import Batches
 from edgedl.ops.stray_indices import stray_indices
 from edgedl.quantizer import plausibility, ranges, samples, streams
 from edgedl.quantizer.accuracy import Accuracy
+from edgedl.quantizer.chance import warn_if_near_chance
+from edgedl.quantizer.classes import are_classes
 from edgedl.quantizer.conversions import insert_conversions
 from edgedl.quantizer.evening import even_out
 from edgedl.quantizer.fitting import Fit, fit, round_without_data
@@ -69,12 +71,13 @@ def quantize(
     else:
         split = samples.Split.of(batches, outliers)
     plausibility.warn_of_outliers(outliers)
+    is_labelled = labels is not None and are_classes(graph, np.ravel(labels))
+    if is_labelled:
+        warn_if_near_chance(graph, split, np.ravel(np.asarray(labels)))
     result, fitted = _from_samples(graph, split, options, progress)
     result.samples, result.left_out = samples.count(batches), list(outliers)
-    if labels is not None:
-        scores = fitted.expected[result.graph.outputs[0].value]
-        known = np.ravel(labels)[split.numbers(fitted.samples)]
-        plausibility.warn_if_near_chance(graph, scores, known)
+    if result.accuracy and is_labelled:
+        result.accuracy = result.accuracy.of_classifier()
     _require_sound(fitted, options)
     return result
 

@@ -71,7 +71,7 @@ class Widening:
         # A detector is sure of most steps. The doubtful few, which held-out steps may well lack,
         # have far more error, and feedback makes it last. So it is widened in any case.
         is_detector = has_feedback(self._study.source) and decides(self._study.source)
-        if is_detector and self._best.accuracy.agreement is not None:
+        if is_detector and self._best.accuracy.classifies:
             self._best = self._try(tuple(self._choose((), MODERATE, share=0)))
         for goal, allowance in _GOALS:
             self._pursue(goal, allowance)

@@ -5,7 +5,7 @@ import pytest
 
 from edgedl import AccuracyWarning, InputError
 from edgedl.core.batches import to_chip
-from edgedl.quantizer import check_range, quantize_graph
+from edgedl.quantizer import Options, check_range, quantize_graph
 from edgedl.quantizer.outliers import find_outliers
 from tests.quantizer.nets import Net, draw, quantized, run_float, unseen_sqnr
 
@@ -56,14 +56,43 @@ def test_few_samples_warn_and_still_give_a_model(source, samples):
         quantized(source, draw(source, samples, 0))
 
 
-def test_labels_that_the_float_model_misses_warn(source):
+def test_labels_that_the_float_model_misses_warn_with_the_cause(source):
     x = draw(source, 200, 0)
     labels = run_float(source, x)[0].argmax(2).ravel()
     quantize_graph(source, x, labels=labels)
-    with pytest.warns(AccuracyWarning, match="near chance"):
+    with pytest.warns(AccuracyWarning, match="near chance.*prepared as in training\\?$"):
         quantize_graph(source, x, labels=np.roll(labels, 1))
+    with pytest.warns(AccuracyWarning, match="near chance.*number them otherwise$"):
+        quantize_graph(source, x, labels=(labels + 1) % 4)
     with pytest.raises(InputError, match="199 labels"):
         quantize_graph(source, x, labels=labels[1:])
+
+
+def test_dividing_by_255_is_advised_where_it_helps():
+    net = Net(10)
+    source = net.finish(net.dense(net.table(net.affine(net.x, 4, -2), "tanh"), 4, bias=0))
+    x = np.random.default_rng(0).integers(0, 256, (200, 10))
+    labels = run_float(source, x / 255)[0].argmax(2).ravel()
+    with pytest.warns(AccuracyWarning, match="scores 100% if 'x' is divided.*--std 255"):
+        quantize_graph(source, x, labels=labels)
+    quantize_graph(source, x, Options(std=255), labels)
+
+
+def test_labels_that_are_no_classes_pass_in_silence():
+    net = Net(10)
+    autoencoder = net.finish(net.dense(net.dense(net.x, 4), 10))
+    x = draw(autoencoder, 200, 0)
+    quantize_graph(autoencoder, x, labels=np.arange(200) % 2)
+    net = Net(10)
+    quantize_graph(net.finish(net.dense(net.x, 1)), x, labels=np.linspace(0, 1, 200))
+
+
+def test_logits_with_offsets_of_their_own_are_read_in_real_units():
+    net = Net(10)
+    source = net.finish(net.affine(net.dense(net.x, 2), [1, 1000], [5000, 5000]))
+    x = draw(source, 200, 0)
+    labels = run_float(source, x)[0].argmax(2).ravel()
+    assert quantize_graph(source, x, labels=labels).outputs[0].scale
 
 
 def test_a_model_that_is_not_sound_is_refused_unless_forced():

@@ -11,6 +11,8 @@ from edgedl.core.numerics import sqnr
 from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.files.data import Dataset
 from edgedl.model import graph_of
+from edgedl.quantizer import Options
+from edgedl.quantizer.recipe import quantize
 from edgedl.reports.evaluation import evaluate, import_reference
 from edgedl.reports.evaluation.report import render
 from tests.quantizer.nets import Net, draw, quantized, run_float, run_quantized, small_cnn
@@ -54,6 +56,33 @@ def test_a_large_column_hides_no_error_of_a_small_one(tmp_path):
     assert result.column == f"'y', column {columns.argmin()}"
     assert result.layers[-1].sqnr_db < columns.max() + 10 < result.sqnr_db
     assert result.agreement is None
+
+
+@pytest.mark.parametrize(
+    ("outputs", "ending", "labels", "is_shown"),
+    [
+        (1, None, None, False),
+        (3, None, None, False),
+        (3, "sigmoid", None, False),
+        (8, "sigmoid", np.arange(64) % 2, False),  # an autoencoder, with anomalies marked
+        (3, None, np.arange(64) % 3, True),
+        (1, "sigmoid", None, True),
+        (3, "softmax", None, True),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*near chance")
+def test_only_a_classifier_is_shown_with_an_agreement(outputs, ending, labels, is_shown):
+    net = Net(8)
+    y = net.dense(net.x, outputs)
+    if ending:
+        y = net.add("softmax", "p", [y], axis=1) if ending == "softmax" else net.table(y, ending)
+    source = net.finish(y)
+    x = draw(source, 64, 0)
+    result = quantize(source, x, Options(), labels, None)
+    assert ("agreement" in str(result.accuracy)) == is_shown
+    shown = dict(evaluate(result.graph, dataset(x, labels), source).headlines())
+    assert ("agreement" in shown) == is_shown
+    assert ("top-1" in shown) == (is_shown and labels is not None)
 
 
 def test_the_one_narrow_layer_is_the_worst():

@@ -51,7 +51,7 @@ def test_photos_that_were_not_divided_by_255_are_noticed(shared):
     x, labels = load_samples("vww", "calib") * 255, load_labels("vww", "calib")
     with pytest.warns(edgedl.AccuracyWarning) as caught:
         edgedl.quantize_model(onnx_path("vww"), x, labels=labels)
-    assert "near chance" in str(caught[0].message)
+    assert "--std 255" in str(caught[0].message)
 
 
 @SLOW

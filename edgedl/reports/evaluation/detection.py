@@ -40,6 +40,7 @@ def score_boxes(
     result: Evaluation, graph: Graph, data: Dataset, expected: list[Boxes] | None
 ) -> None:
     """`expected` has the float model's boxes."""
+    result.classifies = True
     found = boxes_in(Model(graph).run(data.inputs))
     if expected and (total := sum(len(boxes.scores) for boxes in expected)):
         hits = sum(

@@ -11,7 +11,7 @@ from edgedl.files.data import Dataset
 from edgedl.host.runner import Runner
 from edgedl.ops.steps import ClosedLoop
 from edgedl.quantizer import samples
-from edgedl.quantizer.classes import class_count, predicted_classes
+from edgedl.quantizer.classes import are_classes, class_count, is_classifier, predicted_classes
 from edgedl.quantizer.columns import Columns
 from edgedl.quantizer.plausibility import check_range, warn
 from edgedl.quantizer.ranges import trace_finite
@@ -71,6 +71,7 @@ def _of_network(
 
     result, predicted = Evaluation(len(data)), _joined(predictions)
     labels = None if predicted is None else _usable_labels(graph, data)
+    result.classifies = labels is not None or bool(graph.classes)
     if predicted is not None and labels is not None:
         _score(
             result, predicted, labels, class_count(graph), data.classes or list(graph.classes or ())
@@ -129,6 +130,8 @@ class _Comparison:
         if (expected := _joined(self._predictions)) is not None and predicted is not None:
             result.agreement = float(np.mean(expected == predicted))
             result.reference_top1 = None if labels is None else float(np.mean(expected == labels))
+            scores = np.concatenate(self._kept[self._reference.outputs[0].value])
+            result.classifies |= is_classifier(self._reference, scores)
 
     def _column_noises(self) -> dict[str, float]:
         """By the name of each real output's worst column, its noise over its signal."""
@@ -156,8 +159,7 @@ def _usable_labels(graph: Graph, data: Dataset) -> Array | None:
     if classes is not None and labels.max() >= classes:
         warn(f"the labels go up to {labels.max()}, but the model has {classes} classes: ignored")
         return None
-    reconstructs = graph.outputs[0].shape == graph.inputs[0].shape
-    return None if reconstructs and labels.min() == labels.max() else labels
+    return labels if are_classes(graph, labels) else None
 
 
 def _score(

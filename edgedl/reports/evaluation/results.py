@@ -37,6 +37,7 @@ class Precision:
 @dataclass
 class Evaluation:
     samples: int
+    classifies: bool = False  # the model is known to, so that its agreement means something
     # With labels:
     top1: float | None = None
     classes: list[str] | None = None
@@ -66,7 +67,7 @@ class Evaluation:
             "mAP50-95": self.map,
             "float mAP50": self.reference_map50,
             "float mAP50-95": self.reference_map,
-            "agreement": self.agreement,
+            "agreement": self.agreement if self.classifies else None,
         }
         lines = [("samples", f"{self.samples:,}")]
         lines += [(name, f"{share:.2%}") for name, share in shares.items() if share is not None]
