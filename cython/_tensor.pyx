@@ -4,6 +4,7 @@
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.ref cimport Py_XDECREF, PyObject
+from libc.limits cimport INT_MAX, INT_MIN
 from libc.string cimport memset
 from libcpp cimport bool as cpp_bool
 from libcpp.string cimport string
@@ -14,7 +15,7 @@ from tensor_core cimport CopyPlan, Ints, Region, Tracked, Type
 
 import numpy as np
 
-from edgedl.core.elements import MAX_AXES, as_array, as_dtype, as_elements, indexing, integer, integers
+from edgedl.core.elements import MAX_AXES, as_array, as_dense, as_dtype, as_elements, indexing, integer
 from edgedl.errors import InputError
 from edgedl.core.numerics import DTYPES
 
@@ -34,20 +35,33 @@ cdef int require(str call, const char* problem) except -1:
     return 0
 
 
+cdef int as_int(value, str what) except? -1:
+    return value if type(value) is int and INT_MIN <= value <= INT_MAX else integer(value, what)
+
+
+cdef Ints as_ints(values, str what) except *:
+    """One integer or several."""
+    cdef Ints numbers
+    for value in values if isinstance(values, (tuple, list)) or np.iterable(values) else [values]:
+        numbers.push_back(as_int(value, what))
+    return numbers
+
+
 cdef int checked_exponent(str call, exponent) except? -1:
-    cdef int value = integer(exponent, "the exponent")
+    cdef int value = as_int(exponent, "the exponent")
     require(call, core.check_exponent(value))
     return value
 
 
 cdef Ints checked_shape(str call, shape) except *:
-    cdef Ints dims = integers(shape, "the shape")
+    cdef Ints dims = as_ints(shape, "the shape")
     require(call, core.check_shape(dims))
     return dims
 
 
 cdef void show(const string& text):
-    print(text.decode(errors="replace"), end="")
+    if not text.empty():
+        print(text.decode(errors="replace"), end="")
 
 
 cdef bytes title(message):
@@ -135,7 +149,7 @@ cdef class Tensor:
         return self
 
     cdef Region region(self, str call, axis_index_range) except *:
-        cdef Ints bounds = integers(axis_index_range, "the range")
+        cdef Ints bounds = as_ints(axis_index_range, "the range")
         cdef Region region
         require(call, core.resolve_range(self._shape, bounds, &region))
         return region
@@ -238,7 +252,7 @@ cdef class Tensor:
 
     def set_shape(self, shape):
         """Any shape that the storage can hold."""
-        cdef Ints dims = integers(shape, "the shape")
+        cdef Ints dims = as_ints(shape, "the shape")
         require("set_shape", core.check_capacity(dims, len(self._flat)))
         return self.take_shape("set_shape", dims)
 
@@ -247,19 +261,19 @@ cdef class Tensor:
 
     def reshape(self, shape, *more):
         """One size may be -1."""
-        cdef Ints wanted = integers((shape, *more) if more else shape, "the shape")
+        cdef Ints wanted = as_ints((shape, *more) if more else shape, "the shape")
         cdef Ints dims = self._shape
         require("reshape", core.reshape(&dims, wanted))
         return self.take_shape("reshape", dims)
 
     def squeeze(self, axis=None):
-        cdef int chosen = core.kEveryAxis if axis is None else integer(axis, "the axis")
+        cdef int chosen = core.kEveryAxis if axis is None else as_int(axis, "the axis")
         require("squeeze", core.squeeze(&self._shape, chosen))
         return self
 
     def expand_dims(self, axis):
         """One axis or several, as positions in the result."""
-        cdef Ints axes = integers(axis, "the axes")
+        cdef Ints axes = as_ints(axis, "the axes")
         cdef Ints dims = self._shape
         require("expand_dims", core.expand_dims(&dims, axes))
         return self.take_shape("expand_dims", dims)
@@ -273,11 +287,11 @@ cdef class Tensor:
             input, perm = None, input
         if input is not None and not np.iterable(input):
             raise InputError(f"transpose: give the axes as one list, as in [{input}, {perm}]")
-        cdef Ints order = integers(() if perm is None else perm, "the axes")
+        cdef Ints order = as_ints(() if perm is None else perm, "the axes")
         cdef Tensor source = self
         if input is not None:
             elements = self.elements_of("transpose", input)
-            source = Tensor(np.require(elements, requirements="CA"), share=True)
+            source = Tensor(as_dense(elements), share=True)
         cdef Ints shape
         cdef CopyPlan plan
         require("transpose", core.check_same_count(self._shape, source._shape))
@@ -286,7 +300,7 @@ cdef class Tensor:
 
     def reverse(self, axis=()):
         """Flips the given axes, or all."""
-        cdef Ints axes = integers(axis, "the axes")
+        cdef Ints axes = as_ints(axis, "the axes")
         cdef CopyPlan plan
         require("reverse", core.plan_reverse(self._shape, axes, &plan))
         return self.rearrange(plan, self, self._shape)
@@ -301,20 +315,20 @@ cdef class Tensor:
         return core.strides_of(self._shape)
 
     def get_element_index(self, axis_index):
-        cdef Ints coordinates = integers(axis_index, "the index")
+        cdef Ints coordinates = as_ints(axis_index, "the index")
         cdef int index = 0
         require("get_element_index", core.flat_index(self._shape, coordinates, &index))
         return index
 
     def get_axis_index(self, element_index):
-        cdef int index = integer(element_index, "the index")
+        cdef int index = as_int(element_index, "the index")
         cdef Ints coordinates
         require("get_axis_index", core.coordinates_of(self._shape, index, &coordinates))
         return coordinates
 
     def get_element_value(self, index):
         """By coordinates or by flat index. Negatives do not count from the end."""
-        cdef int flat = self.get_element_index(index) if np.iterable(index) else integer(index, "the index")
+        cdef int flat = self.get_element_index(index) if np.iterable(index) else as_int(index, "the index")
         require("get_element_value", core.check_index(self._shape, flat))
         return self._flat.item(flat)
 
@@ -343,7 +357,7 @@ cdef class Tensor:
         cdef CopyPlan plan
         require("set_value", core.plan_assign(self._shape, region, source, &plan))
         overlaps = np.may_share_memory(elements, self._flat)
-        elements = elements.copy() if overlaps else np.require(elements, requirements="CA")
+        elements = elements.copy() if overlaps else as_dense(elements)
         core.copy(plan, self._type, self._data, address(elements))
         return self
 
@@ -355,8 +369,9 @@ cdef class Tensor:
         show(core.print_all(self._type, self._data, self._shape, text))
 
     def print(self, axis_index_range=(), message=""):
-        text, bounds = title(message), integers(axis_index_range, "the range")
-        cdef Region region = self.region("print", bounds) if bounds else core.whole(self._shape)
+        text = title(message)
+        cdef Ints bounds = as_ints(axis_index_range, "the range")
+        cdef Region region = core.whole(self._shape) if bounds.empty() else self.region("print", bounds)
         require("print", core.check_not_empty(region))
         show(core.print_region(self._type, self._data, self._shape, self._exponent, region, text))
 
@@ -365,9 +380,9 @@ cdef class Tensor:
 
         Prints up to `failed_number` + 1 that are not; `info` adds the shape and PASS.
         """
-        cdef int limit = integer(bias, "the bias"), listed = integer(failed_number, "failed_number")
+        cdef int limit = as_int(bias, "the bias"), listed = as_int(failed_number, "failed_number")
         cdef cpp_bool verbose = info, passed = False
-        expected = np.require(self.elements_of("check_element", gt_element), requirements="CA")
+        expected = as_dense(self.elements_of("check_element", gt_element))
         if expected.size != self.get_size():
             raise InputError(
                 f"check_element: the tensor has {self.get_size()} elements, "

@@ -13,7 +13,7 @@ from edgedl.errors import InputError
 
 TENSOR_DTYPES = DTYPES[:5]
 MAX_AXES = 64  # NumPy's limit
-_NATIVE = {np.dtype(name) for name in TENSOR_DTYPES}
+NATIVE_DTYPES = {np.dtype(name) for name in TENSOR_DTYPES}
 _C_INT = range(-(1 << 31), 1 << 31)
 
 
@@ -39,11 +39,19 @@ def as_array(values: Any) -> Array:
     return array
 
 
+def as_dense(array: Array) -> Array:
+    """C-contiguous and aligned, without a copy if it is."""
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
 def as_elements(array: Array, dtype: np.dtype[Any] | None) -> Array:
     """The same values in a tensor's type. Only float32 may round them."""
+    if dtype is None and array.dtype in NATIVE_DTYPES:
+        return array
     if dtype is None:
         dtype = array.dtype.newbyteorder("=")
-        if dtype not in _NATIVE:
+        if dtype not in NATIVE_DTYPES:
             dtype = np.dtype({"f": "float32", "b": "uint8"}.get(dtype.kind, "int32"))
     if array.dtype == dtype:
         return array
@@ -69,11 +77,6 @@ def integer(value: Any, what: str) -> int:
     if number not in _C_INT:
         raise InputError(f"{what}: {number} does not fit 32 bits")
     return number
-
-
-def integers(values: Any, what: str) -> list[int]:
-    """One integer or several."""
-    return [integer(value, what) for value in (values if np.iterable(values) else [values])]
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from edgedl import _tensor
 from edgedl._tensor import Tensor
-from edgedl.core.elements import TENSOR_DTYPES, as_array, as_dtype
+from edgedl.core.elements import NATIVE_DTYPES, as_array, as_dense, as_dtype
 from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS, Array, Rounding
 from edgedl.errors import AccuracyWarning, InputError
 
@@ -31,8 +31,9 @@ def quantize(
     if rounding not in ROUNDINGS:
         raise InputError(f"rounding must be {' or '.join(ROUNDINGS)}, not {rounding!r}")
     values, scale = as_array(array), array.exponent if isinstance(array, Tensor) else 0
-    readable = values.dtype if values.dtype in TENSOR_DTYPES else np.float64
-    values = np.require(values, readable, ("C", "A"))
+    if values.dtype not in NATIVE_DTYPES:
+        values = values.astype(np.float64, order="C", copy=False)
+    values = as_dense(values)
     if exponent is None:
         exponent = _spanning_exponent(values, scale, target)
     tensor, had_nan = _tensor.convert(values, scale, target, exponent, ROUNDINGS.index(rounding))
