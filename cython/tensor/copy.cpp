@@ -112,13 +112,16 @@ void copy_as(detail::CopyPlan plan, void* to, const void* from) {
   // In a transposition, the axis that is dense in the source must be one of the innermost two.
   Axis* const last = plan.axes + std::max(plan.rank - 1, 0);
   Axis* const dense = std::find_if(plan.axes, last, [](Axis axis) { return axis.from_step == 1; });
-  if (dense != last && last->from_step > 1) std::rotate(dense, dense + 1, last);
+  const bool transposes = dense != last && last->from_step > 1;
+  if (transposes) std::rotate(dense, dense + 1, last);
   size_t written = sizeof(T), read = sizeof(T);
   for (int i = 0; i < plan.rank; ++i) {
     written *= plan.axes[i].count;
     read *= plan.axes[i].from_step ? plan.axes[i].count : 1;
   }
-  walk(Output(read + written), plan.axes, plan.rank, static_cast<T*>(to) + plan.to_offset,
+  // Scattered lines keep their place in the cache less well.
+  const size_t touched = transposes ? (read + written) * 3 / 2 : read + written;
+  walk(Output(touched), plan.axes, plan.rank, static_cast<T*>(to) + plan.to_offset,
        static_cast<const T*>(from) + plan.from_offset);
 }
 

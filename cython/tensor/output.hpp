@@ -39,7 +39,7 @@ inline size_t cache_bytes() {
 }
 
 // Read and written together. Other cores use the cache too, and a very large one has many cores.
-inline size_t large_bytes = std::min<size_t>(cache_bytes(), 48 << 20) / 3;
+inline size_t large_bytes = std::min<size_t>(cache_bytes(), 32 << 20) / 2;
 
 class Output {
  public:
@@ -58,6 +58,8 @@ class Output {
 #ifdef EDGEDL_AVX2
     if (streams(bytes))
       return stream(static_cast<char*>(to), static_cast<const char*>(from), bytes);
+    if (bytes >= kLine && bytes <= kLongestLooped && has_avx2())
+      return loop(static_cast<char*>(to), static_cast<const char*>(from), bytes);
 #endif
     std::memcpy(to, from, bytes);
   }
@@ -87,8 +89,26 @@ class Output {
   static constexpr size_t kLine = 64;
   static constexpr size_t kShortestRun = 8 * kLine;
   static constexpr size_t kPieceBytes = 16 * kLine;
+  // Up to here, a plain loop beats memcpy, most of all if the two sides are aligned differently.
+  static constexpr size_t kLongestLooped = 512 * kLine;
 
 #ifdef EDGEDL_AVX2
+  // It loads in halves, which straddle two lines less often than whole registers do.
+  EDGEDL_AVX2 static void copy_line(char* to, const char* from) {
+    const auto* in = reinterpret_cast<const __m128i*>(from);
+    const __m256i low = _mm256_loadu2_m128i(in + 1, in), high = _mm256_loadu2_m128i(in + 3, in + 2);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), low);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + 1, high);
+  }
+
+  // For a line or more. The first and the last may overlap those between, which are aligned.
+  EDGEDL_AVX2 static void loop(char* to, const char* from, size_t bytes) {
+    copy_line(to, from);
+    size_t done = kLine - reinterpret_cast<uintptr_t>(to) % kLine;
+    for (; done + kLine < bytes; done += kLine) copy_line(to + done, from + done);
+    copy_line(to + bytes - kLine, from + bytes - kLine);
+  }
+
   EDGEDL_AVX2 static void stream(char* to, const char* from, size_t bytes) {
     size_t done = -reinterpret_cast<uintptr_t>(to) % kLine;
     if (done) std::memcpy(to, from, done);

@@ -22,29 +22,41 @@ std::string captured(Print print) {
 }
 
 // True only if every pair is within the bias. NaN and infinity are left to detail::is_within.
+// It reads four parts of `quarter` elements at once, since memory serves several streams faster.
 template <typename T>
-bool all_within(const T* a, const T* b, int count, int bias) {
+bool all_within(const T* a, const T* b, ptrdiff_t quarter, int bias) {
   if constexpr (std::is_integral_v<T>) {
     using Distance = std::make_unsigned_t<T>;
     Distance furthest = 0;
-    for (int i = 0; i < count; ++i) {
-      const T x = a[i], y = b[i];
-      const Distance distance = Distance(x < y ? y : x) - Distance(x < y ? x : y);
-      furthest = distance > furthest ? distance : furthest;
+    for (ptrdiff_t i = 0; i < quarter; ++i) {
+      for (int part = 0; part < 4; ++part) {
+        const T x = a[part * quarter + i], y = b[part * quarter + i];
+        const Distance distance = Distance(x < y ? y : x) - Distance(x < y ? x : y);
+        furthest = distance > furthest ? distance : furthest;
+      }
     }
     return int64_t{furthest} <= bias;
   } else {
     int within = 0;
-    for (int i = 0; i < count; ++i) within += std::fabs(a[i] - b[i]) <= static_cast<float>(bias);
-    return within == count;
+    for (ptrdiff_t i = 0; i < quarter; ++i) {
+      for (int part = 0; part < 4; ++part) {
+        within +=
+            std::fabs(a[part * quarter + i] - b[part * quarter + i]) <= static_cast<float>(bias);
+      }
+    }
+    return within == 4 * quarter;
   }
 }
 
 template <typename T>
 int first_mismatch(const T* a, const T* b, int count, int bias) {
+  constexpr int longest = 33 * 1024 / sizeof(T);  // no power of two, or the parts evict each other
   for (int done = 0, block; done < count; done += block) {
-    block = std::min(count - done, 2048);
-    if (vectorised([=] { return all_within(a + done, b + done, block, bias); })) continue;
+    const int quarter = std::min((count - done) / 4, longest);
+    block = quarter ? 4 * quarter : count - done;
+    if (quarter && vectorised([=] { return all_within(a + done, b + done, quarter, bias); })) {
+      continue;
+    }
     const int found = detail::first_mismatch(a + done, b + done, block, bias);
     if (found < block) return done + found;
   }

@@ -112,7 +112,6 @@ EDGEDL_AVX2 void transpose_tiles(const Plane<T> p) {
 
 template <typename T>
 void transpose_block(const Plane<T> p) {
-  if (transpose_channels<2>(p) || transpose_channels<3>(p) || transpose_channels<4>(p)) return;
 #ifdef EDGEDL_AVX2
   if (has_avx2() && p.rows >= kTileRows<T> && p.columns >= kTileColumns<T>) {
     return transpose_tiles(p);
@@ -134,6 +133,8 @@ void prefetch_rows(const Plane<T> p, ptrdiff_t first, ptrdiff_t end) {
 // and then written out, because lines that lie a power of two apart would evict each other.
 template <typename T>
 void transpose(const Output& output, const Plane<T> p) {
+  // A few planes are each read or written in order, and need no blocks.
+  if (transpose_channels<2>(p) || transpose_channels<3>(p) || transpose_channels<4>(p)) return;
   constexpr ptrdiff_t room = 16384 / sizeof(T), line = 64 / sizeof(T), grain = 64;
   alignas(64) T gathered[room];
   const ptrdiff_t width = std::min(p.columns, std::max(line, room / p.rows / grain * grain));

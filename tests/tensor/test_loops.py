@@ -106,8 +106,8 @@ def test_nan_is_never_silent(place):
 @pytest.mark.parametrize("dtype", TENSOR_DTYPES)
 def test_check_element_finds_one_mismatch_anywhere(dtype, capsys):
     low, high = (1, np.nan) if dtype == "float32" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    tensor = Tensor(np.full(5000, low, dtype))
-    for place in (0, 2047, 2048, 4999):
+    tensor = Tensor(np.full(140_003, low, dtype))
+    for place in (0, *range(8447, 140_000, 8448), 135_168, 139_999, 140_000, 140_002):
         for value, passes in ((low + 2, True), (low + 3, False), (high, False)):
             expected = tensor.numpy().copy()
             expected[place] = value
