@@ -113,7 +113,8 @@ _CONVOLUTIONS = [
     _depthwise(9, (1, 2), (1, 1, 4), "int8", "int8", "uint8"),
     _depthwise(5, (1, 2), (1, 1, 4), pads=(0, 1, 0, 1), fill=True),
     _depthwise(9, (2, 1), (1, 4, 1), "int16", dilations=(2, 1), pads=(1, 0, 1, 0)),
-    *(_depthwise(9, (1, 2), (1, 1, 3), dtype, wide=True) for dtype in _EXPONENTS),
+    _depthwise(9, (1, 2), (1, 1, 3), "uint8", "int16", wide=True),
+    *(_depthwise(9, (1, 2), (1, 1, 3), dtype, wide=True) for dtype in ("int8", "int16")),
     *(
         _depthwise(9, (1, 2), (1, 1, 3), dtype, "int16", "int16", residual_exponent=-18)
         for dtype in ("uint8", "int8")

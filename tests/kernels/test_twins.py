@@ -116,5 +116,5 @@ def test_an_export_for_the_esp32_does_the_same(cli, demo_model, tmp_path):
     assert cli("export", model, "-o", library, "--target", "esp32").exit_code == 0
     assert said_on("esp32", library) == "exact"
     plant(library, "mac16_sums.inc", "wsr.acclo bias", "wsr.acclo head")
-    assert said_on("esp32", library).startswith("exact mac16_conv")
+    assert said_on("esp32", library) == "exact mac16_depthwise mac16_conv"
     assert said_on("esp32s3", library) == "exact"

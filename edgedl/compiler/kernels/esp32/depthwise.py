@@ -1,58 +1,145 @@
-"""3x3 depthwise layers, one channel of a band of rows at a time (mac16_depthwise.cpp)."""
+"""Convolutions with one input channel in each group, a tile at a time (mac16_depthwise.cpp)."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, prod
 
 import numpy as np
 
 from edgedl.compiler.kernels.esp32.sums import Sums
 from edgedl.compiler.kernels.offer import Offer
-from edgedl.compiler.kernels.sliding import lead_by_channel
+from edgedl.compiler.kernels.sliding import lead_by_channel, lead_of
+from edgedl.core.numerics import Array
 from edgedl.ops.base import Call
 
-_TAPS = 3
-_HEADER_BYTES = 6  # a filter has no use for the residual's shifts
-_PLANE_BYTES = 3000
+_3X3_HEADER_BYTES = 6  # the first weight takes the place of the residual's shifts
+_PLANE_WORDS = 750
+_FREE_LAG_BYTES = 4096
+_READ_AHEAD = 2  # inputs of the window after a row's last
+
+
+@dataclass(frozen=True)
+class _Axis:
+    inputs: int
+    outputs: int
+    taps: int
+    stride: int
+    dilation: int
+    tile: int = 1  # outputs, which lie a dilation apart
+
+    @property
+    def reach(self) -> int:
+        """A tile's places in the plane."""
+        return (self.tile - 1) * self.stride + self.taps
+
+    @property
+    def extent(self) -> int:
+        """From a tile's first output to its last."""
+        return (self.tile - 1) * self.dilation + 1
+
+    @property
+    def tiles(self) -> int:
+        blocks, rest = divmod(self.outputs, self.tile * self.dilation)
+        return blocks * self.dilation + min(rest, self.dilation)
+
+    @property
+    def places(self) -> int:
+        """Of all tiles."""
+        return (self.outputs - self.tiles) * self.stride + self.tiles * self.taps
+
+    @property
+    def staged(self) -> float:
+        """About how many of those are inputs."""
+        padded = (self.outputs - 1) * self.stride + (self.taps - 1) * self.dilation + 1
+        return self.places * min(self.inputs / padded, 1)
+
+    def within(self, reach: int, extent: int) -> _Axis:
+        """With the fewest tiles that keep to both, all of about one size."""
+        outputs = ceil(self.outputs / self.dilation)
+        most = max(min((reach - self.taps) // self.stride, (extent - 1) // self.dilation), 0) + 1
+        return replace(self, tile=ceil(outputs / ceil(outputs / most)))
 
 
 @dataclass
 class Depthwise(Offer):
     sums: Sums
+    is_transposed: bool  # the plane's rows are the image's columns
     kernel = "mac16_depthwise"
 
     def __post_init__(self) -> None:
         conv = self.conv = self.sums.conv
-        self.pitch = 4 * self._reach(conv.output_shape[2], axis=1)
-        most_rows = max(_PLANE_BYTES // self.pitch - _TAPS, 0) // conv.strides[0] + 1
-        self.bands = ceil(conv.output_shape[1] / most_rows)
-        self.band = ceil(conv.output_shape[1] / self.bands)
+        window = conv.weights.shape[1:3]
+        self.is_3x3 = window == (3, 3)
+        self.variant = self.is_3x3, conv.layer.output.itemsize, self.is_transposed
+        sizes = conv.input_shape[1:3], conv.output_shape[1:3]
+        rows, columns = map(_Axis, *sizes, window, conv.strides, conv.dilations)
+        # Whole rows come first, since the output can then follow the input closely.
+        words, pixels = max(_PLANE_WORDS, 2 * prod(window)), self._most_pixels()
+        self.columns = columns.within(words // rows.taps, pixels)
+        is_whole = self.columns.tiles <= columns.dilation
+        self.rows = rows.within(words // self.columns.reach, is_whole * pixels // columns.outputs)
+        self.down, self.across = (self.rows, self.columns)[:: -1 if self.is_transposed else 1]
 
     def cost(self) -> float:
-        batch, rows, columns, channels = self.conv.output_shape
-        staging = self._reach(self.band, axis=0) * (self.pitch + 5)
-        per_channel = self.bands * (staging + 35) + rows * (21 * columns + 8)
-        return batch * (channels * per_channel + 400 * self.bands)
+        """The instructions of the assembly, and about those that lead to each tile."""
+        conv, down, across = self.conv, self.down, self.across
+        tiles, rows = down.tiles * across.tiles, down.outputs * across.tiles
+        fill = 7 * tiles + 1.25 * down.places * across.places
+        copy = 5 if conv.layer.input.dtype == "int8" else 4
+        staging = 22 * tiles + down.staged * (4 * across.tiles + copy * across.staged)
+        if self.is_3x3:
+            sliding = 25 * tiles + rows * 10 + down.outputs * across.outputs * 21
+        else:
+            window = 13 + down.taps * 3 * (ceil(across.taps / 2) + 1)
+            sliding = 28 * tiles + rows * 12 + down.outputs * across.outputs * window
+        fills = conv.groups if conv.pads_with_fill else 1
+        image = fills * fill + conv.groups * staging + len(conv.weights) * sliding + 230 * tiles
+        return conv.input_shape[0] * image + 300
 
     def call(self) -> Call:
-        conv = self.conv
-        weights = conv.weights.reshape(-1, _TAPS**2).astype("<i2") << self.sums.lift
-        filters = np.hstack([self.sums.headers()[:, :_HEADER_BYTES], weights.view(np.uint8)])
-        return Call(
-            self.kernel,
-            [*conv.geometry(), self.band],
-            [filters.ravel().view("<i4")],
-            self._reach(self.band, axis=0) * self.pitch,
-            {0: lead_by_channel(conv, self.band * conv.output_shape[2])},
-        )
+        conv, across = self.conv, self.across
+        constants = [self._filters().ravel().view("<i4")]
+        if conv.pads_with_fill:
+            constants.append(conv.fill.astype(np.int16))
+        words = self.down.reach * across.reach + min(across.stride, across.reach) + _READ_AHEAD
+        params = [*conv.geometry(), self.rows.tile, self.columns.tile, int(self.is_transposed)]
+        return Call(self.kernel, params, constants, 4 * words, {0: self._lead()})
 
-    def _reach(self, outputs: int, axis: int) -> int:
-        return (outputs - 1) * self.conv.strides[axis] + _TAPS
+    def _filters(self) -> Array:
+        """Each output channel's bytes."""
+        headers, weights = self.sums.headers(), self.conv.weights[..., 0].astype("<i2")
+        if self.is_transposed:
+            weights = weights.swapaxes(1, 2)
+        if self.is_3x3:
+            headers = headers[:, :_3X3_HEADER_BYTES]
+        else:
+            weights = np.pad(weights, [(0, 0), (0, 0), (0, self.across.taps % 2)])
+        lifted = np.ascontiguousarray(weights << self.sums.lift).reshape(len(weights), -1)
+        return np.hstack([headers, lifted.view(np.uint8)])
+
+    def _replaces_itself(self) -> bool:
+        """Whether each channel of a tile can be written over that channel's inputs."""
+        conv = self.conv
+        is_as_large = conv.layer.input.itemsize == conv.layer.output.itemsize
+        return is_as_large and len(conv.weights) == conv.groups and prod(conv.dilations) == 1
+
+    def _most_pixels(self) -> int:
+        """From a tile's first output to its last. The arena may have to grow by as many."""
+        layer, (images, rows, columns, channels) = self.conv.layer, self.conv.output_shape
+        if self._replaces_itself():
+            return rows * columns
+        lag_bytes = max(layer.input.nbytes, layer.output.nbytes) // (4 * images)
+        return max(lag_bytes, _FREE_LAG_BYTES) // (channels * layer.output.itemsize)
+
+    def _lead(self) -> int:
+        if self._replaces_itself():
+            return lead_by_channel(self.conv, self.rows.tile * self.columns.tile)
+        lag = (self.rows.extent - 1) * self.columns.outputs + self.columns.extent
+        return lead_of(self.conv, lag)
 
 
 def depthwise_offers(sums: Sums) -> Iterator[Offer]:
-    conv = sums.conv
-    is_3x3 = conv.weights.shape == (conv.groups, _TAPS, _TAPS, 1) and prod(conv.dilations) == 1
-    has_inputs = max(conv.strides) <= _TAPS and max(conv.pads) < _TAPS  # in every window
-    if is_3x3 and has_inputs and not (conv.has_residual or conv.pads_with_fill):
-        yield Depthwise(sums)
+    if sums.conv.weights.shape[3] == 1 and not sums.conv.has_residual:
+        yield from (Depthwise(sums, is_transposed) for is_transposed in (False, True))

@@ -13,9 +13,9 @@ from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array
 from edgedl.ops.base import Call
 
-_READ_AHEAD = 4  # inputs past the last window, and bytes past the last record
+READ_AHEAD = 4  # inputs past the last window, and bytes past the last record
 _BYTE_ORDER = [2, 0, 3, 1]  # of each four int8 weights
-_STRIP_BYTES = 3900
+STRIP_BYTES = 3900
 _FREE_PADDING_BYTES = 1024
 
 
@@ -23,7 +23,7 @@ class Loop(IntEnum):
     SINGLE, EXPANDED, WIDE = range(3)
 
 
-def _rounded_up(count: int, step: int) -> int:
+def rounded_up(count: int, step: int) -> int:
     return -(-count // step) * step
 
 
@@ -37,11 +37,11 @@ class Strips(Offer):
         conv = self.conv = self.sums.conv
         _, rows, columns, channels = conv.weights.shape
         self.variant = self.loop.name
-        self.column = _rounded_up(rows * channels, 2)
-        self.depth = _rounded_up(columns * self.column, 16 if self.loop == Loop.SINGLE else 4)
+        self.column = rounded_up(rows * channels, 2)
+        self.depth = rounded_up(columns * self.column, 16 if self.loop == Loop.SINGLE else 4)
         self.shares_columns = conv.dilations[1] == 1 and conv.strides[1] < columns
         self.step = (conv.strides[1] if self.shares_columns else columns) * self.column
-        room = 0 if self.loop == Loop.SINGLE else max(_STRIP_BYTES // 2 - self.depth, 0)
+        room = 0 if self.loop == Loop.SINGLE else max(STRIP_BYTES // 2 - self.depth, 0)
         self.strips = ceil(conv.output_shape[2] / (room // self.step + 1))  # in a row
         self.width = ceil(conv.output_shape[2] / self.strips)  # of a strip, in pixels
 
@@ -66,15 +66,15 @@ class Strips(Offer):
     def call(self) -> Call:
         conv = self.conv
         records = np.hstack([self.sums.headers(), self._weights()]).ravel()
-        constants = [np.pad(records, (0, _READ_AHEAD)).view("<i4")]
+        constants = [np.pad(records, (0, READ_AHEAD)).view("<i4")]
         if conv.pads_with_fill:
             constants.append(conv.fill)
         # One group is written before the next one is read.
         overlaps = {0: lead_of(conv, lag=self.width if conv.groups > 1 else 0)}
         if conv.has_residual and conv.layer.inputs[1].itemsize == conv.layer.output.itemsize:
             overlaps[1] = 0
-        expanded = _rounded_up(self.depth, 8) if self.loop == Loop.EXPANDED else 0
-        scratch_bytes = 2 * (expanded + self._staged() + _READ_AHEAD)
+        expanded = rounded_up(self.depth, 8) if self.loop == Loop.EXPANDED else 0
+        scratch_bytes = 2 * (expanded + self._staged() + READ_AHEAD)
         params = [*conv.geometry(), int(self.loop), self.width, self.column, self.depth]
         return Call(self.kernel, params, constants, scratch_bytes, overlaps)
 

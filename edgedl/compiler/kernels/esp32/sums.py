@@ -9,8 +9,16 @@ import numpy as np
 from edgedl.core.numerics import Array
 from edgedl.ops.conv_layer import Convolution
 
+HEADER_BYTES = 8
 _SUM_BITS = 40
 _LONGEST_SHIFT = 32  # of a pair of registers
+
+
+def fit(largest: Array | float, shifts: Array | int) -> bool:
+    """Whether sums of these magnitudes fit the unit, and fit a register after their shifts."""
+    if np.min(shifts) < 0 or np.max(shifts) > _LONGEST_SHIFT:
+        return False
+    return bool(np.all(largest < np.exp2(np.minimum(shifts + 32, _SUM_BITS) - 1)))
 
 
 @dataclass(frozen=True)
@@ -31,12 +39,9 @@ class Sums:
         residual = conv.residual_shifts + lift if conv.has_residual else whole
         early = np.minimum(whole, residual)
         late = whole - early
-        if conv.layer.rounding != "half_up" or early.min() < 0:
+        if conv.layer.rounding != "half_up" or late.max() >= _LONGEST_SHIFT:
             return None
-        if early.max() > _LONGEST_SHIFT or late.max() >= _LONGEST_SHIFT:
-            return None
-        largest = conv.sum_bounds() * 2**lift + np.exp2(whole - 1)
-        if (largest >= np.exp2(np.minimum(early + 32, _SUM_BITS) - 1)).any():
+        if not fit(conv.sum_bounds() * 2**lift + np.exp2(whole - 1), early):
             return None
         return cls(conv, lift, early, residual - early, late)
 

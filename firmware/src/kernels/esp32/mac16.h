@@ -21,12 +21,12 @@
 #define MAC16_FIELD(type, field, offset) static_assert(offset >= 0, #offset)
 #endif
 
-// The records of both kernels start alike.
+// A Header and a Filter start alike.
 #define RECORD_BIAS_LOW 0
 #define RECORD_BIAS_HIGH 4
 #define RECORD_SHIFT 5
 
-// Header and Strip, in mac16_conv.cpp.
+// Header and Strip, in mac16_strip.hpp.
 #define RECORD_RESIDUAL_SHIFT 6
 #define RECORD_LATE_SHIFT 7
 #define RECORD_WEIGHTS 8
@@ -45,26 +45,38 @@
 #define STRIP_LOW 44
 #define STRIP_HIGH 48
 
-// Filter and Band, in mac16_depthwise.cpp.
+// Filter and Tile, in mac16_depthwise.cpp.
 #define FILTER_WEIGHTS 6
-#define FILTER_BYTES 24
 
-#define BAND_FILTERS 0
-#define BAND_X 4
-#define BAND_Y 8
-#define BAND_CHANNELS 12
-#define BAND_PLANE 16
-#define BAND_INSIDE 20
-#define BAND_ROWS 24
-#define BAND_COLUMNS 28
-#define BAND_X_STEP 32
-#define BAND_X_SKIP 36
-#define BAND_INSIDE_SKIP 40
-#define BAND_OUT_COLUMNS 44
-#define BAND_Y_STEP 48
-#define BAND_Y_BYTES 52
-#define BAND_PITCH 56
-#define BAND_STRIDE 60
-#define BAND_ROW_SKIP 64
-#define BAND_LOW 68
-#define BAND_HIGH 72
+#define TILE_FILTERS 0
+#define TILE_FILLS 4
+#define TILE_X 8
+#define TILE_Y 12
+#define TILE_CHANNELS 16
+#define TILE_MULTIPLIER 20
+#define TILE_KIND 24
+#define TILE_FILTER_BYTES 28
+#define TILE_ROUNDS 32
+#define TILE_PLANE 36
+#define TILE_QUADS 40
+#define TILE_INSIDE 44
+#define TILE_INSIDE_END 48
+#define TILE_COLUMNS 52
+#define TILE_X_STEP 56
+#define TILE_X_SKIP 60
+#define TILE_INSIDE_SKIP 64
+#define TILE_OUT_COLUMNS 68
+#define TILE_Y_STEP 72
+#define TILE_Y_SKIP 76
+#define TILE_NEXT_ROW 80
+#define TILE_NEXT_WINDOW 84
+#define TILE_WINDOWS_SKIP 88
+#define TILE_WINDOWS_END 92
+#define TILE_LOW 96
+#define TILE_HIGH 100
+
+// The bits of a tile's kind.
+#define KIND_INT8_X 0
+#define KIND_INT16_X 1
+#define KIND_INT16_Y 2
+#define KIND_ANY_WINDOW 3

@@ -5,75 +5,15 @@
 // common. Constants: a record for each output channel, which is a Header and the weights in the
 // order of a window; and, unless it is zero, what the padding holds in each input channel.
 #include "../unroll.hpp"
-#include "mac16.hpp"
+#include "mac16_strip.hpp"
 
 namespace edgedl {
 namespace detail {
 namespace mac16 {
 
-// An output is ((sum >> shift) + (residual << residual_shift)) >> late_shift.
-struct Header {
-  uint32_t bias_low;
-  uint8_t bias_high, shift, residual_shift, late_shift;
-};
-
-// A routine uses up the first four fields.
-struct Strip {
-  const uint8_t* records;
-  uint8_t* y;
-  const uint8_t* residual;
-  int32_t channels;
-  const int16_t* x;
-  int16_t* expanded;  // room for one channel's weights, or null if they are int16 already
-  int32_t record_bytes, pixels, depth;
-  int32_t x_step, pitch;  // elements from one pixel to the next, in the strip and in the output
-  int32_t low, high;
-};
-
-MAC16_FIELD(Header, bias_low, RECORD_BIAS_LOW);
-MAC16_FIELD(Header, bias_high, RECORD_BIAS_HIGH);
-MAC16_FIELD(Header, shift, RECORD_SHIFT);
-MAC16_FIELD(Header, residual_shift, RECORD_RESIDUAL_SHIFT);
-MAC16_FIELD(Header, late_shift, RECORD_LATE_SHIFT);
-static_assert(sizeof(Header) == RECORD_WEIGHTS, "as the assembly has it");
-MAC16_FIELD(Strip, records, STRIP_RECORDS);
-MAC16_FIELD(Strip, y, STRIP_Y);
-MAC16_FIELD(Strip, residual, STRIP_RESIDUAL);
-MAC16_FIELD(Strip, channels, STRIP_CHANNELS);
-MAC16_FIELD(Strip, x, STRIP_X);
-MAC16_FIELD(Strip, expanded, STRIP_EXPANDED);
-MAC16_FIELD(Strip, record_bytes, STRIP_RECORD_BYTES);
-MAC16_FIELD(Strip, pixels, STRIP_PIXELS);
-MAC16_FIELD(Strip, depth, STRIP_DEPTH);
-MAC16_FIELD(Strip, x_step, STRIP_X_STEP);
-MAC16_FIELD(Strip, pitch, STRIP_PITCH);
-MAC16_FIELD(Strip, low, STRIP_LOW);
-MAC16_FIELD(Strip, high, STRIP_HIGH);
-
-using Multiplier = void(Strip* strip);
-extern "C" Multiplier MAC16_SYMBOL(single_8), MAC16_SYMBOL(single_16), MAC16_SYMBOL(many_8),
-    MAC16_SYMBOL(many_16), MAC16_SYMBOL(many_8_plus_u8), MAC16_SYMBOL(many_16_plus_u8),
-    MAC16_SYMBOL(many_8_plus_s8), MAC16_SYMBOL(many_16_plus_s8), MAC16_SYMBOL(many_8_plus_s16),
-    MAC16_SYMBOL(many_16_plus_s16);
-
 namespace {
 
-Multiplier* const routines[] = {MAC16_ROUTINE(single_8),        MAC16_ROUTINE(single_16),
-                                MAC16_ROUTINE(many_8),          MAC16_ROUTINE(many_16),
-                                MAC16_ROUTINE(many_8_plus_u8),  MAC16_ROUTINE(many_16_plus_u8),
-                                MAC16_ROUTINE(many_8_plus_s8),  MAC16_ROUTINE(many_16_plus_s8),
-                                MAC16_ROUTINE(many_8_plus_s16), MAC16_ROUTINE(many_16_plus_s16)};
 Trust trust("mac16_conv");
-
-// Int8 weights stand for 256 times as much, and each four are stored as the third, first, fourth
-// and second: two masks then make int16 of them.
-enum Loop {
-  single,    // int8 weights, for one pixel and no residual
-  expanded,  // int8 weights, which become int16 once for each strip
-  wide,      // int16 weights
-};
-
-constexpr int read_ahead = 4;  // inputs past the last window, and bytes past the last record
 
 struct Params : Geometry {
   int32_t loop;
@@ -164,42 +104,24 @@ void stage(const Params& p, const void* input, const void* fill, const Place& pl
   }
 }
 
-int64_t dot_product(const int16_t* x, const void* weights, int depth, bool is_wide) {
-  int64_t sum = 0;
-  if (is_wide) {
-    for (int at = 0; at < depth; ++at) sum += x[at] * static_cast<const int16_t*>(weights)[at];
-    return sum;
-  }
-  for (const int8_t* w = static_cast<const int8_t*>(weights); depth; depth -= 4, x += 4, w += 4) {
-    sum += x[0] * w[1] + x[1] * w[3] + x[2] * w[0] + x[3] * w[2];
-  }
-  return 256 * sum;
-}
-
-void twin(const Layer& layer, const Params& p, const Strip& strip) {
-  const int y_bytes = static_cast<int>(size_of(layer.output().type));
-  View residual = layer.input(layer.input_count() - 1);
-  residual.data = const_cast<uint8_t*>(strip.residual);
-  for (int channel = 0; channel < strip.channels; ++channel) {
-    const auto* header =
-        reinterpret_cast<const Header*>(strip.records + channel * strip.record_bytes);
-    for (int pixel = 0; pixel < strip.pixels; ++pixel) {
-      const int16_t* x = strip.x + pixel * strip.x_step;
-      const int index = pixel * strip.pitch + channel;
-      const uint64_t sum = bias_of(*header) + dot_product(x, header + 1, p.depth, p.loop == wide);
-      int32_t value = shifted(sum, header->shift);
-      if (strip.residual) {
-        const uint32_t term = uint32_t(load(residual, index)) << (header->residual_shift & 31);
-        value = static_cast<int32_t>(value + term) >> (header->late_shift & 31);
-      }
-      put(strip.y + index * y_bytes, y_bytes == 2, value, strip.low, strip.high);
-    }
-  }
-}
-
-int routine_of(const Layer& layer, const Params& p) {
-  const int many = layer.input_count() == 2 ? 2 + index_of(layer.input(1).type) : 1;
-  return 2 * (p.loop == single ? 0 : many) + (layer.output().type == Type::int16);
+// The fields that stay the same throughout the layer, and where a residual starts.
+EDGEDL_INLINE inline Strip strip_of(const Layer& layer, const Params& p) {
+  const View residual = layer.input(layer.input_count() - 1);
+  int16_t* const scratch = static_cast<int16_t*>(layer.scratch());
+  Strip strip;
+  strip.residual = layer.input_count() == 2 ? bytes_of(residual) : nullptr;
+  strip.x = scratch + p.expanded_size();
+  strip.expanded = p.loop == wide ? nullptr : scratch;
+  strip.record_bytes = p.record_bytes();
+  strip.depth = p.depth;
+  strip.x_step = p.x_step();
+  strip.pitch = p.out_channels;
+  strip.low = p.low;
+  strip.high = p.high;
+  strip.loop = static_cast<Loop>(p.loop);
+  strip.y_type = layer.output().type;
+  strip.residual_type = residual.type;
+  return strip;
 }
 
 // The part of the output that is computed.
@@ -208,27 +130,14 @@ struct Extent {
 };
 
 void compute(const Layer& layer, const Params& p, const Extent& extent, bool in_assembly) {
-  const View x = layer.input(), y = layer.output(), residual = layer.input(layer.input_count() - 1);
+  const View x = layer.input(), y = layer.output();
   const void* fill = layer.constant_count() == 2 ? layer.constant(1).data : nullptr;
   const uint8_t* records = bytes_of(layer.constant(0));
   const auto stage_strip = by_type(x.type, stage<uint8_t>, stage<int8_t>, stage<int16_t>);
-  Multiplier* const routine = in_assembly ? routines[routine_of(layer, p)] : nullptr;
-  int16_t* const scratch = static_cast<int16_t*>(layer.scratch());
-  int16_t* const staged = scratch + p.expanded_size();
-  Strip strip = {nullptr,
-                 nullptr,
-                 nullptr,
-                 0,
-                 staged,
-                 p.loop == wide ? nullptr : scratch,
-                 p.record_bytes(),
-                 0,
-                 p.depth,
-                 p.x_step(),
-                 p.out_channels,
-                 p.low,
-                 p.high};
-  const bool has_residual = layer.input_count() == 2;
+  Strip strip = strip_of(layer, p);
+  Multiplier* const multiply = multiplier_for(strip, in_assembly);
+  int16_t* const staged = strip.x;
+  const uint8_t* const residual = strip.residual;
 
   for (int row = 0; row < extent.rows; ++row) {
     for (int column = 0; column < extent.columns; column += p.pixels) {
@@ -240,9 +149,9 @@ void compute(const Layer& layer, const Params& p, const Extent& extent, bool in_
         stage_strip(p, x.data, fill, {row, column, group}, strip.pixels, staged);
         strip.records = records + channel * strip.record_bytes;
         strip.y = bytes_of(y) + index * size_of(y.type);
-        if (has_residual) strip.residual = bytes_of(residual) + index * size_of(residual.type);
+        if (residual) strip.residual = residual + index * size_of(strip.residual_type);
         strip.channels = extent.channels;
-        routine ? routine(&strip) : twin(layer, p, strip);
+        multiply(&strip);
       }
     }
   }
@@ -252,7 +161,7 @@ void compute(const Layer& layer, const Params& p, const Extent& extent, bool in_
 void try_corner(const Layer& layer, const Params& p) {
   const Extent extent = {1, smaller(p.pixels, 2), 1, smaller(p.out_channels / p.groups, 2)};
   const bool traits[] = {p.loop == wide, p.depth > 16, extent.columns > 1, extent.channels > 1};
-  int variant = routine_of(layer, p);
+  int variant = routine_of(strip_of(layer, p));
   for (const bool trait : traits) variant = 2 * variant + trait;
   if (!may_use_assembly(layer, trust) || trust.has_tried(variant)) return;
 

@@ -1,4 +1,4 @@
-// Multiplies a strip of windows by each output channel's weights. mac16_conv.cpp has the twin.
+// Multiplies a strip of windows by each output channel's weights. mac16_strip.cpp has the twin.
 // `ldinc` steps before it loads, and every load is at least two instructions ahead of its use.
 #include "mac16.h"
 

@@ -1,0 +1,71 @@
+"""The product of two computed matrices, a block of each at a time (mac16_matmul.cpp)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil, prod
+
+from edgedl.compiler.kernels.esp32.strips import READ_AHEAD, STRIP_BYTES, rounded_up
+from edgedl.compiler.kernels.esp32.sums import HEADER_BYTES, fit
+from edgedl.compiler.kernels.offer import Offer
+from edgedl.core.graph import Layer
+from edgedl.ops.base import Call, stored_bounds
+from edgedl.ops.layout import strides_of, walk
+from edgedl.ops.scaling import magnitude
+
+_LEAST_LINES = 3  # a row and two columns, below which staging costs more than it saves
+
+
+def _evened(count: int, most: int) -> int:
+    """The least size for which `count` takes no more blocks than for `most`."""
+    return ceil(count / ceil(count / most))
+
+
+@dataclass
+class Blocks(Offer):
+    layer: Layer
+    kernel = "mac16_matmul"
+
+    def __post_init__(self) -> None:
+        a, b = self.layer.inputs
+        self.rows, (self.depth, self.columns) = a.shape[-2], b.shape[-2:]
+        self.shift = self.layer.output.exponent - a.exponent - b.exponent
+        self.variant = self.layer.output.itemsize
+        self.padded_depth = rounded_up(self.depth, 4)
+        self.record_bytes = HEADER_BYTES + 2 * self.padded_depth
+        lines = max(STRIP_BYTES // self.record_bytes, _LEAST_LINES)
+        widths = {_evened(self.columns, most) for most in range(1, lines)}
+        blocks = [(_evened(self.rows, lines - width), width) for width in sorted(widths)]
+        self.block = min(blocks, key=self._cost_with)  # rows and columns in the scratch
+
+    def cost(self) -> float:
+        return self._cost_with(self.block)
+
+    def call(self) -> Call:
+        layer = self.layer
+        stack = walk(layer.output.shape[:-2], *(strides_of(x.shape)[:-2] for x in layer.inputs))
+        sizes = self.rows, self.depth, self.columns, *self.block
+        params = [*sizes, self.shift, *stored_bounds(layer), *stack]
+        return Call(self.kernel, params, scratch_bytes=self.scratch_bytes())
+
+    def scratch_bytes(self) -> int:
+        rows, columns = self.block
+        return columns * self.record_bytes + 2 * (rows * self.padded_depth + READ_AHEAD)
+
+    def _cost_with(self, block: tuple[int, int]) -> float:
+        """The instructions of the assembly, and about those of the staging."""
+        down, across = ceil(self.rows / block[0]), ceil(self.columns / block[1])
+        a_sign, b_sign = (2 * (x.dtype == "int8") for x in self.layer.inputs)
+        staging = self.rows * (across if down > 1 else 1) * (self.depth * (2.75 + a_sign) + 20)
+        staging += self.columns * (self.depth * (3.75 + b_sign) + 20)
+        sums = self.columns * (26 * down + self.rows * (self.padded_depth + 13))
+        pair = staging + sums + 110 * down * across + 50
+        return prod(self.layer.output.shape[:-2]) * pair + 8 * block[1] + 250
+
+
+def matmul_offers(layer: Layer) -> Iterator[Offer]:
+    offer, (a, b) = Blocks(layer), layer.inputs
+    largest = offer.depth * magnitude(a) * magnitude(b) + 2.0 ** (offer.shift - 1)
+    is_exact = layer.rounding == "half_up" and fit(largest, offer.shift)
+    is_modest = offer.scratch_bytes() <= max(STRIP_BYTES, (a.nbytes + b.nbytes) // 4)
+    if is_exact and is_modest:
+        yield offer
