@@ -25,7 +25,7 @@ from edgedl.quantizer.folding import find_regions
 from edgedl.quantizer.headroom import USUAL_HEADROOM
 from edgedl.quantizer.options import Options
 from edgedl.quantizer.ranges import trace_finite
-from edgedl.quantizer.samples import Split, chunks, largest_size
+from edgedl.quantizer.samples import Split, chunks, largest_size, select
 from edgedl.quantizer.sensitivity import Sensitivity
 from edgedl.quantizer.streams import has_feedback
 from edgedl.quantizer.units import Extremes, Units
@@ -189,14 +189,12 @@ def _extremes(graph: Graph, split: Split, uneven: Collection[str]) -> dict[str, 
     found = {name: Extremes(array, array) for name, array in graph.constants.items()}
     used = np.concatenate([split.fitted, split.held_out])
     for chunk in chunks(len(used), largest_size(graph)) if names else ():
-        for name, batch in trace_finite(graph, split.batches, used[chunk]):
+        which = used[chunk]
+        for name, batch in trace_finite(graph, select(graph, split.batches, which), which):
             if name in names:
-                known = found.get(name) or Extremes(batch[0], batch[0])
-                low, high = (
-                    np.minimum(known.low, batch.min(0)),
-                    np.maximum(known.high, batch.max(0)),
-                )
-                found[name] = Extremes(low.astype(np.float64), high.astype(np.float64))
+                low, high = batch.min(0).astype(np.float64), batch.max(0).astype(np.float64)
+                known = found.get(name) or Extremes(low, high)
+                found[name] = Extremes(np.minimum(known.low, low), np.maximum(known.high, high))
     return {name: _plausible(graph, name, found[name]) for name in names}
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edgedl import AccuracyWarning
 from edgedl.passes.simplify import simplify
 from tests.quantizer.nets import Net, quantized, run_float, worst_column
 
@@ -167,3 +168,14 @@ def test_ports_get_units_only_where_they_need_them():
     assert ports(targets, noise) == (False, True)
     assert ports(inner_join, noise) == (False, False)
     assert ports(autoencoder, readings, plain_io=True, force=True) == (False, False)
+
+
+def test_a_sample_that_is_left_out_sets_no_unit():
+    net = Net(6)
+    source, x = simplify(net.finish(autoencoder(net))), readings(200, 0)
+    clean = quantized(source, x).outputs[0]
+    x[7, 3] = -9999
+    with pytest.warns(AccuracyWarning, match="left out"):
+        graph = quantized(source, x)
+    np.testing.assert_allclose(graph.outputs[0].scale, clean.scale, rtol=0.2)
+    assert worst_column(source, graph, readings(200, 1)) > 25
