@@ -25,7 +25,8 @@ def warn_if_near_chance(graph: Graph, split: Split, labels: Array) -> None:
     cause, port = "is the data prepared as in training?", graph.inputs[0]
     if _separation(predicted, labels) > _NEAR:
         cause = "it does tell the classes apart, so the labels probably number them otherwise"
-    if not port.std and graph.types[port.value].dtype == "float32":
+    is_raw = port.std in (None, (1.0,)) and not any(port.mean or ())  # as --camera leaves it
+    if is_raw and graph.types[port.value].dtype == "float32":
         divided = _predictions(graph, batches | {port.value: batches[port.value] / 255})
         better = 0 if divided is None else _recall(divided, labels)
         if better >= max(enough, recall + _NEAR):

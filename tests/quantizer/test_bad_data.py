@@ -73,8 +73,9 @@ def test_dividing_by_255_is_advised_where_it_helps():
     source = net.finish(net.dense(net.table(net.affine(net.x, 4, -2), "tanh"), 4, bias=0))
     x = np.random.default_rng(0).integers(0, 256, (200, 10))
     labels = run_float(source, x / 255)[0].argmax(2).ravel()
-    with pytest.warns(AccuracyWarning, match="scores 100% if 'x' is divided.*--std 255"):
-        quantize_graph(source, x, labels=labels)
+    for options in (Options(), Options(std=1)):
+        with pytest.warns(AccuracyWarning, match="scores 100% if 'x' is divided.*--std 255"):
+            quantize_graph(source, x, options, labels)
     quantize_graph(source, x, Options(std=255), labels)
 
 
