@@ -1,18 +1,18 @@
 """How `verify` and `vectors` choose their cases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgedl.cli.options import PATH
+from edgedl.cli.options import PATH, together
 from edgedl.errors import require
 
 if TYPE_CHECKING:
     from edgedl.verifier.plan import Plan
 
-_OPTIONS = (
+case_options = together(
     click.option("--data", type=PATH, help="A model's inputs. Without it, they are invented."),
     click.option(
         "--samples",
@@ -29,12 +29,6 @@ _OPTIONS = (
     ),
     click.option("--only", metavar="NAME", help="One layer, or cases: conv, op/conv/int8/3."),
 )
-
-
-def case_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def plan_from_files(

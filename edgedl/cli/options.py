@@ -3,11 +3,15 @@
 import csv
 import io
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import click
 
 from edgedl.core.targets import CHIPS
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path, readable=False)  # the readers say what is wrong with a file
 
@@ -34,21 +38,25 @@ target = click.option(
 )
 
 
-def table_roles(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --columns and --label."""
-    columns = click.option(
+def _names(text: str) -> list[str]:
+    """One row of CSV, so that a name with a comma can be quoted."""
+    return [name.strip() for row in csv.reader(text.splitlines()) for name in row]
+
+
+def together(*options: Decorator) -> Decorator:
+    """Several options as one, listed in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+table_roles = together(
+    click.option(
         "--columns",
         type=_names,
         metavar="A,B,C",
         help="A CSV file's features, in the model's order: names, numbers from 1, or 2-7.",
-    )
-    label = click.option("--label", metavar="NAME", help="A CSV file's label: a name or a number.")
-    return columns(label(command))
-
-
-def _names(text: str) -> list[str]:
-    """One row of CSV, so that a name with a comma can be quoted."""
-    return [name.strip() for row in csv.reader(text.splitlines()) for name in row]
+    ),
+    click.option("--label", metavar="NAME", help="A CSV file's label: a name or a number."),
+)
 
 
 def as_row(names: list[str]) -> str:

@@ -1,13 +1,10 @@
 """The options of `quantize` that put stages before and after the network."""
 
-from collections.abc import Callable
-from typing import Any
-
 import click
 
 from edgedl.cli import options
 
-_OPTIONS = [
+stages = options.together(
     click.option(
         "--camera",
         metavar="FORMAT:WxH",
@@ -37,10 +34,4 @@ _OPTIONS = [
         metavar="FILE",
         help="The classes' names: one a line, or a data.yaml.",
     ),
-]
-
-
-def stages(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+)
