@@ -1,6 +1,6 @@
 """Fixes the free axes of a model's input, or its very value."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -8,6 +8,14 @@ from numpy.typing import ArrayLike, DTypeLike
 from edgedl.core.graph import Shape
 from edgedl.core.numerics import Array
 from edgedl.errors import InputError, require
+
+
+def check_names(names: list[str], shapes: Collection[str], constants: Collection[str]) -> None:
+    """Of the model's inputs, and of those that the user gave a shape or a value."""
+    for option, given in (("--input-shape", shapes), ("--constant", constants)):
+        for name in given:
+            require(name in names, f"{option} names '{name}', but the inputs are {names}")
+    require(len(constants) < len(names), "every input is constant: one has to take the data")
 
 
 def settle_shape(name: str, declared: Sequence[int | str], given: Shape | None) -> Shape:

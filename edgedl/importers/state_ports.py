@@ -26,8 +26,8 @@ def pair_states(graph: Graph, pairs: Mapping[str, str]) -> Graph:
     """Turns each input, with the output that feeds it, into a state that starts from zeros."""
     inputs, outputs = ({port.name: port for port in side} for side in (graph.inputs, graph.outputs))
     for old, new in pairs.items():
-        if old in outputs and new in inputs and old not in inputs:
-            require(False, f"--state takes the input first: {new}={old}")
+        is_swapped = old in outputs and new in inputs and old not in inputs
+        require(not is_swapped, f"--state takes the input first: {new}={old}")
         require(old in inputs, f"--state names the input '{old}', but the inputs are {[*inputs]}")
         require(new in outputs, f"--state names the output '{new}', but there are {[*outputs]}")
         taken, given = graph.types[inputs[old].value], graph.types[outputs[new].value]

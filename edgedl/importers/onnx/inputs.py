@@ -7,7 +7,7 @@ from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from edgedl.core.graph import Shape
 from edgedl.errors import InputError, require
-from edgedl.importers.input_shapes import settle_shape, settle_value
+from edgedl.importers.input_shapes import check_names, settle_shape, settle_value
 from edgedl.importers.onnx.site import FLOAT_TYPES, INTEGER_TYPES, Operand, Value
 from edgedl.importers.state_ports import Declared
 from edgedl.passes.builder import Builder
@@ -36,11 +36,7 @@ def add_inputs(
     require(names, "the model has no inputs")
     damaged = len(set(names)) < len(names) or not all(isinstance(n, str) and n for n in names)
     require(not damaged, f"the model's inputs have repeated or damaged names: {names}")
-    for name in given:
-        require(name in names, f"--input-shape names '{name}', but the inputs are {names}")
-    for name in constants:
-        require(name in names, f"--constant names '{name}', but the inputs are {names}")
-    require(len(constants) < len(names), "every input is constant: one has to take the data")
+    check_names(names, given, constants)
     # An integer input that is cast or dequantized at once, as images are, is taken as real numbers.
     uncast = {name for node in graph.node if not _casts_to_float(node) for name in node.input}
     values: dict[str, Operand] = {}

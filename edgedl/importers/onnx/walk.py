@@ -115,9 +115,8 @@ class _Walk:
             self.bytes_held += sum(array.nbytes for array in node.params.values())
             self.bytes_held += sum(32 * len(x) for x in node.attrs.values() if isinstance(x, list))
         self.constants_seen, self.nodes_seen = len(graph.constants), len(graph.nodes)
-        fits = (
-            self.bytes_held <= 2 * MAX_MODEL_BYTES
-        )  # a matrix is held as a constant and as weights
+        # A matrix is held twice: as a constant and as weights.
+        fits = self.bytes_held <= 2 * MAX_MODEL_BYTES
         require(fits, f"its layers take over {MAX_MODEL_BYTES:,} bytes")
 
     def visit(self, node: NodeProto, read: set[str]) -> None:

@@ -12,7 +12,7 @@ from edgedl.core.limits import MAX_MODEL_BYTES
 from edgedl.core.numerics import Array
 from edgedl.errors import InputError, require
 from edgedl.importers import ranges
-from edgedl.importers.input_shapes import settle_shape, settle_value
+from edgedl.importers.input_shapes import check_names, settle_shape, settle_value
 from edgedl.importers.refusals import Refusals
 from edgedl.importers.tflite.converters import CONVERTERS, why_unsupported
 from edgedl.importers.tflite.parser import OMITTED, Operation, Tensor, TfliteFile
@@ -56,11 +56,7 @@ class _Walk:
         tensors = {index: self.file.tensor(index) for index in self.file.inputs}
         names = [tensor.name for tensor in tensors.values()]
         require(len(set(names)) == len(names), f"the model's inputs have repeated names: {names}")
-        for name in given:
-            require(name in names, f"--input-shape names '{name}', but the inputs are {names}")
-        for name in constants:
-            require(name in names, f"--constant names '{name}', but the inputs are {names}")
-        require(len(constants) < len(names), "every input is constant: one has to take the data")
+        check_names(names, given, constants)
         others = [op for op in self.file.operations if not self.casts_to_real(op)]
         cast = tensors.keys() - {index for op in others for index in op.inputs}
         for index, tensor in tensors.items():

@@ -42,6 +42,7 @@ def _mean(site: Site) -> str:
 
 
 def _add(site: Site) -> str:
+    """Unlike other constants, a term may be a mask that holds minus infinity."""
     if integers.any_computed(site):
         return integers.arithmetic("add", site)
     a, b = (
