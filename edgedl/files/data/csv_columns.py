@@ -161,13 +161,15 @@ def _spare_labels(table: Table, columns: list[int]) -> list[int]:
     steps = np.sign(np.diff(values, axis=0))
     is_clock = (len(steps) > 1) & (np.abs(steps.sum(0)) > (2 * _STEADY - 1) * np.abs(steps).sum(0))
     whole = np.flatnonzero((values == np.floor(values)).all(0)).tolist()
+
+    def holds_classes(end: int) -> bool:
+        cells, only_rises = values[:, end], all(steps[:, end] > 0)
+        return whole == [end] and are_indices(cells) and cells.min() <= 1 and not only_rises
+
     return [
         columns[end]
         for end, other in ((0, -1), (len(columns) - 1, 0))
-        for cells in [values[:, end]]
-        for are_classes in [are_indices(cells) and cells.min() <= 1 and not all(steps[:, end] > 0)]
-        if (table.name(columns[end]) == "y" or (whole == [end] and are_classes))
-        and not is_clock[other]
+        if (table.name(columns[end]) == "y" or holds_classes(end)) and not is_clock[other]
     ]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgedl.core.graph import Port
+from edgedl.core.numerics import Array
 from edgedl.errors import AccuracyWarning, InputError
 from edgedl.files import container
 from edgedl.files.data.csv_columns import Stated
@@ -61,11 +62,8 @@ def _read_folder(
     if classes:  # beside them, a text file lists the samples, and is not one
         skipped += [file for file in files if file.suffix.lower() == ".txt"]
         files = [file for file in files if file.suffix.lower() != ".txt"]
-    if (
-        not files
-        and not classes
-        and {file.suffix.lower() for file in skipped} & {*SOUND_SUFFIXES} - kinds
-    ):
+    unheard = {file.suffix.lower() for file in skipped} & {*SOUND_SUFFIXES} - kinds
+    if unheard and not (files or classes):
         raise InputError(f"{folder} holds recordings, but {NEEDS_FRONT_END}")
     if skipped:
         names = listed([file.relative_to(folder).as_posix() for file in skipped], _MOST_NAMED)
@@ -83,19 +81,24 @@ def _read_folder(
         keys = ["x"] if len(ports) == 1 and "x" in stems else [port.name for port in ports]
         if set(keys) <= set(stems) <= {*keys, *LABEL_KEYS}:
             return _read_named(folder, stems, dict(zip(keys, ports, strict=True)), stated), None
-    parts = _read_each(folder, files or list(classes), ports, stated)
-    inputs = {p.name: np.concatenate([part.inputs[p.name] for part in parts]) for p in ports}
-    joined = Dataset(inputs, columns=next((part.columns for part in parts if part.columns), {}))
-    sources = zip(files or classes, parts, strict=True)
-    joined = replace(joined, files=[file for file, part in sources for _ in range(len(part))])
-    if classes:
-        labels = np.repeat(list(classes.values()), [len(part) for part in parts])
-        return replace(joined, labels=labels), [sub.name for sub in subfolders]
+    sources = files or list(classes)
+    parts = _read_each(folder, sources, ports, stated)
+    counts = [len(part) for part in parts]
+    joined = Dataset(
+        inputs={p.name: np.concatenate([part.inputs[p.name] for part in parts]) for p in ports},
+        labels=np.repeat([*classes.values()], counts) if classes else _own_labels(files, parts),
+        columns=next((part.columns for part in parts if part.columns), {}),
+        files=[file for file, count in zip(sources, counts, strict=True) for _ in range(count)],
+    )
+    return joined, [sub.name for sub in subfolders] if classes else None
+
+
+def _own_labels(files: list[Path], parts: list[Dataset]) -> Array | None:
     labelled = [part.labels for part in parts if part.labels is not None]
     if labelled and len(labelled) < len(parts):
         bare = next(file for file, part in zip(files, parts, strict=True) if part.labels is None)
         raise InputError(f"{bare} has no labels, but other files in its folder have")
-    return replace(joined, labels=np.concatenate(labelled) if labelled else None), None
+    return np.concatenate(labelled) if labelled else None
 
 
 def _read_named(
