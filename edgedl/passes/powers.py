@@ -14,12 +14,12 @@ import numpy as np
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
-from edgedl.ops.functions import stays_non_negative
+from edgedl.ops.functions import Steps, stays_non_negative
 from edgedl.ops.log_sum import MAX_TERMS
 from edgedl.ops.pooling import slides_of
 from edgedl.passes.editor import Editor, apply_rules, drop_unused
 from edgedl.passes.operands import affine_of, bounds_of, uniform
-from edgedl.passes.tables import Steps, as_table, steps_of
+from edgedl.passes.tables import as_table, clip_of, steps_of
 
 _SQUARES: Steps = [["square"], ["pow", 2]]
 _EXP2: Steps = [["exp2"]]
@@ -135,7 +135,7 @@ def logarithms(graph: Graph) -> set[str]:
 
 def sums_of(graph: Graph, node: Node) -> tuple[list[Sums], Steps] | None:
     """What a node that only adds up its input does: along each axis, and then to the results."""
-    shape, bounds = graph.types[node.inputs[0]].shape, bounds_of(node)
+    shape = graph.types[node.inputs[0]].shape
     steps: Steps = []
     if node.op in ("reduce_sum", "reduce_mean"):
         lengths = {axis: shape[axis] for axis in node.attrs["axes"]}
@@ -146,8 +146,8 @@ def sums_of(graph: Graph, node: Node) -> tuple[list[Sums], Steps] | None:
     elif (matrix := _matrix(node)) is not None and matrix.min() >= 0:
         if (bias := uniform(node.params["bias"])) is None:
             return None
-        sums, steps = [Sums.of_matrix(len(shape) - 1, matrix)], [["affine", 1.0, bias]]
-        steps += [["clip", bounds.get("min"), bounds.get("max")]] if bounds else []
+        sums = [Sums.of_matrix(len(shape) - 1, matrix)]
+        steps = [["affine", 1.0, bias], *clip_of(node)]
     else:
         return None
     sums = [s for s in sums if s.factors.size > 1 or shape[s.axis] > 1] or sums[:1]
@@ -241,7 +241,7 @@ def _add(editor: Editor, node: Node) -> bool:
     if node.op != "add" or len(shapes) > 1 or not all(_power(editor, x) for x in node.inputs):
         return False
     total = Sums.each_alone(*shapes).insert(editor, *_terms(editor, node.inputs))
-    _rewrite_as_power(editor, node, total)
+    as_table(editor, node, total, _EXP2 + clip_of(node))
     return True
 
 
@@ -251,14 +251,9 @@ def _divide(editor: Editor, node: Node) -> bool:
     ):
         return False
     operands = [_logarithm(editor, value) for value in node.inputs]
-    _rewrite_as_power(editor, node, editor.insert("sub", f"{node.outputs[0]}/log", operands, {}))
+    difference = editor.insert("sub", f"{node.outputs[0]}/log", operands, {})
+    as_table(editor, node, difference, _EXP2 + clip_of(node))
     return True
-
-
-def _rewrite_as_power(editor: Editor, node: Node, logarithm: str) -> None:
-    bounds = bounds_of(node)
-    clip: Steps = [["clip", bounds.get("min"), bounds.get("max")]] if bounds else []
-    as_table(editor, node, logarithm, _EXP2 + clip)
 
 
 def _terms(editor: Editor, powers: list[str]) -> tuple[list[str], str]:

@@ -31,7 +31,6 @@ _PROBES = np.concatenate([-_FAR, np.linspace(-8, 8, 1025), _FAR]).astype(np.floa
 
 def recognise_activation(editor: Editor, node: Node) -> bool:
     """Such as x * sigmoid(x), times any number."""
-
     region = _pointwise_region(editor, node)
     if not region:
         return False

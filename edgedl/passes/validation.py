@@ -12,6 +12,8 @@ from edgedl.ops import operator_of
 from edgedl.ops.attributes import is_finite
 from edgedl.passes.builder import check_shape
 
+_DETECTOR_OUTPUTS = ["boxes", "scores", "classes", "count"]
+
 
 def check_graph(graph: Graph) -> None:
     require(graph.rounding in ROUNDINGS, f"unknown rounding '{graph.rounding}'")
@@ -81,12 +83,7 @@ def _check_stage(graph: Graph, port: Port, known: set[str]) -> None:
     require(isinstance(stage["kind"], str), f"'{port.name}' has a stage of no kind")
     require(stage.get("fit", FITS[0]) in FITS, f"'{port.name}' is fitted in an unknown way")
     if stage["kind"] == "yolo":
-        is_whole = [output.name for output in graph.outputs] == [
-            "boxes",
-            "scores",
-            "classes",
-            "count",
-        ]
+        is_whole = [output.name for output in graph.outputs] == _DETECTOR_OUTPUTS
         is_whole &= any("fit" in (given.stage or ()) for given in graph.inputs)
         heads = stage["heads"]
         require(

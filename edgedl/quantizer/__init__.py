@@ -3,6 +3,5 @@
 from edgedl.quantizer.options import Options
 from edgedl.quantizer.plausibility import check_range
 from edgedl.quantizer.recipe import quantize_graph
-from edgedl.support.progress import Progress
 
-__all__ = ["Options", "Progress", "check_range", "quantize_graph"]
+__all__ = ["Options", "check_range", "quantize_graph"]

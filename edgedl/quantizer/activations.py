@@ -39,7 +39,7 @@ def has_own_gate(graph: Graph, node: Node) -> bool:
     x, gate = operands
     table = graph.producer(gate)
     is_table = table is not None and _is_plain_table(table)
-    is_private = len(graph.consumers(gate)) == 1 and all(gate != v for v in graph.results)
+    is_private = len(graph.consumers(gate)) == 1 and not graph.is_output(gate)
     return is_table and is_private and graph.types[gate].shape[-1] == graph.types[x].shape[-1]
 
 

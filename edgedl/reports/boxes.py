@@ -87,9 +87,8 @@ def _picture_of(port: Port, sample: Array) -> Image.Image:
 def _draw(picture: Image.Image, boxes: Boxes, names: Sequence[str]) -> None:
     pen, scale = ImageDraw.Draw(picture), max(max(picture.size) // 250, 1)
     font = ImageFont.load_default(6 + 5 * scale)
-    for corners, score, kind in [*zip(boxes.corners, boxes.scores, boxes.classes, strict=True)][
-        ::-1
-    ]:
+    rows = list(zip(boxes.corners, boxes.scores, boxes.classes, strict=True))
+    for corners, score, kind in reversed(rows):  # the best on top
         left, top, right, bottom = np.rint(corners).astype(int).tolist()
         hue = colorsys.hsv_to_rgb((1 / 3 + kind * _GOLDEN) % 1, 0.8, 1)
         colour = tuple(round(255 * part) for part in hue)
