@@ -15,11 +15,12 @@ from edgedl.compiler.state import Motion
 from edgedl.core.graph import Graph, State, TensorType
 from edgedl.core.limits import MAX_RANK
 from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
+from edgedl.support.sources import kernel_table
 
 _MAGIC = b"EDLI"
 _VERSION = 1
 _PREFIX = struct.Struct("<4sI")  # magic, and the CRC of all that follows
-_HEADER = struct.Struct("<17I")
+_HEADER = struct.Struct("<15I")
 _TENSOR = struct.Struct(f"<IiBBBbHBB{MAX_RANK}i")
 _LAYER = struct.Struct("<3I2HI4I")
 _IN_ARENA, _IN_PSRAM, _IN_IMAGE, _IN_FRAME = range(4)
@@ -31,28 +32,20 @@ def crc_of(image: bytes) -> int:
     return int(_PREFIX.unpack_from(image)[1])
 
 
-def _key_of(kernel: str) -> int:
-    """FNV-1a, as in image.hpp."""
-    key = 2166136261
-    for letter in kernel.encode():
-        key = (key ^ letter) * 16777619 % 2**32
-    return key
-
-
 class ImageWriter:
     def __init__(self, graph: Graph, schedule: Schedule, layout: Layout) -> None:
         self._graph, self._schedule, self._layout = graph, schedule, layout
         self._body = bytearray(_PREFIX.size + _HEADER.size)
-        self._tensors: dict[bytes, int] = {}
-        self._stored: dict[bytes, int] = {}  # equal constants are stored once
+        self._kernels = list(kernel_table())
+        self._stored: dict[tuple[bytes, int], int] = {}
 
     def write(self, frame_bytes: int) -> bytes:
         graph = self._graph
         layers = self._table([self._layer(step) for step in self._schedule.steps])
         inputs = self._words([self._port(port.value) for port in graph.inputs])
         outputs = self._words([self._port(port.value) for port in graph.outputs])
-        states = self._words([number for state in graph.states for number in self._state(state)])
-        spans = (*self._table(list(self._tensors)), *layers, *inputs, *outputs, *states)
+        states = self._words([at for state in graph.states for at in self._state(state)])
+        spans = (*layers, *inputs, *outputs, *states)
         size, rounding = self._append(b"", ALIGNMENT), ROUNDINGS.index(graph.rounding)
         sizes = size, self._layout.arena_bytes, self._layout.psram_bytes, frame_bytes
         fields = (_VERSION, RUNTIME_ID, *sizes, rounding, *spans)
@@ -67,7 +60,7 @@ class ImageWriter:
         for array in map(np.atleast_1d, call.constants):
             operands.append(self._constant(TensorType(array.shape, array.dtype.name), array))
         return _LAYER.pack(
-            _key_of(call.kernel),
+            self._kernels.index(call.kernel),
             *self._words(operands),
             len(node.inputs),
             len(node.outputs),
@@ -101,17 +94,19 @@ class ImageWriter:
         return self._tensor(kind, self._layout.offsets[buffer] + start, motion, place)
 
     def _constant(self, kind: TensorType, array: Array) -> int:
-        content = array.tobytes()
-        if content not in self._stored:
-            self._stored[content] = self._append(content, ALIGNMENT)
-        return self._tensor(kind, self._stored[content], Motion(), _IN_IMAGE)
+        return self._tensor(kind, self._once(array.tobytes(), ALIGNMENT), Motion(), _IN_IMAGE)
 
     def _tensor(self, kind: TensorType, offset: int, motion: Motion, place: int) -> int:
         rank, dtype = len(kind.shape), DTYPES.index(kind.dtype)
         shape = (*kind.shape, *[0] * (MAX_RANK - rank))
         layout = (kind.size, dtype, rank, place, kind.exponent)
         record = _TENSOR.pack(offset, *layout, motion.stride, motion.period - 1, motion.lag, *shape)
-        return self._tensors.setdefault(record, len(self._tensors))
+        return self._once(record)
+
+    def _once(self, content: bytes, alignment: int = 4) -> int:
+        if (content, alignment) not in self._stored:
+            self._stored[content, alignment] = self._append(content, alignment)
+        return self._stored[content, alignment]
 
     def _words(self, words: Sequence[int]) -> Span:
         return self._append(struct.pack(f"<{len(words)}i", *words)), len(words)

@@ -9,7 +9,14 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from edgedl.support.sources import ANY, FIRMWARE, INCLUDE, find_header, runtime_sources
+from edgedl.support.sources import (
+    ANY,
+    FIRMWARE,
+    INCLUDE,
+    find_header,
+    kernel_table,
+    runtime_sources,
+)
 
 _FOLDER = "runtime"
 
@@ -49,4 +56,6 @@ def _place(file: Path) -> str:
 
 
 def _table_of(kernels: Collection[str]) -> bytes:
-    return "".join(f"EDGEDL_KERNEL({name}, {ANY}, )\n" for name in sorted({*kernels})).encode()
+    """With every row, since a kernel's place is its number."""
+    features = {name: ANY if name in kernels else "unused" for name in kernel_table()}
+    return "".join(f"EDGEDL_KERNEL({n}, {feature}, )\n" for n, feature in features.items()).encode()

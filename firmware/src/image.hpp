@@ -35,21 +35,16 @@ struct TensorRecord {
   uint8_t lag;
   int32_t shape[max_rank];
 
-  View view(const Memory& memory) const {
-    uint8_t* data = memory.places[place] + offset;
-    if (stride) data += ((memory.step - lag) & step_mask) * stride;
+  View view(const Context& context) const {
+    uint8_t* data = context.places[place] + offset;
+    if (stride) data += ((context.step - lag) & step_mask) * stride;
     return {data, type, exponent, rank, shape, static_cast<int>(size)};
   }
 };
 
-// FNV-1a. Two kernels with one key would not compile.
-constexpr uint32_t key_of(const char* name, uint32_t key = 2166136261) {
-  return *name ? key_of(name + 1, (key ^ static_cast<uint8_t>(*name)) * 16777619u) : key;
-}
-
 struct LayerRecord {
-  uint32_t kernel;  // key_of its name
-  Span operands;    // uint32 tensor numbers: the inputs, the outputs, then the constants
+  uint32_t kernel;  // a KernelNumber
+  Span operands;    // a list of tensors: the inputs, the outputs, then the constants
   uint16_t input_count;
   uint16_t output_count;
   uint32_t is_second;  // the second core may run it during the layer before
@@ -67,9 +62,8 @@ struct ImageHeader {
   uint32_t psram_bytes;
   uint32_t frame_bytes;
   uint32_t rounding;
-  Span tensors;  // TensorRecord
   Span layers;   // LayerRecord
-  Span inputs;   // uint32 tensor numbers
+  Span inputs;   // a list of tensors, which holds the uint32 offset of each one's TensorRecord
   Span outputs;  // likewise
   Span states;   // likewise, two each: the state, and its initial value up to the last nonzero
 
@@ -78,17 +72,16 @@ struct ImageHeader {
     return reinterpret_cast<const T*>(reinterpret_cast<const uint8_t*>(this) + span.offset);
   }
 
-  // The tensor whose number is entry `index` of the list `numbers`.
-  const TensorRecord& tensor(Span numbers, uint32_t index) const {
-    return items<TensorRecord>(tensors)[items<uint32_t>(numbers)[index]];
+  const TensorRecord& tensor_at(uint32_t offset) const { return *items<TensorRecord>({offset, 1}); }
+  const TensorRecord& tensor(Span list, uint32_t index) const {
+    return tensor_at(items<uint32_t>(list)[index]);
   }
-
-  View view(Span numbers, uint32_t index, const Memory& memory) const {
-    return tensor(numbers, index).view(memory);
+  View view(Span list, uint32_t index, const Context& context) const {
+    return tensor(list, index).view(context);
   }
 };
 
-static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 36 && sizeof(ImageHeader) == 76,
+static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 36 && sizeof(ImageHeader) == 68,
               "image.py writes records of these sizes");
 
 inline bool is_aligned(const void* address) {

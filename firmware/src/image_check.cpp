@@ -1,6 +1,7 @@
 // Holds every offset in an image to its bounds, since an image may have come over a wire.
 #include "edgedl/detail/crc32.hpp"
 #include "kernel.hpp"
+#include "kernel_numbers.hpp"
 #include "runtime_id.hpp"
 
 namespace edgedl {
@@ -35,17 +36,19 @@ bool is_sound(const ImageHeader& image, const TensorRecord& tensor) {
          fits(tensor.offset, bytes_of(tensor), rooms[tensor.place]);
 }
 
-bool lists_tensors(const ImageHeader& image, Span numbers) {
-  if (!holds<uint32_t>(image, numbers)) return false;
-  for (uint32_t i = 0; i < numbers.count; ++i) {
-    if (image.items<uint32_t>(numbers)[i] >= image.tensors.count) return false;
+bool lists_tensors(const ImageHeader& image, Span list) {
+  if (!holds<uint32_t>(image, list)) return false;
+  for (uint32_t i = 0; i < list.count; ++i) {
+    const uint32_t offset = image.items<uint32_t>(list)[i];
+    if (!holds<TensorRecord>(image, {offset, 1}) || !is_sound(image, image.tensor_at(offset))) {
+      return false;
+    }
   }
   return true;
 }
 
 bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
   const uint32_t first_constant = layer.input_count + layer.output_count;
-  constexpr uint32_t frame_kernel = key_of("frame");
   const Span scratch = layer.scratch;
   if (!lists_tensors(image, layer.operands) || first_constant > layer.operands.count ||
       !holds<int32_t>(image, layer.params) || scratch.offset % alignment != 0 ||
@@ -58,7 +61,7 @@ bool is_sound(const ImageHeader& image, const LayerRecord& layer) {
         i < first_constant ? is_writable(tensor.place) : tensor.place == in_image;
     if (i >= layer.input_count && !(is_placed && tensor.offset % alignment == 0)) return false;
     // A frame has no alignment, and no data until the caller gives it.
-    if (tensor.place == in_frame && layer.kernel != frame_kernel) return false;
+    if (tensor.place == in_frame && layer.kernel != frame_number) return false;
     const bool meets_scratch = scratch.count && tensor.offset < scratch.offset + scratch.count &&
                                scratch.offset < tensor.offset + bytes_of(tensor);
     if (tensor.place == in_arena && meets_scratch) return false;
@@ -78,13 +81,9 @@ bool has_sound_states(const ImageHeader& image) {
 }
 
 bool is_sound(const ImageHeader& image) {
-  if (image.rounding > 1 || !holds<TensorRecord>(image, image.tensors) ||
-      !holds<LayerRecord>(image, image.layers) || !lists_tensors(image, image.inputs) ||
-      !lists_tensors(image, image.outputs)) {
+  if (image.rounding > 1 || !holds<LayerRecord>(image, image.layers) ||
+      !lists_tensors(image, image.inputs) || !lists_tensors(image, image.outputs)) {
     return false;
-  }
-  for (uint32_t i = 0; i < image.tensors.count; ++i) {
-    if (!is_sound(image, image.items<TensorRecord>(image.tensors)[i])) return false;
   }
   for (uint32_t i = 0; i < image.inputs.count; ++i) {
     if (image.tensor(image.inputs, i).place == in_image) return false;

@@ -16,12 +16,8 @@ namespace detail {
 struct Layer {
   const ImageHeader& image;
   const LayerRecord& record;
-  const Memory& memory;
-  Model::Hook hook;
-  void* hook_context;
-  const edgedl_plugin* const* plugins;
-  const TensorRecord* tensors;  // the image's
-  const uint32_t* numbers;      // of the operands among them
+  const Context& context;
+  const uint32_t* operands;  // the record's list
 
   int input_count() const { return record.input_count; }
   int output_count() const { return record.output_count; }
@@ -29,7 +25,7 @@ struct Layer {
   View input(int index = 0) const { return operand(index); }
   View output(int index = 0) const { return operand(input_count() + index); }
   View constant(int index) const { return operand(input_count() + output_count() + index); }
-  View operand(int index) const { return tensors[numbers[index]].view(memory); }
+  View operand(int index) const { return image.tensor_at(operands[index]).view(context); }
 
   template <typename Params>
   const Params& params() const {
@@ -43,12 +39,12 @@ struct Layer {
   }
 
   Rounding rounding() const { return static_cast<Rounding>(image.rounding); }
-  void* scratch() const { return memory.places[in_arena] + record.scratch.offset; }
+  void* scratch() const { return context.places[in_arena] + record.scratch.offset; }
   size_t scratch_bytes() const { return record.scratch.count; }
 
   // Long kernels call this about once a row.
   void keep_alive() const {
-    if (hook) hook(hook_context);
+    if (context.hook) context.hook(context.hook_context);
   }
 };
 
@@ -59,8 +55,8 @@ struct Kernel {
   const char* (*run)(const Layer& layer);
 };
 
-// The kernel in kernels.def whose name has this key, or null.
-const Kernel* find_kernel(uint32_t key);
+// The kernel in kernels.def that has this number, or null.
+const Kernel* find_kernel(uint32_t number);
 
 constexpr bool is_quantized(Type type) { return type <= Type::int16; }
 

@@ -1,8 +1,10 @@
 #include "kernel.hpp"
+#include "kernel_numbers.hpp"
 #include "kernels/esp32/mac16.h"
 #include "kernels/esp32s3/pie.h"
 
 #define EDGEDL_IF_any(...) __VA_ARGS__
+#define EDGEDL_IF_unused(...)  // by an exported model
 #ifdef EDGEDL_HOST_KERNELS
 #define EDGEDL_IF_avx2(...) __VA_ARGS__
 #else
@@ -26,10 +28,10 @@ namespace detail {
 #include "kernels.def"
 #undef EDGEDL_KERNEL
 
-const Kernel* find_kernel(uint32_t key) {
-  switch (key) {
+const Kernel* find_kernel(uint32_t number) {
+  switch (number) {
 #define EDGEDL_KERNEL(name, feature, ...) \
-  EDGEDL_IF_##feature(case key_of(#name) : return &name##_kernel;)
+  EDGEDL_IF_##feature(case name##_number : return &name##_kernel;)
 #include "kernels.def"
 #undef EDGEDL_KERNEL
     default:

@@ -52,7 +52,11 @@ Status Model::load(const void* image, size_t image_bytes, void* arena, size_t ar
   if (!detail::is_aligned(arena) || !detail::is_aligned(psram))
     return {"the arena must start at a multiple of 16 bytes", -1};
   image_ = header;
-  memory_ = {{bytes_at(arena), bytes_at(psram), bytes_at(image), nullptr}, 0};
+  context_ = {{bytes_at(arena), bytes_at(psram), bytes_at(image), nullptr},
+              0,
+              context_.hook,
+              context_.hook_context,
+              context_.plugins};
   for (int index = 0; index < layer_count(); ++index) {
     const detail::Layer layer = layer_at(index);
     const detail::Kernel* kernel = detail::find_kernel(layer.record.kernel);
@@ -68,7 +72,7 @@ Status Model::load(const void* image, size_t image_bytes, void* arena, size_t ar
 void Model::reset() {
   for (int index = 0; index < state_count(); ++index) {
     const View current = state(index);
-    const View initial = image_->view(image_->states, 2 * index + 1, memory_);
+    const View initial = image_->view(image_->states, 2 * index + 1, context_);
     std::memset(current.data, 0, current.bytes());
     std::memcpy(current.data, initial.data, initial.bytes());
   }
@@ -86,11 +90,10 @@ Status Model::run() {
 
 // The hook is not called from the second core, and the step that it sees does not change.
 Status Model::run_with_next(int index) {
-  const detail::Memory memory = memory_;
+  detail::Context context = context_;
+  context.hook = nullptr;
   const detail::Layer next = layer_at(index + 1);
-  Half second = {
-      {*image_, next.record, memory, nullptr, nullptr, plugins_, next.tensors, next.numbers},
-      nullptr};
+  Half second = {{*image_, next.record, context, next.operands}, nullptr};
   second_core_->start(Half::run, &second);
   const Status status = run_layer(index);
   second_core_->wait();
@@ -99,9 +102,9 @@ Status Model::run_with_next(int index) {
 
 Status Model::run_layer(int index) {
   if (!in_range(index, layer_count())) return image_ ? Status{"no such layer", index} : not_loaded;
-  if (image_->frame_bytes && !memory_.places[detail::in_frame])
+  if (image_->frame_bytes && !context_.places[detail::in_frame])
     return {"the model has no frame: call set_frame()", -1};
-  if (index == 0) ++memory_.step;
+  if (index == 0) ++context_.step;
   const detail::Layer layer = layer_at(index);
   layer.keep_alive();
   const char* problem = detail::find_kernel(layer.record.kernel)->run(layer);
@@ -110,15 +113,15 @@ Status Model::run_layer(int index) {
 
 Status Model::set_frame(const void* frame, size_t bytes) {
   const bool fits = image_ && frame && bytes == image_->frame_bytes;
-  memory_.places[detail::in_frame] = fits ? bytes_at(frame) : nullptr;
+  context_.places[detail::in_frame] = fits ? bytes_at(frame) : nullptr;
   if (fits) return fine;
   return image_ ? Status{"the frame is missing, or not of the model's size and format", -1}
                 : not_loaded;
 }
 
 void Model::set_hook(Hook hook, void* context) {
-  hook_ = hook;
-  hook_context_ = context;
+  context_.hook = hook;
+  context_.hook_context = context;
 }
 
 int Model::input_count() const { return image_ ? image_->inputs.count : 0; }
@@ -127,16 +130,16 @@ int Model::state_count() const { return image_ ? image_->states.count / 2 : 0; }
 int Model::layer_count() const { return image_ ? image_->layers.count : 0; }
 
 View Model::input(int index) const {
-  return in_range(index, input_count()) ? image_->view(image_->inputs, index, memory_) : View{};
+  return in_range(index, input_count()) ? image_->view(image_->inputs, index, context_) : View{};
 }
 
 View Model::output(int index) const {
-  return in_range(index, output_count()) ? image_->view(image_->outputs, index, memory_) : View{};
+  return in_range(index, output_count()) ? image_->view(image_->outputs, index, context_) : View{};
 }
 
 View Model::state(int index) const {
   const bool exists = in_range(index, state_count());
-  return exists ? image_->view(image_->states, 2 * index, memory_) : View{};
+  return exists ? image_->view(image_->states, 2 * index, context_) : View{};
 }
 
 View Model::layer_output(int layer, int index) const {
@@ -147,14 +150,7 @@ View Model::layer_output(int layer, int index) const {
 
 detail::Layer Model::layer_at(int index) const {
   const auto& record = image_->items<detail::LayerRecord>(image_->layers)[index];
-  return {*image_,
-          record,
-          memory_,
-          hook_,
-          hook_context_,
-          plugins_,
-          image_->items<detail::TensorRecord>(image_->tensors),
-          image_->items<uint32_t>(record.operands)};
+  return {*image_, record, context_, image_->items<uint32_t>(record.operands)};
 }
 
 }  // namespace edgedl

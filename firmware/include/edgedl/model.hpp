@@ -17,9 +17,13 @@ namespace detail {
 struct ImageHeader;
 struct Layer;
 
-struct Memory {
+// What a model's layers run with.
+struct Context {
   uint8_t* places[4];  // by an image's Place
   uint32_t step;       // counts runs, and may wrap
+  void (*hook)(void*);
+  void* hook_context;
+  const edgedl_plugin* const* plugins;
 };
 }  // namespace detail
 
@@ -78,7 +82,7 @@ class Model {
   void set_second_core(SecondCore* core) { second_core_ = core; }
 
   // Custom operators for the next load: a list that ends with a null pointer.
-  void set_plugins(const edgedl_plugin* const* plugins) { plugins_ = plugins; }
+  void set_plugins(const edgedl_plugin* const* plugins) { context_.plugins = plugins; }
 
   // Counts are 0 until a load succeeds. An index out of range gives a View without data.
   int input_count() const;
@@ -95,11 +99,8 @@ class Model {
   Status run_with_next(int index);
 
   const detail::ImageHeader* image_ = nullptr;
-  detail::Memory memory_ = {};
+  detail::Context context_ = {};
   SecondCore* second_core_ = nullptr;
-  Hook hook_ = nullptr;
-  void* hook_context_ = nullptr;
-  const edgedl_plugin* const* plugins_ = nullptr;
 };
 
 }  // namespace edgedl

@@ -65,7 +65,7 @@ const char* check(const Layer& layer) {
   }
   edgedl_call& call = make_call(layer, false);
   const char* name = text_of(layer.constant(0));
-  const edgedl_operator* op = find_operator(layer.plugins, name);
+  const edgedl_operator* op = find_operator(layer.context.plugins, name);
   if (!op) return edgedl_fail(&call, "this build has no plugin with the operator '%s'", name);
   if (const char* problem = settle_outputs(*op, call)) return problem;
   for (int i = 0; i < layer.output_count(); ++i) {
@@ -77,7 +77,7 @@ const char* check(const Layer& layer) {
 }
 
 const char* run(const Layer& layer) {
-  const edgedl_operator* op = find_operator(layer.plugins, text_of(layer.constant(0)));
+  const edgedl_operator* op = find_operator(layer.context.plugins, text_of(layer.constant(0)));
   return compute_outputs(*op, make_call(layer, true));
 }
 
