@@ -1,16 +1,17 @@
 """Shortens bulk data, for firmware/app/unpacker.hpp.
 
-After the byte A7, 0 stands for A7 itself, and 1 to 127 for that many zeros. 128 + n, with a 16-bit
-distance after it, repeats n + 5 of the last 4,096 bytes that were sent: the suite's small images
-are much alike.
+After the byte A7, 0 stands for A7 itself, and 1 to 63 for that many zeros. A higher byte and the
+next one repeat some of the last 4,096 bytes that were sent: the suite's small images are much
+alike. Their first 4 bits are the length, or 4 if a third byte gives it. The rest is the distance.
 """
 
 import re
 
 _ESCAPE = b"\xa7"
 _HISTORY_BYTES = 4096
-_FIRST_COPY, _SHORTEST_COPY, _LONGEST_COPY = 128, 5, 132
-_ZEROS = re.compile(b"(\0{3,127})")
+_SHORTEST_COPY, _LONGEST_COPY = 5, 255
+_LENGTH_FOLLOWS = 4
+_ZEROS = re.compile(b"(\0{3,63})")
 
 
 class Packer:
@@ -27,15 +28,19 @@ class Packer:
         # Weights and samples have few repeats, and searching them would take long.
         while at < len(known) and len(data) <= _HISTORY_BYTES:
             distance, length = _longest_copy(known, at)
-            if length and len(_plain(known[at : at + length])) > 4:
-                code = bytes([_FIRST_COPY + length - _SHORTEST_COPY]) + distance.to_bytes(
-                    2, "little"
-                )
-                parts += [_plain(known[literal:at]), _ESCAPE, code]
+            if length and len(code := _copy(distance, length)) < len(
+                _plain(known[at : at + length])
+            ):
+                parts += [_plain(known[literal:at]), code]
                 literal = at + length
             at += max(length, 1)
         self._history = known[-_HISTORY_BYTES:]
         return b"".join([*parts, _plain(known[literal:])])
+
+
+def _copy(distance: int, length: int) -> bytes:
+    first, rest = (length, b"") if length < 16 else (_LENGTH_FOLLOWS, bytes([length]))
+    return _ESCAPE + (first << 12 | distance % _HISTORY_BYTES).to_bytes(2, "big") + rest
 
 
 def _longest_copy(known: bytes, at: int) -> tuple[int, int]:

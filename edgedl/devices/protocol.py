@@ -10,7 +10,7 @@ import numpy as np
 
 from edgedl.errors import DeviceError, InputError
 
-VERSION = 2
+VERSION = 3
 MAX_PAYLOAD = 247
 
 _Choice = TypeVar("_Choice")

@@ -5,7 +5,7 @@
 
 namespace edgedl::app {
 
-constexpr uint8_t protocol_version = 2;
+constexpr uint8_t protocol_version = 3;
 
 enum class Command : uint8_t {
   hello = 1,

@@ -27,8 +27,8 @@ class Unpacker {
   }
 
  private:
-  static constexpr uint8_t escape = 0xa7, first_copy = 128;
-  static constexpr size_t history_bytes = 4096, shortest_copy = 5;
+  static constexpr uint8_t escape = 0xa7, first_copy = 64, length_follows = 4;
+  static constexpr size_t history_bytes = 4096;
 
   void take(uint8_t byte) {
     code_[code_size_++] = byte;
@@ -38,9 +38,9 @@ class Unpacker {
       put(escape);
     } else if (code_size_ == 2 && byte < first_copy) {
       while (byte--) put(0);
-    } else if (code_size_ == 4) {
-      const size_t distance = code_[2] | code_[3] << 8;
-      for (size_t count = code_[1] - first_copy + shortest_copy; count > 0; --count) {
+    } else if (code_size_ == (code_[1] >> 4 == length_follows ? 4u : 3u)) {
+      const size_t distance = (code_[1] & 15) << 8 | code_[2];
+      for (size_t count = code_size_ == 4 ? byte : code_[1] >> 4; count > 0; --count) {
         put(history_[(written_ - distance) % history_bytes]);
       }
     } else {

@@ -124,7 +124,7 @@ def test_a_device_that_never_greets(printed, cause):
 
 
 @pytest.mark.parametrize(
-    ("offset", "cause"), [(4, "protocol version 3.*flash"), (5, "has runtime .*flash")]
+    ("offset", "cause"), [(4, "protocol version 2.*flash"), (5, "has runtime .*flash")]
 )
 def test_another_version(offset, cause):
     def altered():
