@@ -5,6 +5,7 @@ builds them. tests/kernels/test_bound.py tries to exceed every one.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from math import ceil, prod
 
 import numpy as np
@@ -17,6 +18,7 @@ from edgedl.core.limits import MAX_RANK
 from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.ops.base import Call
 from edgedl.ops.micro_frontend import FFT_SIZE
+from edgedl.ops.windows import Windows
 
 _MARGIN = 1.05  # for a compiler that allots its registers a little differently
 _CALL = 600  # the loader's part of a call, and a kernel's start
@@ -86,7 +88,7 @@ def _concat(layer: Layer, call: Call) -> float:
     for x in layer.inputs:
         is_alike = (x.dtype, x.exponent) == (y.dtype, y.exponent)
         copying = _runs(outer, x.size // outer, y.itemsize)
-        most += 120 + 14 * outer + (copying if is_alike else 90 * outer + 19 * x.size)
+        most += 150 + 14 * outer + (copying if is_alike else 40 * outer + 19 * x.size)
     return most
 
 
@@ -95,10 +97,10 @@ def _slide(layer: Layer, call: Call) -> float:
 
 
 def _pad(layer: Layer, call: Call) -> float:
-    x, y = layer.input.shape, layer.output.shape
-    axis = max((index for index, size in enumerate(x) if size != y[index]), default=0)
-    rows, moves = prod(y[:axis]), 3 if call.params[0] == 0 else 1 + y[axis] - x[axis]
-    return rows * (40 + 35 * axis + 50 * moves) + _moves(rows * moves, layer.output.nbytes)
+    mode, _, block, rank = call.params[:4]
+    size, padded, _ = call.params[1 + 3 * rank :][:3]
+    rows, moves = layer.output.size // (padded * block), 3 if mode == 0 else 1 + padded - size
+    return rows * (35 * rank + 50 * moves) + _moves(rows * moves, layer.output.nbytes)
 
 
 def _table(layer: Layer, element: int) -> float:
@@ -106,60 +108,36 @@ def _table(layer: Layer, element: int) -> float:
     return (element + 0.02) * layer.output.size + 16 * prod(layer.output.shape[:-1])
 
 
-def _folds(channels: int, rows: int, columns: int) -> float:
-    """For `fold_windows`, which takes 8, 2 or 1 channels at a time."""
-    blocks = channels // 8 + ceil(channels % 8 / 2)
-    return 90 + blocks * (25 + rows * (10 + 4 * columns)) + channels * (3 + 4 * rows * columns)
+def _fold(count: int, taps: int, rows: int = 1) -> float:
+    """Of neighbouring results, which go 8 at a time, and the rest one by one."""
+    return count // 8 * (30 + rows * (10 + 32 * taps)) + count % 8 * (14 + rows * (6 + 6 * taps))
 
 
-def _pass(results: int, taps: int) -> float:
-    """For `fold_pass`, which takes 8 results at a time, and the rest one by one."""
-    return 130 + results // 8 * (16 + 28 * taps) + results % 8 * (8 + 6 * taps)
-
-
-def _pool_in_passes(layer: Layer, call: Call) -> float:
-    *_, width, channels = layer.input.shape
-    pixel = 70 + _pass(channels, call.params[5])
-    if call.kernel == "average_pool":
-        pixel += 120 + 20 * channels
-    row = 70 + _pass(width * channels, call.params[0]) + layer.output.shape[2] * pixel
-    return prod(layer.output.shape[:2]) * row
+def _finish(call: Call) -> int:
+    """For a result, with its store."""
+    return 60 + _DIVISION if call.kernel.endswith("wide") else 32 if "average" in call.kernel else 1
 
 
 def _pool(layer: Layer, call: Call) -> float:
-    if call.scratch_bytes:
-        return _pool_in_passes(layer, call)
-    channels, taps = layer.output.shape[-1], (call.params[0], call.params[5])
-    pixel = _folds(channels, *taps)
-    if call.kernel == "average_pool":
-        pixel += ceil(channels / 32) * 330 + _quotient(layer, prod(taps)) * channels
-    return prod(layer.output.shape[:2]) * 70 + layer.output.size // channels * (100 + pixel)
+    channels, _, down, across = Windows.from_params(call.params)
+    row = sum(
+        lines.windows * (70 + pixels.windows * (20 + _fold(channels, pixels.taps, lines.taps)))
+        for lines, pixels in product(down.runs, across.runs)
+    )
+    return row + sum(40 * lines.windows for lines in down.runs) + _finish(call) * layer.output.size
 
 
-def _quotient(layer: Layer, terms: int) -> int:
-    """For `divide_all`, with the store."""
-    shift = layer.output.exponent - layer.input.exponent
-    is_narrow = terms << 8 * layer.input.itemsize + abs(shift) < 1 << 29
-    return 38 if is_narrow else _DIVISION
+def _pool_in_passes(layer: Layer, call: Call) -> float:
+    channels, line, down, across = Windows.from_params(call.params)
+    second = sum(130 + _fold(run.windows * channels, run.taps) for run in across.runs)
+    rows = sum(run.windows * (130 + _fold(line, run.taps) + line + second) for run in down.runs)
+    return rows + _finish(call) * layer.output.size
 
 
 def _reduction(layer: Layer, call: Call) -> float:
     kept, reduced = _sizes(call.params[1:]), _sizes(call.params[1 + _WALK_WORDS :])
-    width = kept[-1] if call.params[3 * len(kept)] == 1 else 1  # results that lie side by side
-    results, rows = layer.output.size, prod(kept[:-1])
-    if len(reduced) == 1 and reduced[0] <= _PIECE:
-        blocks = rows * ceil(kept[-1] / 32)
-        folding = results // width * (_folds(width, 1, reduced[0]) + 20)
-        return (
-            rows * 30 * len(kept) + blocks * 330 + folding + results * _quotient(layer, reduced[0])
-        )
-    pieces, blocks = (
-        prod(reduced[:-1]) * ceil(reduced[-1] / _PIECE),
-        results // width * ceil(width / 8),
-    )
-    block = 150 + pieces * (30 * len(reduced) + 320)
-    folding = results // width * prod(reduced[:-1]) * _folds(width, 1, reduced[-1])
-    return rows * 30 * len(kept) + blocks * block + folding + results * _DIVISION
+    rows = prod(reduced[:-1]) * (30 * len(reduced) + 80 * ceil(reduced[-1] / _PIECE))
+    return layer.output.size * (100 + 30 * len(kept) + rows + _DIVISION) + 12 * layer.input.size
 
 
 def _lines(call: Call, line: float, element: float) -> float:
@@ -168,17 +146,18 @@ def _lines(call: Call, line: float, element: float) -> float:
 
 
 def _exponential(layer: Layer, call: Call) -> float:
-    weighing = 8 + 12 * layer.input.itemsize
+    weighing, exponent = 8 + 12 * layer.input.itemsize, layer.output.exponent
     if call.kernel == "log_softmax":
-        return _lines(call, 900, weighing + 8 + 2 * _ROUNDING)
-    is_narrow = layer.rounding == "half_up" and -29 < layer.output.exponent < 2
-    is_long = 4 * call.params[1] > call.scratch_bytes
-    return _lines(call, 450, weighing * (1 + is_long) + 8 + (12 if is_narrow else 20 + _ROUNDING))
+        return _lines(call, 900, weighing + 14 + 2 * _ROUNDING)
+    is_narrow = layer.rounding == "half_up" and -29 < exponent < 2
+    if is_narrow and 4 * call.params[1] <= call.scratch_bytes:
+        return _lines(call, 450, weighing + 18)
+    return _lines(call, 600, 2 * weighing + 36 + (0 if is_narrow else 20 + _ROUNDING))
 
 
 def _layer_norm(layer: Layer, call: Call) -> float:
     """Which loop a row takes depends on its variance."""
-    return layer.output.size // call.constants[0].size * 1500 + layer.output.size * 150
+    return layer.output.size // call.constants[0].size * 700 + layer.output.size * 170
 
 
 def _matmul(layer: Layer, call: Call) -> float:
@@ -192,9 +171,8 @@ def _matmul(layer: Layer, call: Call) -> float:
 
 def _matmul_tile(layer: Layer, call: Call) -> float:
     rows, depth, columns = call.params[:3]
-    is_wide = all(kind.itemsize == 2 for kind in layer.inputs)
-    tile = 650 + 95 * depth if is_wide else 330 + 56 * depth
-    pair = 30 * call.params[4] + ceil(rows / 4) * (90 + ceil(columns / 4) * tile)
+    height, tile = (2, 260 + 42 * depth) if call.kernel.endswith("wide") else (4, 330 + 56 * depth)
+    pair = 30 * call.params[4] + ceil(rows / height) * (180 + ceil(columns / 4) * tile)
     return layer.output.size // (rows * columns) * pair
 
 
@@ -216,8 +194,15 @@ def _log_sum(layer: Layer, call: Call) -> float:
 
 
 def _resize(layer: Layer, call: Call) -> float:
-    *_, channels = shape = layer.output.shape
-    return prod(shape[:2]) * 70 + prod(shape[:3]) * (90 + channels * 30 * layer.output.itemsize)
+    """At worst every estimate that can be in doubt is."""
+    (*_, width, channels), held = layer.output.shape, call.scratch_bytes // 4
+    fills, first = 0, -held
+    for index, weight in call.constants[1].tolist():
+        if not 0 <= index * channels - first <= held - channels * (2 if weight else 1):
+            fills, first = fills + 1, index * channels
+    is_sure = layer.input.itemsize == 1 and layer.rounding == "half_up"
+    pixel = 60 + channels * (14 if is_sure else 160)
+    return prod(layer.output.shape[:2]) * (90 + fills * (70 + 14 * held) + width * pixel)
 
 
 def _frame(layer: Layer, call: Call) -> float:
@@ -278,6 +263,8 @@ _PORTABLE: dict[str, Callable[[Layer, Call], float]] = {
     "add": _elementwise(24),
     "argmax": lambda _, call: _lines(call, 45, 22),
     "average_pool": _pool,
+    "average_pool_passes": _pool_in_passes,
+    "average_pool_wide": _pool,
     "binary": _elementwise(70 + _DIVISION),
     "concat": _concat,
     "conv": _plain_conv,
@@ -296,16 +283,18 @@ _PORTABLE: dict[str, Callable[[Layer, Call], float]] = {
     "lookup": lambda layer, _: _table(layer, 11),
     "matmul": _matmul,
     "matmul_tile": _matmul_tile,
+    "matmul_tile_wide": _matmul_tile,
     "max_pool": _pool,
+    "max_pool_passes": _pool_in_passes,
     "micro_bands": _micro_bands,
     "micro_levels": _each_output(160),
+    "min_pool": _pool,
     "mul": _elementwise(22),
     "nms": _nms,
     "pad": _pad,
     "prelu": _elementwise(25),
     "recurrent": _recurrent,
-    "reduce_extreme": _reduction,
-    "reduce_sum": _reduction,
+    "reduce": _reduction,
     "resize": _resize,
     "slide": _slide,
     "softmax": _exponential,

@@ -15,18 +15,17 @@ from edgedl.ops.layout import broadcast, strides_of, walk
 from edgedl.ops.sampling import between, covering, pick, random_output, random_type, reach
 from edgedl.ops.scaling import magnitude, output_shift, require_quantized
 
-_TILE = 4
 
-
-def _tile_shift(layer: Layer) -> int | None:
-    """None unless the layer passes the check in matmul_tile.cpp."""
-    a, b = layer.inputs
-    depth, shift = a.shape[-1], layer.output.exponent - a.exponent - b.exponent
+def _tile_kernel(layer: Layer, shift: int) -> str | None:
+    """The one whose check the layer passes."""
+    (a, b), (rows, columns) = layer.inputs, layer.output.shape[-2:]
+    if shift < 0 or columns < 4:
+        return None
     if a.itemsize == b.itemsize == 2:
-        fits = depth <= 1 << 15 and shift <= 45 and layer.rounding == "half_up"
-    else:
-        fits = depth * magnitude(a) * magnitude(b) <= 1 << 30 and shift <= 30
-    return shift if fits and shift >= 0 and min(layer.output.shape[-2:]) >= _TILE else None
+        fits = rows >= 2 and a.shape[-1] <= 1 << 15 and shift <= 45 and layer.rounding == "half_up"
+        return "matmul_tile_wide" if fits else None
+    fits = rows >= 4 and a.shape[-1] * magnitude(a) * magnitude(b) <= 1 << 30 and shift <= 30
+    return "matmul_tile" if fits else None
 
 
 class MatMul(Operator):
@@ -51,9 +50,10 @@ class MatMul(Operator):
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
         a, b = (kind.shape for kind in layer.inputs)
-        if (shift := _tile_shift(layer)) is not None:
+        shift = layer.output.exponent - sum(kind.exponent for kind in layer.inputs)
+        if kernel := _tile_kernel(layer, shift):
             stack = walk(layer.output.shape[:-2], strides_of(a)[:-2], strides_of(b)[:-2])
-            return Call("matmul_tile", [a[-2], *b[-2:], shift, *stack])
+            return Call(kernel, [a[-2], *b[-2:], shift, *stack])
         # One step for each of the output's rows: b stays put while a goes down its own.
         rows = walk(layer.output.shape[:-1], strides_of(a)[:-1], [*strides_of(b)[:-2], 0])
         return Call("matmul", [*b[-2:], *rows])

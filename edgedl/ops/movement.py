@@ -238,8 +238,20 @@ class Pad(Movement):
         kind, real = layer.output, number(layer.node, "value", 0)
         value = quantize_values(real, kind.dtype, kind.exponent, layer.rounding)
         fill = int.from_bytes(value.tobytes().ljust(4, b"\0"), "little", signed=True)
-        before = [*layer.node.attrs["before"], *[0] * MAX_RANK][:MAX_RANK]
-        return Call("pad", [self.MODES.index(self._mode(layer.node)), fill, *before])
+        axes: list[tuple[int, int, int]] = []  # those without a border are joined
+        for size, padded, before in zip(
+            layer.input.shape, kind.shape, layer.node.attrs["before"], strict=True
+        ):
+            if size == padded and axes and axes[-1][0] == axes[-1][1]:
+                size = padded = size * axes.pop()[0]
+            if padded > 1:
+                axes.append((size, padded, before))
+        block = axes.pop()[0] if axes and axes[-1][0] == axes[-1][1] else 1
+        words = [n for axis in axes or [(1, 1, 0)] for n in axis]
+        mode = self.MODES.index(self._mode(layer.node))
+        return Call(
+            "pad", [mode, fill, block, len(words) // 3, *words, *[0] * (3 * MAX_RANK - len(words))]
+        )
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return inputs[0] and number(node, "value", 0) >= 0

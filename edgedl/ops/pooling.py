@@ -7,7 +7,6 @@ right] (default 0), and `ceil_mode`, which adds a last window that overhangs the
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +19,9 @@ from edgedl.ops.base import Call, Operator, Part, clamp_stored
 from edgedl.ops.layout import window_part
 from edgedl.ops.sampling import between, random_output, random_type, reach
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
+from edgedl.ops.windows import MAX_TAPS, Way, Windows
 
 _ATTRIBUTES = ("kernel", "strides", "dilations", "pads", "ceil_mode")
-_MAX_TAPS = 1 << 16  # so that a window of int16 sums within int32
-_MAX_PASSED = 1 << 14  # taps of an average in two passes, halved for each bit that it shifts
 _MAX_OVERLAPPED = 1 << 21  # outputs for which a lead is worked out, pixel by pixel
 
 
@@ -65,11 +63,11 @@ class Slide(NamedTuple):
 
 def slides_of(node: Node, shape: Shape) -> tuple[Slide, Slide]:
     require(len(shape) == 4, f"{node.op} takes [N, H, W, C], not {shape}")
-    kernel = wholes(node, "kernel", 2, 1, _MAX_TAPS)
-    strides, dilations = (wholes(node, n, 2, 1, _MAX_TAPS, [1, 1]) for n in _ATTRIBUTES[1:3])
-    pads = wholes(node, "pads", 4, 0, _MAX_TAPS, [0] * 4)
+    kernel = wholes(node, "kernel", 2, 1, MAX_TAPS)
+    strides, dilations = (wholes(node, n, 2, 1, MAX_TAPS, [1, 1]) for n in _ATTRIBUTES[1:3])
+    pads = wholes(node, "pads", 4, 0, MAX_TAPS, [0] * 4)
     ceil_mode = whole(node, "ceil_mode", 0, 1, 0)
-    require(kernel[0] * kernel[1] <= _MAX_TAPS, f"a window has at most {_MAX_TAPS:,} elements")
+    require(kernel[0] * kernel[1] <= MAX_TAPS, f"a window has at most {MAX_TAPS:,} elements")
 
     def along(axis: int) -> Slide:
         size, stride, before, after = shape[axis + 1], strides[axis], pads[axis], pads[axis + 2]
@@ -100,20 +98,42 @@ def sliding_of(node: Node) -> list[tuple[int, int]]:
     return [(pair[0], pair[1]) for pair in pairs]
 
 
-def _scratch_bytes(layer: Layer, total_bytes: int) -> int:
-    """For a row of totals, if folding down and then across reads less than whole windows do."""
-    (rows, columns), (_, stride), *_ = sliding_of(layer.node)
-    (width, channels), windows = layer.input.shape[2:], layer.output.shape[2]
-    pays = stride == 1 and rows * width + columns * windows < rows * columns * windows
-    return width * channels * total_bytes if pays else 0
+def _way(layer: Layer, axis: int, images: int, pitch: int) -> Way:
+    """Along the height (0) or the width, whose elements lie `pitch` apart."""
+    taps, stride, dilation, before, after = (pair[axis] for pair in sliding_of(layer.node))
+    size, starts = layer.input.shape[1 + axis], np.arange(layer.output.shape[1 + axis]) * stride
+
+    def taps_before(edge: int) -> Array:
+        return np.clip((edge + before - starts + dilation - 1) // dilation, 0, taps)
+
+    met = taps_before(size) - taps_before(0)
+    counted = taps_before(size + after) if layer.node.attrs.get("count_pads") else met
+    first = np.where(met, starts - before + taps_before(0) * dilation, 0)
+    first = (np.arange(images)[:, None] * size + first).ravel()
+    # Steps beyond the input are never taken, but could overflow.
+    steps = min(stride, size) * pitch, min(dilation, size) * pitch
+    return Way.of(*steps, first * pitch, np.tile(met, images), np.tile(counted.clip(1), images))
 
 
-def _call(kernel: str, layer: Layer, scratch_bytes: int, *params: int) -> Call:
+def _windows(layer: Layer) -> Windows:
     require_quantized(layer)
-    _, strides, _, before, _ = sliding = sliding_of(layer.node)
-    down, across = zip(*sliding, strict=True)
+    images, _, width, channels = layer.input.shape
+    line = width * channels
+    return Windows(channels, line, _way(layer, 0, images, line), _way(layer, 1, 1, channels))
+
+
+def _passes_pay(layer: Layer, windows: Windows) -> bool:
+    """Whether folding down and then across works, and reads less than whole windows do."""
+    (rows, columns), (_, stride), *_ = sliding_of(layer.node)
+    width, count = layer.input.shape[2], layer.output.shape[2]
+    works = stride == 1 and all(run.taps for run in windows.down.runs + windows.across.runs)
+    return works and rows * width + columns * count < rows * columns * count
+
+
+def _call(kernel: str, layer: Layer, windows: Windows, scratch_bytes: int = 0) -> Call:
+    _, strides, _, before, _ = sliding_of(layer.node)
     overlaps = {0: _lead(layer, strides, before)} if layer.output.size <= _MAX_OVERLAPPED else {}
-    return Call(kernel, [*down, *across, *params], scratch_bytes=scratch_bytes, overlaps=overlaps)
+    return Call(kernel, windows.params(), scratch_bytes=scratch_bytes, overlaps=overlaps)
 
 
 def _lead(layer: Layer, strides: Shape, before: Shape) -> int:
@@ -132,8 +152,8 @@ def _lead(layer: Layer, strides: Shape, before: Shape) -> int:
 
 def _random_windows(rng: np.random.Generator) -> Iterator[tuple[TensorType, dict[str, Any]]]:
     for dtype in QUANTIZED_DTYPES:
-        # The channels go in blocks of 32, then 16, 8 and 1.
-        x = random_type(rng, (1, between(rng, 2, 5), between(rng, 4, 5), 59), dtype)
+        # The channels go in blocks of 16, 8 and 1.
+        x = random_type(rng, (1, between(rng, 2, 5), between(rng, 4, 5), 27), dtype)
         spread = {"dilations": [2, 2], "pads": [1, 1, 0, 0]} if dtype == "uint8" else {}
         yield x, {"kernel": [2, 2], "strides": [2, 2], **spread}
         # Windows that overlap take two passes, and a row is more than a block.
@@ -146,6 +166,8 @@ def _random_windows(rng: np.random.Generator) -> Iterator[tuple[TensorType, dict
             "ceil_mode": between(rng, 0, 1),
         }
         yield random_type(rng, (1 + (dtype == "uint8"), 2 * down + 1, 6, 3), dtype), attrs
+        # Whole blocks of channels, which neighbouring windows fold together.
+        yield random_type(rng, (1, 5, 6, 16), dtype), {"kernel": [3, 4], "pads": [1, 0, 0, 0]}
 
 
 class Pool(Operator):
@@ -176,7 +198,12 @@ class MaxPool(Pool):
         return self.real(layer.node, inputs)
 
     def lower(self, layer: Layer) -> Call:
-        return _call("max_pool", layer, _scratch_bytes(layer, layer.input.itemsize))
+        windows = _windows(layer)
+        if _passes_pay(layer, windows):
+            lines = 2 if windows.down.stride == windows.down.step else 1
+            scratch_bytes = lines * windows.line * layer.input.itemsize
+            return _call("max_pool_passes", layer, windows, scratch_bytes)
+        return _call("max_pool", layer, windows)
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for x, attrs in _random_windows(rng):
@@ -208,11 +235,11 @@ class AveragePool(Pool):
         return [clamp_stored(layer, means)]
 
     def lower(self, layer: Layer) -> Call:
-        shift = layer.output.exponent - layer.input.exponent
-        is_narrow = prod(layer.node.attrs["kernel"]) <= _MAX_PASSED >> abs(shift)
-        scratch_bytes = _scratch_bytes(layer, 4) if is_narrow else 0
-        counts_pads = int(layer.node.attrs.get("count_pads", 0))
-        return _call("average_pool", layer, scratch_bytes, counts_pads)
+        windows = _windows(layer)
+        kernel = windows.mean_kernel(layer)
+        if kernel == "average_pool" and _passes_pay(layer, windows):
+            return _call("average_pool_passes", layer, windows, 4 * windows.line)
+        return _call(kernel, layer, windows)
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return inputs[0]
@@ -229,11 +256,12 @@ class AveragePool(Pool):
         for count, rounding in product((0, 1), ROUNDINGS):
             layer = self.case(rng, [x], x.dtype, x.exponent, count_pads=count, **attrs)
             yield replace(layer, rounding=rounding)
-        for shift in (1, 31, 62):  # four taps take a shift in place of a division, if it is short
+        for shift in (1, 62):
             yield self.case(rng, [x], x.dtype, x.exponent + shift, kernel=[2, 2])
         # Sums that outgrow 32 bits when they are lifted.
-        x = random_type(rng, (1, 2, 9, 1), "int16")
-        yield self.case(rng, [x], "int16", x.exponent - 15, kernel=[2, 3])
+        for dtype in QUANTIZED_DTYPES:
+            x = random_type(rng, (1, 2, 4, 25), dtype)
+            yield self.case(rng, [x], "int16", x.exponent - 12, kernel=[2, 3])
 
     @staticmethod
     def _counts_pads(node: Node) -> bool:

@@ -23,10 +23,30 @@ from edgedl.ops.sampling import (
     to_even,
 )
 from edgedl.ops.scaling import divide_shift_round, output_shift, require_quantized
+from edgedl.ops.windows import MAX_TAPS, Run, Way, Windows
 
 
 def _batch_axes(node: Node) -> tuple[int, ...]:
     return tuple(axis + 1 for axis in node.attrs["axes"])
+
+
+def _windows(layer: Layer, counts_terms: bool) -> Windows | None:
+    """The terms as a pool's windows, if they are few enough and lie along at most two axes."""
+    sizes = [1]  # of neighbouring axes together: kept and reduced ones by turns
+    for size, kept in zip(layer.input.shape, layer.output.shape, strict=True):
+        if size > 1 and (kept == 1) == len(sizes) % 2:
+            sizes.append(1)
+        sizes[-1] *= size
+    sizes += [1] * (1 - len(sizes) % 2)
+    if len(sizes) > 5 or math.prod(sizes[1::2]) > MAX_TAPS:
+        return None
+    *_, height, rows, width, columns, channels = 1, 1, 1, 1, *sizes
+
+    def way(windows: int, taps: int, step: int) -> Way:
+        return Way(taps * step, step, [Run(windows, 0, taps, taps if counts_terms else 1)])
+
+    line = width * columns * channels
+    return Windows(channels, line, way(height, rows, line), way(width, columns, channels))
 
 
 class Reduction(Operator):
@@ -34,9 +54,7 @@ class Reduction(Operator):
 
     homogeneous = True
     any_axis_order = True
-    # A kernel serves two operators, as its variants 0 and 1.
-    kernel: ClassVar[str]
-    variant: ClassVar[int]
+    kind: ClassVar[int]  # as in reduce.cpp
 
     def shapes(self, node: Node, inputs: list[Shape]) -> list[Shape]:
         expect(node, inputs, 1, "axes")
@@ -46,10 +64,15 @@ class Reduction(Operator):
 
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
+        if windows := _windows(layer, self.averages):
+            return Call(self._pool(layer, windows), windows.params())
         shape, kept = layer.input.shape, layer.output.shape
         reduced = [size // left for size, left in zip(shape, kept, strict=True)]
         walks = [*walk(kept, strides_of(shape)), *walk(reduced, strides_of(shape))]
-        return Call(self.kernel, [self.variant, *walks])
+        return Call("reduce", [self.kind, *walks])
+
+    def _pool(self, layer: Layer, windows: Windows) -> str:
+        return windows.mean_kernel(layer)
 
     def never_negative(self, node: Node, inputs: list[bool]) -> bool:
         return inputs[0]
@@ -64,7 +87,7 @@ class Reduction(Operator):
                 )
             else:
                 yield self._case(rng, x, [1, 2])
-        for shape, axes in [((2, 3, 2, 19), [0, 2]), ((2, 3, 4), [0, 2]), ((35, 3), [1])]:
+        for shape, axes in [((2, 3, 2, 19), [0, 2]), ((2, 2, 3, 4), [1, 3])]:
             yield to_even(self._case(rng, random_type(rng, shape), axes))
         shifts: dict[Shape, int] = {(LONG_ROW, 2): 0 if self.keeps_type or self.averages else 12}
         if not self.keeps_type:  # sums that are lifted beyond 64 bits, beyond 32, and not at all
@@ -72,6 +95,9 @@ class Reduction(Operator):
         for shape, shift in shifts.items():
             x = random_type(rng, shape, "int16")
             yield to_even(self.case(rng, [x], "int16", x.exponent + shift, axes=[0]))
+        # Three axes apart make no pool's window. The operators share that kernel's three loops.
+        x = random_type(rng, (2, 2, 2, 2, 3), QUANTIZED_DTYPES[self.kind % 3])
+        yield self._case(rng, x, [0, 2, 4])
         for rank in (1, 5):
             axes = sorted(rng.choice(rank, between(rng, 1, rank), replace=False).tolist())
             yield self._case(rng, random_type(rng, random_shape(rng, rank)), axes)
@@ -86,7 +112,7 @@ class ReduceMean(Reduction):
     """The mean over some axes: an exact sum, and one rounded division."""
 
     averages = True
-    name, kernel, variant = "reduce_mean", "reduce_sum", 1
+    name, kind = "reduce_mean", 1
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].mean(_batch_axes(node), np.float64, keepdims=True).astype(np.float32)]
@@ -101,7 +127,7 @@ class ReduceMean(Reduction):
 class ReduceSum(Reduction):
     """The sum over some axes, exact until it is rounded."""
 
-    name, kernel, variant = "reduce_sum", "reduce_sum", 0
+    name, kind = "reduce_sum", 0
 
     def real(self, node: Node, inputs: list[Array]) -> list[Array]:
         return [inputs[0].sum(_batch_axes(node), np.float64, keepdims=True).astype(np.float32)]
@@ -113,7 +139,6 @@ class ReduceSum(Reduction):
 
 class Extreme(Reduction):
     picks = True
-    kernel = "reduce_extreme"
     keeps_type = True
     ufunc: ClassVar[np.ufunc]
 
@@ -123,17 +148,20 @@ class Extreme(Reduction):
     def exact(self, layer: Layer, inputs: list[Array]) -> list[Array]:
         return self.real(layer.node, inputs)
 
+    def _pool(self, layer: Layer, windows: Windows) -> str:
+        return f"{self.name.removeprefix('reduce_')}_pool"
+
 
 class ReduceMax(Extreme):
     """The highest value over some axes."""
 
-    name, ufunc, variant = "reduce_max", np.maximum, 1
+    name, ufunc, kind = "reduce_max", np.maximum, 3
 
 
 class ReduceMin(Extreme):
     """The lowest value over some axes."""
 
-    name, ufunc, variant = "reduce_min", np.minimum, 0
+    name, ufunc, kind = "reduce_min", np.minimum, 2
 
 
 class ArgMax(Operator):

@@ -19,6 +19,7 @@ from edgedl.ops.scaling import require_quantized
 _AXES = {"rows": 1, "columns": 2}
 # By the element's bytes: the fraction bits of a coordinate. 8-bit sums stay within int32.
 _WEIGHT_BITS = {1: 11, 2: 20}
+_HELD = 256  # values in the scratch, unless two columns are more
 
 
 def _split(coordinates: list[float]) -> tuple[Array, Array]:
@@ -29,10 +30,10 @@ def _split(coordinates: list[float]) -> tuple[Array, Array]:
 
 def _packed_taps(layer: Layer, name: str) -> Array:
     """A `Tap` of resize.cpp for each coordinate."""
-    coordinates = np.array(layer.node.attrs[name], np.float64)
-    index = np.floor(coordinates)
-    weight = quantize_values(coordinates - index, "int32", -_WEIGHT_BITS[layer.input.itemsize])
-    return np.stack([index.astype(np.int32), weight], 1)
+    bits = _WEIGHT_BITS[layer.input.itemsize]
+    index, fraction = _split(layer.node.attrs[name])
+    weight = quantize_values(fraction, "int32", -bits)
+    return np.stack([index + (weight >> bits), weight % (1 << bits)], 1)
 
 
 def _blend(x: Array, axis: int, whole: Array, weight: Array, one: int) -> Array:
@@ -81,7 +82,10 @@ class Resize(Operator):
 
     def lower(self, layer: Layer) -> Call:
         require_quantized(layer)
-        return Call("resize", constants=[_packed_taps(layer, name) for name in _AXES])
+        width, channels = layer.input.shape[2:]
+        held = max(min(_HELD // channels, width), 2) * channels
+        taps = [_packed_taps(layer, name) for name in _AXES]
+        return Call("resize", constants=taps, scratch_bytes=4 * held)
 
     def cases(self, rng: np.random.Generator) -> Iterator[Layer]:
         for dtype in QUANTIZED_DTYPES:
@@ -89,14 +93,17 @@ class Resize(Operator):
             x, sizes = random_type(rng, shape, dtype), {n: shape[a] for n, a in _AXES.items()}
             halves = {n: [i / 2 for i in range(2 * size - 1)] for n, size in sizes.items()}
             anywhere = {n: rng.uniform(0, size - 1, 3).tolist() for n, size in sizes.items()}
-            # With 16 bits, the two kinds of coordinates take different loops.
-            kinds = (anywhere, halves)
+            kinds = (anywhere, halves)  # halves make ties
             pairs = (
                 product(kinds, ROUNDINGS) if x.itemsize == 2 else zip(kinds, ROUNDINGS, strict=True)
             )
             for attrs, rounding in pairs:
                 layer = self.case(rng, [x], dtype, x.exponent, None, **attrs)
                 yield replace(layer, rounding=rounding)
+        x = random_type(rng, (1, 2, 5, _HELD // 3))  # more columns than the scratch holds
+        yield self.case(
+            rng, [x], x.dtype, x.exponent, None, rows=[0.3], columns=[1.5, 2.5, 3.5, 0.5]
+        )
 
 
 OPERATORS = [Resize()]

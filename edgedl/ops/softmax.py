@@ -8,6 +8,7 @@ element, so 256 bytes serve every input type and exponent.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -54,7 +55,8 @@ class Exponential(Operator):
         outer, length, inner = lines(layer.input.shape, layer.node.attrs["axis"])
         in_order = inner == 1 or layer.input.itemsize == layer.output.itemsize
         overlaps = in_place(layer) if in_order else {}
-        scratch_bytes = 4 * min(length, _MOST_KEPT) if self.name == "softmax" else 0
+        kept = length if length <= _MOST_KEPT else 1
+        scratch_bytes = 4 * kept if self.name == "softmax" else 0
         doubled = _powers(layer.node) << 1  # which the kernels read unsigned
         return Call(self.name, [outer, length, inner], [doubled], scratch_bytes, overlaps)
 
@@ -65,7 +67,8 @@ class Exponential(Operator):
             x = replace(x, exponent=x.exponent + move)
             axis = between(rng, 0, len(x.shape) - 1)
             yield self.case(rng, [x], *random_output(rng, power), axis=axis)
-        for dtype, output, length in [("uint8", "int16", _MOST_KEPT + 5), ("int16", "int8", 9)]:
+        quick = product(QUANTIZED_DTYPES, QUANTIZED_DTYPES[1:], [9])  # each of the kernels' loops
+        for dtype, output, length in [("uint8", "int16", _MOST_KEPT + 5), *quick]:
             x = TensorType((length, 2), dtype, covering(2, dtype))
             layer = self.case(rng, [x], output, covering(power, output), axis=0)
             yield replace(layer, rounding="half_up")

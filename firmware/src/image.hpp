@@ -38,6 +38,9 @@ struct TensorRecord {
   View view(const Context& context) const {
     uint8_t* data = context.places[place] + offset;
     if (stride) data += ((context.step - lag) & step_mask) * stride;
+    return view_at(data);
+  }
+  View view_at(void* data) const {
     return {data, type, exponent, rank, shape, static_cast<int>(size)};
   }
 };

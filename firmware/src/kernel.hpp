@@ -24,7 +24,10 @@ struct Layer {
   int constant_count() const { return record.operands.count - input_count() - output_count(); }
   View input(int index = 0) const { return operand(index); }
   View output(int index = 0) const { return operand(input_count() + index); }
-  View constant(int index) const { return operand(input_count() + output_count() + index); }
+  View constant(int index) const {
+    const TensorRecord& tensor = image.tensor_at(operands[input_count() + output_count() + index]);
+    return tensor.view_at(const_cast<uint8_t*>(image.items<uint8_t>({tensor.offset, 0})));
+  }
   View operand(int index) const { return image.tensor_at(operands[index]).view(context); }
 
   template <typename Params>
@@ -59,6 +62,21 @@ struct Kernel {
 const Kernel* find_kernel(uint32_t number);
 
 constexpr bool is_quantized(Type type) { return type <= Type::int16; }
+
+// Arduino makes macros of min and max.
+constexpr int smaller(int a, int b) { return b < a ? b : a; }
+constexpr int larger(int a, int b) { return b > a ? b : a; }
+
+// Whether the positive `factors` multiply to `size`.
+template <typename... Factors>
+bool is_product(int size, Factors... factors) {
+  const int64_t all[] = {factors...};
+  int64_t product = 1;
+  for (const int64_t factor : all) {
+    if (factor <= 0 || factor > size || (product *= factor) > size) return false;
+  }
+  return product == size;
+}
 
 // The choice for a quantized `type`. Usually these are one function template's three instances.
 template <typename Choice>

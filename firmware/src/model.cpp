@@ -8,7 +8,7 @@ namespace {
 constexpr Status fine = {nullptr, -1};
 constexpr Status not_loaded = {"no model is loaded", -1};
 
-bool in_range(int index, int count) { return index >= 0 && index < count; }
+bool in_range(int index, int count) { return unsigned(index) < unsigned(count); }
 
 uint8_t* bytes_at(const void* address) { return static_cast<uint8_t*>(const_cast<void*>(address)); }
 

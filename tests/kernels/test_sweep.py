@@ -12,21 +12,8 @@ KNOWN_TO_BE_OVER = {
     "conv 1x1 32 to 3, int16": 6.4,
     "conv depthwise 3x3, filled, int16": 9,
     "conv depthwise 3x3, times 2, int16": 10,
-    "matmul of scores, int16": 6.2,
-    "matmul of values, int16": 6.2,
-    # Fractions that take many bits
-    "resize corner to corner, int16": 32,
-    # Windows that overlap take two passes
-    "average_pool 3x3,": 24,
-    "max_pool 5x5,": 27.5,
-    # A division or a logarithm for each short line
-    "softmax of 10, int16": 61,
-    "log_softmax of 10,": 78,
     # Loops for any shape take long to set up
     "call dense": 580,
-    "call reduce_mean": 460,
-    "call max_pool": 370,
-    "call concat": 350,
 }
 
 

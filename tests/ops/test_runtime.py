@@ -81,15 +81,19 @@ def test_large_layers_in_every_pair_of_types(name, shapes, attrs):
 @pytest.mark.parametrize("name", ["max_pool", "average_pool"])
 def test_pools_of_any_window_in_one_pass_or_two(name):
     operator, in_passes = all_operators()[name], []
-    for rng in map(np.random.default_rng, range(60)):
+    for rng in map(np.random.default_rng, range(90)):
         kernel, dilations = rng.integers(1, 6, 2), rng.integers(1, 3, 2)
         size = (kernel - 1) * dilations + rng.integers(2, 7, 2)
-        x = random_type(rng, (between(rng, 1, 2), *size.tolist(), between(rng, 1, 19)))
+        x = random_type(
+            rng, (between(rng, 1, 2), *size.tolist(), int(rng.choice([1, 3, 8, 16, 19])))
+        )
         attrs = {
             "kernel": kernel.tolist(),
             "strides": [between(rng, 1, 3), max(between(rng, -2, 3), 1)],
             "dilations": dilations.tolist(),
-            "pads": rng.integers(np.tile(kernel, 2) + 4 * (name == "average_pool")).tolist(),
+            "pads": rng.integers(
+                np.tile(kernel, 2) + 4 * (name == "average_pool") * between(rng, 0, 1)
+            ).tolist(),
             "ceil_mode": between(rng, 0, 1),
         }
         output = x.dtype, x.exponent
@@ -99,7 +103,7 @@ def test_pools_of_any_window_in_one_pass_or_two(name):
         layer = operator.case(rng, [x], *output, **attrs)
         in_passes.append(operator.lower(layer).scratch_bytes > 0)
         assert_runs_exactly(layer, rng)
-    assert 15 < sum(in_passes) < 45
+    assert 20 < sum(in_passes) < 70
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)
@@ -117,6 +121,43 @@ def test_softmax_of_nearly_equal_values_whose_total_is_large(length):
     rng, x = np.random.default_rng(0), TensorType((1, length), "int8", -24)
     layer = all_operators()["softmax"].case(rng, [x], "int16", -13 - length.bit_length(), axis=1)
     assert_runs_exactly(layer, rng, samples=2)
+
+
+@pytest.mark.parametrize("dtype", QUANTIZED_DTYPES)
+@pytest.mark.parametrize("finer", [-4, 0, 3, 11])
+def test_log_softmax_estimates_never_change_a_result(dtype, finer):
+    rng, exponent = np.random.default_rng(0), -13 if finer < 11 else -4
+    operator = all_operators()["log_softmax"]
+    for length, spread in product((2, 40), (0.1, 1)):
+        x = TensorType((20_000 // length, length), dtype, exponent - finer)
+        layer = operator.case(rng, [x], "int16", exponent, axis=1)
+        graph, high = Graph.of_layer(replace(layer, rounding="half_up")), np.iinfo(dtype).max
+        lines = (rng.random((1, *x.shape)) * high * spread).astype(dtype)
+        (actual,) = Runner(graph, compile_graph(graph, PORTABLE)).run({"x0": lines})
+        (expected,) = operator.exact(graph.layer(layer.node), [lines])
+        np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", QUANTIZED_DTYPES)
+def test_resize_of_rows_that_take_turns_in_the_scratch(dtype):
+    for rng in map(np.random.default_rng, range(12)):
+        x = TensorType((2, 3, between(rng, 1, 40), int(rng.choice([1, 7, 50, 130]))), dtype, -5)
+        columns = rng.uniform(0, x.shape[2] - 1, 60)
+        columns = [*np.sort(columns[:50]).tolist(), *columns[50:].tolist(), x.shape[2] - 1]
+        places = {"rows": [0.77, 2, 1 - 2**-30], "columns": columns}
+        assert_runs_exactly(all_operators()["resize"].case(rng, [x], dtype, -5, **places), rng)
+
+
+def test_means_of_every_sum_near_the_ends_of_32_bits():
+    """A reciprocal serves only the lower sums of a large window."""
+    rng, mean = np.random.default_rng(0), all_operators()["reduce_mean"]
+    for taps, shift, rounding in product((255, 257, 2047), (-3, 0, 3), ROUNDINGS):
+        x = TensorType((taps, 200), "int16", 0)
+        layer = replace(mean.case(rng, [x], "int16", shift, axes=[0]), rounding=rounding)
+        values = np.linspace(-32768, 32766, 200) + (rng.random((1, *x.shape)) < 0.5)
+        graph, inputs = Graph.of_layer(layer), values.astype(np.int16)
+        (actual,) = Runner(graph, compile_graph(graph, PORTABLE)).run({"x0": inputs})
+        np.testing.assert_array_equal(actual, mean.exact(layer, [inputs])[0])
 
 
 def test_float_inputs_that_are_not_numbers_convert_alike():
@@ -137,6 +178,6 @@ def test_wide_matmul_tiles_at_the_ends_of_their_range(depth, shift):
     inputs = [np.repeat(ends[None, :, None], depth, 2), np.repeat(ends[None, None], depth, 1)]
     graph = Graph.of_layer(layer)
     image = compile_graph(graph, PORTABLE)
-    assert image.steps[0].call.kernel == "matmul_tile"
+    assert image.steps[0].call.kernel == "matmul_tile_wide"
     (actual,) = Runner(graph, image).run(dict(zip(layer.node.inputs, inputs, strict=True)))
     assert np.array_equal(actual, operator.exact(layer, inputs)[0])

@@ -27,35 +27,35 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-// Copies an input's runs of `count` elements into the output, where they lie `pitch` apart.
+// An input's runs of `count` elements lie `pitch` apart in the output.
 template <typename T>
-void place(const Layer& layer, const View& x, void* y, int offset, int count, int pitch) {
-  const T *from = static_cast<const T*>(x.data), *const end = from + x.size;
-  for (T* to = static_cast<T*>(y) + offset; from != end; from += count, to += pitch) {
-    copy_run(from, to, count);
-    layer.keep_alive();
-  }
-}
-
-const char* run(const Layer& layer) {
+const char* join(const Layer& layer) {
   const int outer = layer.params<Params>().outer;
   const View y = layer.output();
   const int pitch = y.size / outer;
-  const auto copy_runs = by_size(y.type, place<uint8_t>, place<uint16_t>, place<uint32_t>);
   for (int index = 0, offset = 0; index < layer.input_count(); ++index) {
     const View x = layer.input(index);
     const int count = x.size / outer;
     if (alike(x, y)) {
-      copy_runs(layer, x, y.data, offset, count, pitch);
+      const T *from = static_cast<const T*>(x.data), *const end = from + x.size;
+      for (T* to = static_cast<T*>(y.data) + offset; from != end; from += count, to += pitch) {
+        copy_run(from, to, count);
+        layer.keep_alive();
+      }
     } else {
-      for (int from = 0, to = offset; from < x.size; from += count, to += pitch) {
-        requantize(x, from, y, to, count, Bounds::of(y.type), layer.rounding());
+      const Requantizer convert(x, y, Bounds::of(y.type), layer.rounding());
+      for (int from = 0, to = offset; from != x.size; from += count, to += pitch) {
+        convert(from, to, count);
         layer.keep_alive();
       }
     }
     offset += count;
   }
   return nullptr;
+}
+
+const char* run(const Layer& layer) {
+  return by_size(layer.output().type, join<uint8_t>, join<uint16_t>, join<uint32_t>)(layer);
 }
 
 }  // namespace

@@ -14,10 +14,9 @@ const char* check(const Layer& layer) {
 }
 
 const char* run(const Layer& layer) {
-  const View x = layer.input(), y = layer.output();
-  in_pieces(layer, y.size, [&](int first, int count) {
-    requantize(x, first, y, first, count, layer.params<Bounds>(), layer.rounding());
-  });
+  const View y = layer.output();
+  const Requantizer convert(layer.input(), y, layer.params<Bounds>(), layer.rounding());
+  in_pieces(layer, y.size, [&](int first, int count) { convert(first, first, count); });
   return nullptr;
 }
 

@@ -29,7 +29,7 @@ class Total {
     pin(low_ += weight);
     if (EDGEDL_UNLIKELY(low_ < weight)) pin(++high_);
   }
-  EDGEDL_INLINE int64_t value() const { return int64_t{high_} << 32 | low_; }
+  EDGEDL_INLINE uint64_t value() const { return uint64_t{high_} << 32 | low_; }
 
  private:
   uint32_t low_ = 0, high_ = 0;
@@ -41,33 +41,42 @@ class Exponentials {
  public:
   // The powers are doubled, so that the upper word of a product is the next weight.
   EDGEDL_INLINE Exponentials(const X* x, const Lines& lines, const void* powers)
-      : x_(x), stride_(lines.inner), powers_(static_cast<const uint32_t*>(powers)), highest_(*x) {
-    for (const X* const end = x + lines.length * stride_; pin(x += stride_), x != end;) {
-      if (EDGEDL_UNLIKELY(*x > highest_)) pin(highest_ = *x);
+      : x_(x),
+        end_(x + lines.length * lines.inner),
+        stride_(lines.inner),
+        powers_(static_cast<const uint32_t*>(powers)),
+        highest_(*x) {
+    pin(highest_);
+    while (pin(x += stride_), x != end_) {
+      int32_t element = *x;
+      pin(element);
+      replace_if(element > highest_, highest_, element);
     }
   }
 
-  // Calls body(distance below the highest) on `count` elements, which is positive.
+  int32_t highest() const { return highest_; }
+
+  // Calls body(element) on each.
   template <typename Body>
-  EDGEDL_INLINE void for_each(int first, int count, Body body) const {
-    const X *x = x_ + first * stride_, *const end = x + count * stride_;
-    do body(static_cast<uint32_t>(highest_ - *x));
-    while (pin(x += stride_), x != end);
+  EDGEDL_INLINE void for_each(Body body) const {
+    const X* x = x_;
+    do body(*x);
+    while (pin(x += stride_), x != end_);
   }
 
   // That of the highest element is 2^30.
-  EDGEDL_INLINE uint32_t weight(uint32_t distance) const {
+  EDGEDL_INLINE uint32_t weight(int32_t element) const {
+    const uint32_t distance = highest_ - element;
     uint32_t doubled = powers_[distance & 15], product = 0;
     repeat<2 * sizeof(X) - 1>([&](int i) EDGEDL_INLINE {
-      const uint32_t power = powers_[16 * (i + 1) + (distance >> 4 * (i + 1) & 15)];
-      pin(product = static_cast<uint32_t>(uint64_t{doubled} * power >> 32));
+      pin(product = multiply_high(doubled, powers_[16 * (i + 1) + (distance >> 4 * (i + 1) & 15)]));
       doubled = 2 * product;
     });
     return product;
   }
 
  private:
-  const X* const x_;
+  const X *const x_, *const end_;
   const int stride_;
   const uint32_t* const powers_;
   int32_t highest_;

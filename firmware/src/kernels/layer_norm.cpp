@@ -1,6 +1,7 @@
 // Normalises rows. The constants are the scale and the bias; edgedl/ops/layer_norm.py explains.
 #include <type_traits>
 
+#include "reciprocal.hpp"
 #include "scaling.hpp"
 
 namespace edgedl {
@@ -34,12 +35,15 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-// The whole part of the root of a value below 2^62.
-uint32_t square_root(uint64_t value) {
-  uint32_t root = 0;
-  for (uint32_t bit = 1 << 30; bit != 0; bit >>= 1) {
-    if (uint64_t{root | bit} * (root | bit) <= value) root |= bit;
-  }
+// The whole part of the root of a value from 2^60 up to 2^62. Newton's steps come from above: first
+// in 32 bits, and then one for the lower half.
+EDGEDL_INLINE inline uint32_t square_root(uint64_t value) {
+  const auto top = static_cast<uint32_t>(value >> 30);
+  uint32_t upper = (top >> 17) + (1 << 15);
+  for (uint32_t other; (other = top / upper) < upper;) upper = (upper + other) / 2;
+  const uint32_t rest = (top - upper * upper) << 14 | (static_cast<uint32_t>(value) << 2 >> 18);
+  uint32_t root = (upper << 15) + rest / upper;
+  while (uint64_t{root} * root > value) --root;
   return root;
 }
 
@@ -64,69 +68,82 @@ EDGEDL_INNER_LOOP Normaliser measure(const Params& p, const X* x, int length) {
       p.lift >= 0 ? variance << 2 * p.lift : variance >> clamp<int>(-2 * p.lift, 0, 63);
   int shift = 59 - p.lift - score_bits;
   for (spread += p.epsilon(); spread >> 60 == 0; spread <<= 2) --shift;
-  return {sum, static_cast<int32_t>((int64_t{1} << 59) / square_root(spread)), shift};
+  return {sum, static_cast<int32_t>(reciprocal_of(square_root(spread)) >> 2), shift};
+}
+
+// What each row's scores meet.
+struct Affine {
+  const int32_t *scale, *bias;
+
+  EDGEDL_INLINE int64_t next(int32_t score) {
+    return int64_t{score} * *scale++ + int64_t{*bias++} * (1 << score_bits);
+  }
+};
+
+Affine affine_of(const Layer& layer) {
+  return {static_cast<const int32_t*>(layer.constant(0).data),
+          static_cast<const int32_t*>(layer.constant(1).data)};
+}
+
+EDGEDL_OUT_OF_LINE void normalise_plainly(const Layer& layer, const Normaliser& row, int first,
+                                          int length) {
+  const View x = layer.input(), y = layer.output();
+  const Rounding rounding = layer.rounding();
+  Affine affine = affine_of(layer);
+  for (int index = first; index < first + length; ++index) {
+    const int64_t deviation = length * load(x, index) - row.sum;
+    const auto score =
+        static_cast<int32_t>(shift_round(deviation * row.factor, row.shift, rounding));
+    store(y, index,
+          Bounds::of(y.type)(
+              shift_round(affine.next(score), layer.params<Params>().shift, rounding)));
+  }
 }
 
 // With ties up, most layers need only the upper words of two products. A row of at most 2,048 has
 // scores within 2^28, so that a deviation has room to move left until the shift is 32.
-bool needs_upper_words(const Layer& layer, const Normaliser& row, int length) {
-  const Params& p = layer.params<Params>();
-  return layer.rounding() == Rounding::half_up && length <= 2048 && p.lift >= 0 &&
-         uint32_t(row.shift) < 32 && p.shift > 32 && p.shift < 63;
-}
-
 template <typename X, typename Y>
-EDGEDL_INNER_LOOP void normalise(const Layer& layer, const Normaliser& row, const X* x, Y* y) {
-  const int32_t *scale = layer.constant(0).as<int32_t>(), *bias = layer.constant(1).as<int32_t>();
-  const int length = layer.constant(0).size, shift = layer.params<Params>().shift;
-  const Bounds bounds = Bounds::of(layer.output().type);
-  const auto scaled = [&](int32_t score) EDGEDL_INLINE {
-    return int64_t{score} * *scale++ + int64_t{*bias++} * (1 << score_bits);
-  };
-  const X* const end = x + length;
-  if (needs_upper_words(layer, row, length)) {
+const char* normalise(const Layer& layer) {
+  const Params& p = layer.params<Params>();
+  const View input = layer.input(), output = layer.output();
+  const Affine first = affine_of(layer);
+  const int length = layer.constant(0).size, shift = clamp<int>(p.shift, 0, 64) - 32;
+  const Bounds bounds = Bounds::of(output.type);
+  const bool may_be_quick = layer.rounding() == Rounding::half_up && length <= 2048 &&
+                            p.lift >= 0 && shift > 0 && shift < 31;
+  for (int index = 0; index < input.size; index += length, layer.keep_alive()) {
+    const X* x = static_cast<const X*>(input.data) + index;
+    const Normaliser row = measure(p, x, length);
+    if (!may_be_quick || uint32_t(row.shift) >= 32) {
+      normalise_plainly(layer, row, index, length);
+      continue;
+    }
     const uint32_t step = uint32_t(length) << (31 - row.shift);
     const uint32_t start = static_cast<uint32_t>(row.sum) << (31 - row.shift);
-    const int32_t factor = 2 * row.factor, half = 1 << (shift - 33);
-    for (; x != end; pin(++x)) {
-      int32_t deviation = static_cast<int32_t>(*x * step - start);
+    const int32_t factor = 2 * row.factor, half = 1 << shift >> 1;
+    Affine affine = first;
+    Y *y = static_cast<Y*>(output.data) + index, *const end = y + length;
+    do {
+      int32_t deviation = static_cast<int32_t>(*x++ * step - start);
       pin(deviation);
       const int64_t product = int64_t{deviation} * factor;
       int32_t score = static_cast<int32_t>(product >> 32) + (static_cast<uint32_t>(product) >> 31);
       pin(score);
-      const auto upper = static_cast<int32_t>(scaled(score) >> 32);
-      *y++ = static_cast<Y>(bounded((upper + half) >> (shift - 32), bounds.low, bounds.high));
-    }
+      const auto upper = static_cast<int32_t>(affine.next(score) >> 32);
+      *y = static_cast<Y>(bounded((upper + half) >> shift, bounds.low, bounds.high));
+    } while (pin(++y), y != end);
   }
-  const Rounding rounding = layer.rounding();
-  for (; x != end; ++x) {
-    const int64_t deviation = length * *x - row.sum;
-    const auto score =
-        static_cast<int32_t>(shift_round(deviation * row.factor, row.shift, rounding));
-    *y++ = static_cast<Y>(bounds(shift_round(scaled(score), shift, rounding)));
-  }
+  return nullptr;
 }
 
-template <typename X>
-void normalise_rows(const Layer& layer) {
-  const View y = layer.output();
-  const X* const x = static_cast<const X*>(layer.input().data);
-  const int length = layer.constant(0).size;
-  for (int first = 0; first < y.size; first += length) {
-    const Normaliser row = measure(layer.params<Params>(), x + first, length);
-    if (y.type == Type::int16) {
-      normalise(layer, row, x + first, static_cast<int16_t*>(y.data) + first);
-    } else {
-      normalise(layer, row, x + first, static_cast<uint8_t*>(y.data) + first);
-    }
-    layer.keep_alive();
-  }
+template <typename Y>
+const char* normalise_to(const Layer& layer) {
+  return by_type(layer.input().type, normalise<uint8_t, Y>, normalise<int8_t, Y>,
+                 normalise<int16_t, Y>)(layer);
 }
 
 const char* run(const Layer& layer) {
-  by_type(layer.input().type, normalise_rows<uint8_t>, normalise_rows<int8_t>,
-          normalise_rows<int16_t>)(layer);
-  return nullptr;
+  return by_width(layer.output().type, normalise_to<uint8_t>, normalise_to<int16_t>)(layer);
 }
 
 }  // namespace

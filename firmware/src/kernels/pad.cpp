@@ -1,5 +1,6 @@
-// Adds a border. The shapes say how much of it comes after each axis.
+// Adds a border. Rows run along the last axis that has one, and consist of blocks that move whole.
 #include "bytes.hpp"
+#include "walk.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -7,20 +8,30 @@ namespace {
 
 enum class Mode : int32_t { constant, reflect, edge };
 
+struct Axis {
+  int32_t size, padded;
+  int32_t before;
+};
+
 struct Params {
   Mode mode;
   uint32_t fill;  // the constant's bits
-  int32_t before[max_rank];
+  int32_t block;  // elements
+  int32_t rank;
+  Axis axes[max_rank];
 };
 
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(1, 1, 0, sizeof(Params)) && keeps_type(layer));
-  const View x = layer.input(), y = layer.output();
-  EDGEDL_REQUIRE(x.rank == y.rank && x.rank > 0);
-  for (int axis = 0; axis < x.rank; ++axis) {
-    const int32_t before = layer.params<Params>().before[axis];
-    EDGEDL_REQUIRE(before >= 0 && before <= y.shape[axis] - x.shape[axis]);
+  const Params& p = layer.params<Params>();
+  int inputs = 1, outputs = 1;
+  EDGEDL_REQUIRE(p.rank > 0 && p.rank <= max_rank && grow(inputs, p.block) &&
+                 grow(outputs, p.block));
+  for (const Axis* axis = p.axes; axis != p.axes + p.rank; ++axis) {
+    EDGEDL_REQUIRE(grow(inputs, axis->size) && grow(outputs, axis->padded));
+    EDGEDL_REQUIRE(axis->before >= 0 && axis->before <= axis->padded - axis->size);
   }
+  EDGEDL_REQUIRE(inputs == layer.input().size && outputs == layer.output().size);
   return nullptr;
 }
 
@@ -34,11 +45,13 @@ int source(int position, int size, Mode mode) {
   return phase < size ? phase : period - phase;
 }
 
-// Where an output row comes from, counted in rows that start at `axis`, or -1 for the constant.
-int source_row(const Params& p, const View& x, const View& y, int axis, int row) {
-  int found = 0;
-  for (int stride = 1; axis-- > 0; stride *= x.shape[axis], row /= y.shape[axis]) {
-    const int entry = source(row % y.shape[axis] - p.before[axis], x.shape[axis], p.mode);
+// Where an output row comes from, counted in rows, or -1 for the constant.
+int source_row(const Params& p, int row) {
+  int found = 0, stride = 1;
+  for (const Axis* axis = p.axes + p.rank - 1; axis != p.axes;
+       stride *= axis->size, row /= axis->padded) {
+    --axis;
+    const int entry = source(row % axis->padded - axis->before, axis->size, p.mode);
     if (entry < 0) return -1;
     found += entry * stride;
   }
@@ -46,36 +59,34 @@ int source_row(const Params& p, const View& x, const View& y, int axis, int row)
 }
 
 template <typename T>
-void fill_as(const View& y, int first, int count, uint32_t bits) {
-  T* to = static_cast<T*>(y.data) + first;
-  for (int i = 0; i < count; ++i) to[i] = static_cast<T>(bits);
-}
-
-const char* run(const Layer& layer) {
+const char* pad(const Layer& layer) {
   const Params& p = layer.params<Params>();
-  const View x = layer.input(), y = layer.output();
-  const auto fill = by_size(y.type, fill_as<uint8_t>, fill_as<uint16_t>, fill_as<uint32_t>);
-  // Rows run along the last axis that has a border, and consist of blocks that move whole.
-  int axis = x.rank - 1, block = 1;
-  for (; axis > 0 && x.shape[axis] == y.shape[axis]; --axis) block *= x.shape[axis];
-  const int size = x.shape[axis], end = y.shape[axis] - p.before[axis];
-  for (int row = 0, written = 0; written < y.size; ++row) {
-    const int from_row = source_row(p, x, y, axis, row);
-    for (int position = -p.before[axis]; position < end;) {
+  const Axis along = p.axes[p.rank - 1];
+  const int end = along.padded - along.before;
+  const T* const x = static_cast<const T*>(layer.input().data);
+  T *y = static_cast<T*>(layer.output().data), *const last = y + layer.output().size;
+  for (int row = 0; y != last; ++row) {
+    const int from_row = source_row(p, row);
+    for (int position = -along.before; position < end;) {
       const int border = p.mode != Mode::constant ? 1 : position < 0 ? -position : end - position;
-      const int blocks = position == 0 ? size : border;
-      const int entry = source(position, size, p.mode);
+      const int blocks = position == 0 ? along.size : border, count = blocks * p.block;
+      const int entry = source(position, along.size, p.mode);
       if (from_row < 0 || entry < 0) {
-        fill(y, written, blocks * block, p.fill);
+        const T fill = static_cast<T>(p.fill);
+        for (int i = 0; i < count; ++i) y[i] = fill;
       } else {
-        copy(x, (from_row * size + entry) * block, y, written, blocks * block);
+        copy_run(x + (from_row * along.size + entry) * p.block, y, count);
       }
       position += blocks;
-      written += blocks * block;
+      y += count;
     }
     layer.keep_alive();
   }
   return nullptr;
+}
+
+const char* run(const Layer& layer) {
+  return by_size(layer.output().type, pad<uint8_t>, pad<uint16_t>, pad<uint32_t>)(layer);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Converts a run of elements between quantized types and exponents.
+// Converts runs of elements between quantized types and exponents.
 #pragma once
 
 #include "scaling.hpp"
@@ -6,35 +6,45 @@
 namespace edgedl {
 namespace detail {
 
-template <typename X, typename Y>
-void scale_run(const X* x, Y* y, int count, int32_t factor, const Narrowing narrow) {
-  for (int i = 0; i < count; ++i) y[i] = static_cast<Y>(narrow(x[i] * factor));
-}
+class Requantizer {
+ public:
+  EDGEDL_INLINE Requantizer(const View& from, const View& to, Bounds bounds, Rounding rounding)
+      : from_(from.data),
+        to_(to.data),
+        loop_(to.type == Type::int16 ? loop_to<int16_t>(from.type) : loop_to<uint8_t>(from.type)),
+        // Longer shifts give the same: 0 to the right, and the end of the range to the left.
+        factor_(1 << clamp(from.exponent - to.exponent, 0, 15)),
+        narrow_(clamp(to.exponent - from.exponent, 0, 17), bounds, rounding) {}
 
-template <typename X>
-void scale_from(const X* x, const View& to, int first, int count, int32_t factor,
-                const Narrowing& narrow) {
-  if (to.type == Type::int16) {
-    scale_run(x, static_cast<int16_t*>(to.data) + first, count, factor, narrow);
-  } else {
-    scale_run(x, static_cast<uint8_t*>(to.data) + first, count, factor, narrow);
+  // `count` is positive.
+  void operator()(int first_from, int first_to, int count) const {
+    loop_(*this, first_from, first_to, count);
   }
-}
 
-inline void requantize(const View& from, int first_from, const View& to, int first_to, int count,
-                       Bounds bounds, Rounding rounding) {
-  // Longer shifts give the same: 0 to the right, and the end of the range to the left.
-  const int shift = clamp(to.exponent - from.exponent, -15, 17);
-  const int32_t factor = shift < 0 ? 1 << -shift : 1;
-  const Narrowing narrow(shift < 0 ? 0 : shift, bounds, rounding);
-  if (from.type == Type::uint8) {
-    scale_from(static_cast<uint8_t*>(from.data) + first_from, to, first_to, count, factor, narrow);
-  } else if (from.type == Type::int8) {
-    scale_from(static_cast<int8_t*>(from.data) + first_from, to, first_to, count, factor, narrow);
-  } else {
-    scale_from(static_cast<int16_t*>(from.data) + first_from, to, first_to, count, factor, narrow);
+ private:
+  using Loop = void (*)(const Requantizer&, int, int, int);
+
+  template <typename X, typename Y>
+  static void loop(const Requantizer& self, int first_from, int first_to, int count) {
+    const int32_t factor = self.factor_;  // copies, which no store can change
+    const Narrowing narrow = self.narrow_;
+    const X* x = static_cast<const X*>(self.from_) + first_from;
+    Y *y = static_cast<Y*>(self.to_) + first_to, *const end = y + count;
+    do *y = static_cast<Y>(narrow(*x++ * factor));
+    while (++y != end);
   }
-}
+
+  template <typename Y>
+  static Loop loop_to(Type from) {
+    return by_type(from, loop<uint8_t, Y>, loop<int8_t, Y>, loop<int16_t, Y>);
+  }
+
+  const void* from_;
+  void* to_;
+  Loop loop_;
+  int32_t factor_;
+  Narrowing narrow_;
+};
 
 }  // namespace detail
 }  // namespace edgedl

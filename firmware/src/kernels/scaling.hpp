@@ -39,10 +39,8 @@ class Narrowing {
 
   int32_t operator()(int32_t value) const {
     if (EDGEDL_UNLIKELY(to_even_)) pin(value += (value >> shift_) & 1);
-    return clamped((value + offset_) >> shift_);
+    return bounded((value + offset_) >> shift_, bounds_.low, bounds_.high);
   }
-
-  int32_t clamped(int32_t value) const { return bounded(value, bounds_.low, bounds_.high); }
 
  private:
   int shift_;
@@ -66,40 +64,6 @@ EDGEDL_OUT_OF_LINE inline int64_t divide_shift_round(int64_t numerator, int64_t 
   const auto top = static_cast<int32_t>(numerator), bottom = static_cast<int32_t>(denominator);
   if (top == numerator && bottom == denominator) return divide_round(top, bottom, rounding);
   return divide_round(numerator, denominator, rounding);
-}
-
-// Turns sums of up to 2^16 elements into sum / divisor / 2^shift, within the bounds. `largest` is a
-// magnitude that no sum passes. Windows such as 2x2 need only a shift.
-inline void divide_all(int32_t* sums, int count, int64_t largest, int divisor, int shift,
-                       Bounds bounds, Rounding rounding) {
-  constexpr int32_t most = 1 << Narrowing::bits;
-  int bits = 0;
-  while (1 << bits < divisor) ++bits;
-  const int lift = clamp(-shift, 0, 30), drop = clamp(shift, 0, 30);
-  if (1 << bits == divisor && largest <= most && Narrowing::allows(shift + bits)) {
-    const Narrowing narrow(shift + bits, bounds, rounding);
-    for (int i = 0; i < count; ++i) sums[i] = narrow(sums[i]);
-  } else if (largest <= most >> lift && bits + drop < Narrowing::bits) {
-    for (int i = 0; i < count; ++i) {
-      sums[i] = bounds(divide_round<int32_t>(sums[i] * (1 << lift), divisor << drop, rounding));
-    }
-  } else {
-    for (int i = 0; i < count; ++i) {
-      sums[i] = bounds(divisor == 1 ? shift_round(sums[i], shift, rounding)
-                                    : divide_shift_round(sums[i], divisor, shift, rounding));
-    }
-  }
-}
-
-// The values are within the type's range.
-inline void store_all(const int32_t* values, int count, const View& y, int first) {
-  if (y.type == Type::int16) {
-    int16_t* const to = static_cast<int16_t*>(y.data) + first;
-    for (int i = 0; i < count; ++i) to[i] = static_cast<int16_t>(values[i]);
-  } else {
-    uint8_t* const to = static_cast<uint8_t*>(y.data) + first;
-    for (int i = 0; i < count; ++i) to[i] = static_cast<uint8_t>(values[i]);
-  }
 }
 
 inline bool maps_quantized(const Layer& layer) {

@@ -34,7 +34,7 @@ const char* run(const Layer& layer) {
     if (alike(fresh, y)) {
       copy(fresh, from, y, to, count);
     } else {
-      requantize(fresh, from, y, to, count, Bounds::of(y.type), layer.rounding());
+      Requantizer(fresh, y, Bounds::of(y.type), layer.rounding())(from, to, count);
     }
   }
   return nullptr;

@@ -1,5 +1,6 @@
-// exp(x) / sum(exp(x)) along an axis. The scratch holds a line's weights, or else some of them.
+// exp(x) / sum(exp(x)) along an axis. The scratch holds a line's weights, unless they are too many.
 #include "exponential.hpp"
+#include "reciprocal.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -10,104 +11,85 @@ const char* check(const Layer& layer) {
   return check_exponential(layer);
 }
 
-// Stores the weights of `count` elements, and returns their total.
-template <typename X>
-EDGEDL_INNER_LOOP int64_t weigh(const Exponentials<X>& given, int first, int count,
-                                uint32_t* weights) {
-  const Exponentials<X> line = given;  // a copy, which no store can change
-  Total total;
-  line.for_each(first, count, [&](uint32_t distance) EDGEDL_INLINE {
-    *weights = line.weight(distance);
-    total.add(*weights++);
-  });
-  return total.value();
-}
+// For ties up and a shift of over 32, only a product's upper word counts.
+struct Share {
+  int shift;  // beyond 32
+  uint32_t high;
 
-// 2^61 / total, for a total of at least 2^30. The chips divide 64 bits in a long library call, so
-// this takes Newton's steps from a quotient of 32 bits. They never go too far.
-EDGEDL_INLINE inline uint32_t reciprocal_of(uint64_t total) {
-  uint32_t quotient = total >> 46 ? 1 : UINT32_MAX / (static_cast<uint32_t>(total >> 15) + 1) << 14;
-  for (uint64_t rest; (rest = (uint64_t{1} << 61) - quotient * total) >= total;) {
-    const auto step = static_cast<uint32_t>(uint64_t{quotient} * uint32_t(rest >> 29) >> 32);
-    quotient += step + (step == 0);
+  explicit Share(const Layer& layer)
+      : shift(29 + layer.output().exponent), high(Bounds::of(layer.output().type).high) {}
+
+  bool serves(const Layer& layer) const {
+    return layer.rounding() == Rounding::half_up && shift > 0 && shift < 31;
   }
-  return quotient;
-}
 
-struct Job {
-  View x, y;
-  Lines lines;
-  const void* powers;
-  uint32_t* weights;
-  int room;  // for weights
-  int shift;
-  Bounds bounds;
-  Rounding rounding;
-  void (*share_out)(const Job&, uint32_t reciprocal, int first, int count);
+  EDGEDL_INLINE int32_t operator()(uint32_t weight, uint32_t reciprocal) const {
+    uint32_t share = (multiply_high(weight, reciprocal) + (1 << shift >> 1)) >> shift;
+    if (EDGEDL_UNLIKELY(share > high)) pin(share = high);
+    return share;
+  }
+
+  // For any rounding and shift.
+  EDGEDL_OUT_OF_LINE int32_t exactly(uint32_t weight, uint32_t reciprocal,
+                                     Rounding rounding) const {
+    return Bounds{0,
+                  int32_t(high)}(shift_round(int64_t{weight} * reciprocal, 32 + shift, rounding));
+  }
 };
 
-// For ties up and a shift of over 32, where only a product's upper word counts.
 template <typename Y>
-EDGEDL_INNER_LOOP void share_out_quickly(const Job& job, uint32_t reciprocal, int first,
-                                         int count) {
-  const int32_t high = job.bounds.high, stride = job.lines.inner, shift = job.shift - 32;
-  const uint32_t *weight = job.weights, *const end = weight + count;
-  Y* y = static_cast<Y*>(job.y.data) + first;
-  do {
-    int32_t share = static_cast<int32_t>(uint64_t{*weight} * reciprocal >> 32);
-    share = (share + (1 << shift >> 1)) >> shift;
-    if (EDGEDL_UNLIKELY(share > high)) pin(share = high);
-    *y = static_cast<Y>(share);
-    y += stride;
-  } while (pin(++weight), weight != end);
+EDGEDL_INLINE inline void share_out(const uint32_t* weight, const uint32_t* end,
+                                    uint32_t reciprocal, const Share& share, Y* y, int stride) {
+  do *y = static_cast<Y>(share(*weight, reciprocal));
+  while (y += stride, pin(++weight), weight != end);
 }
 
-void share_out(const Job& job, uint32_t reciprocal, int first, int count) {
-  for (int i = 0; i < count; ++i) {
-    const int64_t share =
-        shift_round(int64_t{job.weights[i]} * reciprocal, job.shift, job.rounding);
-    store(job.y, first + i * job.lines.inner, job.bounds(share));
-  }
+// For any line, by working its weights out again.
+template <typename X>
+EDGEDL_OUT_OF_LINE void share_out_again(const Layer& layer, int index, uint32_t reciprocal) {
+  const Lines lines = layer.params<Lines>();
+  const Exponentials<X> line(static_cast<const X*>(layer.input().data) + index, lines,
+                             layer.constant(0).data);
+  const View y = layer.output();
+  const Share share(layer);
+  const bool is_quick = share.serves(layer);
+  line.for_each([&](X element) EDGEDL_INLINE {
+    const uint32_t weight = line.weight(element);
+    store(
+        y, index,
+        is_quick ? share(weight, reciprocal) : share.exactly(weight, reciprocal, layer.rounding()));
+    index += lines.inner;
+  });
 }
 
 template <typename X>
-void softmax(const Job& job, int start) {
-  const Exponentials<X> line(static_cast<const X*>(job.x.data) + start, job.lines, job.powers);
-  const int length = job.lines.length, room = job.room;
-  // The first weights come last, and so are still there when the total is known.
-  int64_t total = 0;
-  int first = (length - 1) / room * room, count = length - first;
-  for (;; first -= room, count = room) {
-    total += weigh(line, first, count, job.weights);
-    if (first == 0) break;
-  }
-  const uint32_t reciprocal = reciprocal_of(total);
-  for (;;) {
-    job.share_out(job, reciprocal, start + first * job.lines.inner, count);
-    if ((first += count) == length) return;
-    count = clamp(length - first, 1, room);
-    weigh(line, first, count, job.weights);
-  }
+EDGEDL_INNER_LOOP const char* softmax(const Layer& layer) {
+  const Lines lines = layer.params<Lines>();
+  const View x = layer.input(), y = layer.output(), powers = layer.constant(0);
+  const Share share(layer);
+  const bool keeps =
+      share.serves(layer) && layer.scratch_bytes() / sizeof(uint32_t) >= size_t(lines.length);
+  uint32_t* const weights = static_cast<uint32_t*>(layer.scratch());
+  lines.for_each(layer, [&](int start) EDGEDL_INLINE {
+    const Exponentials<X> line(static_cast<const X*>(x.data) + start, lines, powers.data);
+    Total total;
+    uint32_t* end = weights;
+    line.for_each([&](X element) EDGEDL_INLINE {
+      total.add(*end = line.weight(element));
+      end += keeps;
+    });
+    const uint32_t reciprocal = reciprocal_of(total.value());
+    if (!keeps) return share_out_again<X>(layer, start, reciprocal);
+    if (y.type == Type::int16)
+      return share_out(weights, end, reciprocal, share, static_cast<int16_t*>(y.data) + start,
+                       lines.inner);
+    share_out(weights, end, reciprocal, share, static_cast<uint8_t*>(y.data) + start, lines.inner);
+  });
+  return nullptr;
 }
 
 const char* run(const Layer& layer) {
-  const View y = layer.output();
-  const int shift = 61 + y.exponent;
-  const bool is_quick = layer.rounding() == Rounding::half_up && shift > 32 && shift < 63;
-  const auto quickly = by_width(y.type, share_out_quickly<uint8_t>, share_out_quickly<int16_t>);
-  const Job job{layer.input(),
-                y,
-                layer.params<Lines>(),
-                layer.constant(0).data,
-                static_cast<uint32_t*>(layer.scratch()),
-                static_cast<int>(layer.scratch_bytes() / sizeof(uint32_t)),
-                shift,
-                Bounds::of(y.type),
-                layer.rounding(),
-                is_quick ? quickly : share_out};
-  const auto typed = by_type(job.x.type, softmax<uint8_t>, softmax<int8_t>, softmax<int16_t>);
-  job.lines.for_each(layer, [&](int start) { typed(job, start); });
-  return nullptr;
+  return by_type(layer.input().type, softmax<uint8_t>, softmax<int8_t>, softmax<int16_t>)(layer);
 }
 
 }  // namespace

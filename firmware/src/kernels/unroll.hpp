@@ -31,12 +31,30 @@ EDGEDL_INLINE inline void pin(T& value) {
 #endif
 }
 
+// RV32 has no instruction for this, and a branch over one move is its shortest way.
+template <typename T>
+EDGEDL_INLINE inline void replace_if(bool condition, T& total, T value) {
+#ifdef __riscv
+  if (condition) pin(total = value);
+#else
+  pin(total = condition ? value : total);
+#endif
+}
+
 // Half of a ReLU's outputs are too low, but few are too high, so only that branch leaves the line.
 EDGEDL_INLINE inline int32_t bounded(int32_t value, int32_t low, int32_t high) {
   if (value < low) value = low;
   pin(value);
   if (EDGEDL_UNLIKELY(value > high)) pin(value = high);
   return value;
+}
+
+// The upper word of a product, which is one instruction on the chips.
+EDGEDL_INLINE inline uint32_t multiply_high(uint32_t a, uint32_t b) {
+  return static_cast<uint32_t>(uint64_t{a} * b >> 32);
+}
+EDGEDL_INLINE inline int32_t multiply_high(int32_t a, int32_t b) {
+  return static_cast<int32_t>(int64_t{a} * b >> 32);
 }
 
 template <int Count>

@@ -128,12 +128,13 @@ struct Lines {
   // Calls body(index of the line's first element). Its elements lie `inner` apart.
   template <typename Body>
   void for_each(const Layer& layer, Body&& body) const {
-    for (int block = 0; block < outer; ++block) {
-      for (int line = 0; line < inner; ++line) {
-        body(block * length * inner + line);
-        layer.keep_alive();
-      }
-    }
+    const int block = length * inner, size = outer * block;
+    int index = 0, block_end = inner;
+    do {
+      body(index);
+      layer.keep_alive();
+      if (++index == block_end) index = (block_end += block) - inner;
+    } while (index < size);
   }
 };
 

@@ -16,17 +16,6 @@ struct Geometry {
   int32_t low, high;  // bounds of the output
 };
 
-// Whether the positive `factors` multiply to `size`.
-template <typename... Factors>
-bool is_product(int size, Factors... factors) {
-  const int64_t all[] = {factors...};
-  int64_t product = 1;
-  for (const int64_t factor : all) {
-    if (factor <= 0 || (product *= factor) > size) return false;
-  }
-  return product == size;
-}
-
 // Holds the inputs and the output to the geometry, and keeps every coordinate within an int.
 inline const char* check_geometry(const Layer& layer, const Geometry& g) {
   const View x = layer.input(), y = layer.output(), last = layer.input(layer.input_count() - 1);

@@ -12,8 +12,6 @@ namespace edgedl {
 namespace detail {
 namespace conv {
 
-constexpr int smaller(int a, int b) { return a < b ? a : b; }
-
 struct Axis {
   int inputs, outputs, taps, stride, dilation, pad;
 

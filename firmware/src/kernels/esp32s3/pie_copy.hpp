@@ -51,7 +51,6 @@ bool are_moderate(const Params& params) {
   return all >> 28 == 0;
 }
 
-inline int smaller(int a, int b) { return a < b ? a : b; }
 inline uint8_t* bytes_of(const View& view) { return static_cast<uint8_t*>(view.data); }
 inline uint8_t* last_of(const View& view) { return bytes_of(view) + view.bytes() - 1; }
 
