@@ -87,8 +87,8 @@ class Reduction(Operator):
                 )
             else:
                 yield self._case(rng, x, [1, 2])
-        for shape, axes in [((2, 3, 2, 19), [0, 2]), ((2, 2, 3, 4), [1, 3])]:
-            yield to_even(self._case(rng, random_type(rng, shape), axes))
+        yield to_even(self._case(rng, random_type(rng, (2, 3, 2, 19)), [0, 2]))
+        yield to_even(self._case(rng, random_type(rng, (2, 2, 3, 4)), [1, 3]))
         shifts: dict[Shape, int] = {(LONG_ROW, 2): 0 if self.keeps_type or self.averages else 12}
         if not self.keeps_type:  # sums that are lifted beyond 64 bits, beyond 32, and not at all
             shifts |= {(LONG_ROW, 4): -70, (2, 19): -15, (3, 7): 2}
