@@ -10,7 +10,6 @@ namespace edgedl {
 namespace detail {
 namespace mac16 {
 
-inline int smaller(int a, int b) { return a < b ? a : b; }
 inline uint8_t* bytes_of(const View& view) { return static_cast<uint8_t*>(view.data); }
 
 // Of the routines for each type, in their tables.
