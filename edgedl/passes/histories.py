@@ -183,17 +183,23 @@ class _Regrouping:
         wanted += [v for n in graph.nodes if n.outputs[0] not in elements.movers for v in n.inputs]
         seen: set[str] = set()
         while wanted:
-            if (value := wanted.pop()) in seen or not elements.holds_state(value):
+            if (value := wanted.pop()) in seen:
                 continue
             seen.add(value)
-            if history := elements.history(value, set(self._order[: self._order.index(value)])):
+            if history := self._history(value):
                 self._histories[value] = history
+                wanted.append(history.source)
             elif value in traced:
                 kept.append(traced[value])
                 wanted.append(traced[value].output)
-            else:
+            elif value in elements.movers:  # even a part without state needs what it is cut from
                 wanted += elements.movers[value].inputs
         return kept
+
+    def _history(self, value: str) -> _History | None:
+        if not self._elements.holds_state(value):
+            return None
+        return self._elements.history(value, set(self._order[: self._order.index(value)]))
 
     def _now(self, value: str) -> str:
         return self._renamed.get(value, value)

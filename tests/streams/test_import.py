@@ -156,6 +156,18 @@ def test_taps_of_one_delay_line_share_a_window(net):
     assert [state.initial.size for state in graph.states] == [18]
 
 
+@pytest.mark.parametrize("reads_state", [False, True])
+def test_the_fresh_part_of_a_joined_history_can_be_read_alone(net, reads_state):
+    x, old = net.input(1, 2, 3), net.input(1, 2, 1)
+    joined = net.Concat(old, x, axis=2)
+    if reads_state:
+        y = net.Concat(net.Tanh(net.Flatten(old)), net.Tanh(net.Flatten(x)), axis=1)
+    else:
+        y = net.Tanh(net.Slice(joined, [1], [3], [2]))
+    new = net.Slice(joined, [3], [4], [2])
+    check_loop(net, net.save(y, new), {old: new})
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_shuffle_of_state_keeps_its_meaning(tmp_path, seed):
     net = Net(tmp_path, seed=seed)
