@@ -217,12 +217,13 @@ class _Carrier:
         return after
 
     def _through_window(self, node: Node) -> Units | None:
-        """A history that nothing else touches takes the units of what slides into it."""
+        """A history takes the units of what slides into it, unless it was read or is an output."""
         graph, (window, fresh), (output,) = self._graph, node.inputs, node.outputs
         units = self._units_of(fresh)
         own = [i for i, s in enumerate(graph.states) if (s.input, s.output) == (window, output)]
-        uses = len(graph.consumers(window)) + sum(v in (window, output) for v in graph.results)
-        if not own or uses > 2:
+        # The graph holds only the nodes before this one, which took the window to be plain.
+        was_read = bool(graph.consumers(window))
+        if not own or was_read or sum(v in (window, output) for v in graph.results) > 1:
             return None
         if (axis := node.attrs["axis"]) in units.axes:  # whole steps lie one after another
             shape = self._editor.shape(window)

@@ -249,6 +249,21 @@ def test_a_history_of_normalised_data_takes_it_raw(tmp_path):
     assert sqnr(float_outputs(source, normal, pairs), model.run(raw)) > 30
 
 
+@pytest.mark.parametrize("is_folded", [False, True], ids=["unlike units", "mean and std"])
+@pytest.mark.parametrize("use", ["read before it slides", "an output"])
+def test_a_history_keeps_its_meaning_when_the_input_changes_units(tmp_path, use, is_folded):
+    net = Net(tmp_path)
+    x, old = net.input(1, 1, 3), net.input(1, 4, 3)
+    new = net.Concat(net.Slice(old, [1], [4], [1]), x, axis=1)
+    std = np.float32([1, 1, 1] if is_folded else [10, 0.1, 1])
+    weights = net.random(12, 2) / np.tile(std, 4)[:, None]
+    y = net.Identity(new) if use == "an output" else net.MatMul(net.Flatten(old), weights)
+    source, given = net.save(y, new), net.random(200, 1, 3) * std
+    raw, options = (given * 7 + 100, {"mean": 100, "std": 7}) if is_folded else (given, {})
+    model = edgedl.quantize_model(source, raw, state={old: new}, **options)
+    assert sqnr(float_outputs(source, given, {old: new}), model.run(raw)) > 30
+
+
 def test_a_lone_glitch_is_left_out(tmp_path):
     source, pairs = integrator(net := Net(tmp_path))
     x, unseen = net.random(2, 300, 4)
