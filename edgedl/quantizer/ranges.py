@@ -146,6 +146,15 @@ def trace_finite(graph: Graph, batches: Batches, which: Array) -> Iterator[tuple
             yield name, batch
 
 
+def require_finite(graph: Graph, split: samples.Split) -> None:
+    """On the samples of trials, which come before `observe` has checked all."""
+    which = split.tried(graph)
+    for chunk in samples.chunks(len(which), samples.largest_size(graph)):
+        batches = samples.select(graph, split.batches, which[chunk])
+        for _ in trace_finite(graph, batches, split.numbers(which[chunk])):
+            pass
+
+
 def float_values(graph: Graph, batches: Batches, names: Collection[str]) -> dict[str, Array]:
     """Some of the float graph's values, for all the samples."""
     total = samples.count(batches)

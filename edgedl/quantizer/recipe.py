@@ -71,6 +71,7 @@ def quantize(
     else:
         split = samples.Split.of(batches, outliers)
     plausibility.warn_of_outliers(outliers)
+    ranges.require_finite(graph, split)
     is_labelled = labels is not None and are_classes(graph, np.ravel(labels))
     if is_labelled:
         warn_if_near_chance(graph, split, np.ravel(np.asarray(labels)))

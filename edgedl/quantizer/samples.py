@@ -102,7 +102,7 @@ class Split:
 
     def for_quick_trials(self, graph: Graph) -> dict[str, Array]:
         """Few, for what is tried once for each layer."""
-        return self._for_trials(graph, _few(graph))
+        return select(graph, self.batches, self._for_trials(_few(graph)))
 
     def for_rare_events(self, graph: Graph, value: str) -> dict[str, Array] | None:
         """As few, but in half of them an input's small and resting features move, such as flags."""
@@ -119,15 +119,18 @@ class Split:
 
     def for_thorough_trials(self, graph: Graph) -> dict[str, Array]:
         """Enough to meet rare peaks."""
-        return self._for_trials(graph, np.clip(2**24 // total_size(graph), 4, 128))
+        return select(graph, self.batches, self.tried(graph))
 
-    def _for_trials(self, graph: Graph, most: int) -> dict[str, Array]:
+    def tried(self, graph: Graph) -> Array:
+        """The samples of thorough trials, among which are those of quick ones."""
+        return self._for_trials(np.clip(2**24 // total_size(graph), 4, 128))
+
+    def _for_trials(self, most: int) -> Array:
         """With state they are whole runs, in order, and more of them since they are alike."""
-        which = self.fitted[:most]
-        if self.recording:
-            runs = _in_order_of_appearance(self.settled // RUN)[: most // 4 + 1]
-            which = np.flatnonzero(np.isin(np.arange(count(self.batches)) // RUN, runs))
-        return select(graph, self.batches, which)
+        if not self.recording:
+            return self.fitted[:most]
+        runs = _in_order_of_appearance(self.settled // RUN)[: most // 4 + 1]
+        return np.flatnonzero(np.isin(np.arange(count(self.batches)) // RUN, runs))
 
     def for_fitting(self, graph: Graph) -> tuple[Array, Array]:
         """The numbers of the samples that weights are fitted to, and of those that ride along."""

@@ -41,9 +41,11 @@ def test_empty_and_constant_data_are_refused(source, x, words):
         quantized(source, x)
 
 
-def test_a_function_outside_its_domain_is_named():
+@pytest.mark.parametrize("spreads", [False, True], ids=["in one column", "in all"])
+def test_a_function_outside_its_domain_is_named(spreads):
     net = Net(10)
-    source = net.finish(net.add("table", "logarithm", [net.x], steps=[["log"]]))
+    y = net.add("table", "logarithm", [net.x], steps=[["log"]])
+    source = net.finish(net.dense(y, 3) if spreads else y)
     x = np.abs(draw(source, 20, 0)) + 0.1
     x[7, 2] = -1
     with pytest.raises(InputError, match=r"sample 7.*'logarithm'"):
