@@ -72,8 +72,7 @@ def _swapped(site: Site, index: int) -> str:
     """An input with its last two axes exchanged."""
     if not isinstance(site.operand(index), str):
         return site.constant_value(site.weights(index).swapaxes(-1, -2))
-    *stack, rows, columns = range(len(site.shape(index)))
-    return emit.transpose(site.builder, site.name, site.real(index), [*stack, columns, rows])
+    return emit.transpose_matrices(site.builder, site.name, site.real(index))
 
 
 def batch_matmul(site: Site) -> str:
