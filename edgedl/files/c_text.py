@@ -41,12 +41,11 @@ def comment(text: str) -> str:
 
 def string_literal(text: str) -> str:
     """The text's UTF-8 bytes, whatever the compiler takes its sources' encoding to be."""
-    unsafe = re.compile(rb'[^ -~]|["\\?]')  # two question marks could start a trigraph
-    return f'"{unsafe.sub(lambda found: _octal(found[0]), text.encode()).decode()}"'
-
-
-def _octal(byte: bytes) -> bytes:
-    return b"\\%03o" % byte[0]
+    escaped = (  # two question marks could start a trigraph
+        f"\\{chr(byte)}" if byte in b'"\\?' else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
+        for byte in text.encode(errors="replace")
+    )
+    return f'"{"".join(escaped)}"'
 
 
 def array_literal(array: Array) -> str:

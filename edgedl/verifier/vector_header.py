@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from edgedl.core.graph import Port
 from edgedl.core.numerics import Array
-from edgedl.files.c_text import C_TYPES, array_literal, identifier
+from edgedl.files.c_text import C_TYPES, array_literal, identifier, string_literal
 from edgedl.passes.state import opened
 from edgedl.verifier.cases import Case, GraphCase, MethodCase, Stored
 from edgedl.verifier.vector_file import with_expected
@@ -57,7 +57,7 @@ def c_header(name: str, cases: Sequence[Case]) -> str:
     definitions: list[str] = []
     rows = (row for case in cases for row in _rows(case))
     for number, row in enumerate(rows):
-        fields = [_string(row.name), _string(row.operation), _string(json.dumps(row.details))]
+        fields = [*map(string_literal, (row.name, row.operation, json.dumps(row.details)))]
         for role, tensors in (("input", row.inputs), ("output", row.outputs)):
             symbol = f"{prefix}_{number}_{role}"
             definitions += _define(symbol, tensors)
@@ -115,15 +115,8 @@ def _define(symbol: str, tensors: Mapping[str, Stored]) -> Iterator[str]:
             yield f"static const {C_TYPES[array.dtype.name]} {data}[] = {array_literal(array)};"
         shape = f"{array.ndim}, {{{', '.join(map(str, array.shape or [0]))}}}"
         kind = f'"{array.dtype.name}", {tensor.exponent}'
-        entries.append(f"    {{{_string(name)}, {kind}, {shape}, {array.nbytes}, {data}}},\n")
+        entries.append(
+            f"    {{{string_literal(name)}, {kind}, {shape}, {array.nbytes}, {data}}},\n"
+        )
     if entries:
         yield f"static const edgedl_vector_tensor {symbol}s[] = {{\n{''.join(entries)}}};"
-
-
-def _string(text: str) -> str:
-    """A literal with no trigraph, and nothing but printable ASCII."""
-    escaped = (
-        f"\\{chr(byte)}" if byte in b'"\\?' else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
-        for byte in text.encode(errors="replace")
-    )
-    return f'"{"".join(escaped)}"'
