@@ -33,7 +33,7 @@ def xtensa_toolchain(chip: str, firmware: Path) -> tuple[Toolchain, list[Path]]:
         espressif = _gcc([gcc], libraries=["-nodefaultlibs", *libraries])
         return espressif, [firmware / "ports" / "emu" / "newlib.c"]
     if toolchain := debian_toolchain():
-        return toolchain, [firmware / "ports" / "lx106" / "arithmetic.cpp"]
+        return toolchain, sorted(firmware.glob("ports/lx106/*"))
     raise DeviceError(
         f"'emu' needs an Xtensa compiler for the {chip}. For Espressif's, run\n"
         "  pio pkg install --global --tool platformio/toolchain-xtensa-esp-elf\n"

@@ -22,13 +22,13 @@ extern "C" {
 uint64_t __udivmoddi4(uint64_t, uint64_t, uint64_t*);
 int64_t __divmoddi4(int64_t, int64_t, int64_t*);
 
-uint64_t __umulsidi3(uint32_t a, uint32_t b) {
+__attribute__((weak)) uint64_t __umulsidi3(uint32_t a, uint32_t b) {
   const uint32_t a0 = a & 0xffff, a1 = a >> 16, b0 = b & 0xffff, b1 = b >> 16;
   const uint32_t first = a1 * b0 + (a0 * b0 >> 16), second = a0 * b1 + (first & 0xffff);
   return uint64_t{a1 * b1 + (first >> 16) + (second >> 16)} << 32 | a * b;
 }
 
-uint64_t __muldi3(uint64_t a, uint64_t b) {
+__attribute__((weak)) uint64_t __muldi3(uint64_t a, uint64_t b) {
   const uint32_t a0 = a, a1 = a >> 32, b0 = b, b1 = b >> 32;
   return __umulsidi3(a0, b0) + (uint64_t{a0 * b1 + a1 * b0} << 32);
 }
