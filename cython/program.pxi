@@ -8,6 +8,17 @@ cdef extern from "runtime_id.hpp" namespace "edgedl::detail":
     const uint32_t runtime_id
 
 
+cdef extern from *:
+    """
+    static const char* const kernel_names =
+    #define EDGEDL_KERNEL(name, ...) #name " "
+    #include "kernels.def"
+    #undef EDGEDL_KERNEL
+        ;
+    """
+    const char* kernel_names
+
+
 include "plugin.pxi"
 
 
@@ -63,6 +74,7 @@ cdef extern from "cpu.hpp" namespace "edgedl::host":
 
 
 RUNTIME_ID = runtime_id
+KERNELS = tuple(kernel_names.decode().split())  # by number
 HAS_AVX2 = has_avx2()
 cdef size_t CACHE_LINE = 64
 

@@ -3,6 +3,7 @@ from collections.abc import Iterable
 from edgedl.core.numerics import Array
 
 RUNTIME_ID: int
+KERNELS: tuple[str, ...]
 HAS_AVX2: bool
 
 class LayerError(Exception): ...

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl._runtime import RUNTIME_ID
+from edgedl._runtime import KERNELS, RUNTIME_ID
 from edgedl.compiler.planner import ALIGNMENT
 from edgedl.compiler.regions import Layout
 from edgedl.compiler.schedule import Schedule, Step
@@ -15,12 +15,11 @@ from edgedl.compiler.state import Motion
 from edgedl.core.graph import Graph, State, TensorType
 from edgedl.core.limits import MAX_RANK
 from edgedl.core.numerics import DTYPES, ROUNDINGS, Array
-from edgedl.support.sources import kernel_table
 
 _MAGIC = b"EDLI"
 _VERSION = 1
 _PREFIX = struct.Struct("<4sI")  # magic, and the CRC of all that follows
-_HEADER = struct.Struct("<15I")
+_HEADER = struct.Struct("<16I")
 _TENSOR = struct.Struct(f"<IiBBBbHBB{MAX_RANK}i")
 _LAYER = struct.Struct("<3I2HI4I")
 _IN_ARENA, _IN_PSRAM, _IN_IMAGE, _IN_FRAME = range(4)
@@ -32,12 +31,25 @@ def crc_of(image: bytes) -> int:
     return int(_PREFIX.unpack_from(image)[1])
 
 
+class _Section:
+    """Equal pieces are stored once."""
+
+    def __init__(self, alignment: int) -> None:
+        self.content, self._alignment = bytearray(), alignment
+        self._offsets: dict[bytes, int] = {}
+
+    def add(self, piece: bytes) -> int:
+        if piece not in self._offsets:
+            self._offsets[piece] = len(self.content)
+            self.content += piece + bytes(-len(piece) % self._alignment)
+        return self._offsets[piece]
+
+
 class ImageWriter:
     def __init__(self, graph: Graph, schedule: Schedule, layout: Layout) -> None:
         self._graph, self._schedule, self._layout = graph, schedule, layout
-        self._body = bytearray(_PREFIX.size + _HEADER.size)
-        self._kernels = list(kernel_table())
-        self._stored: dict[tuple[bytes, int], int] = {}
+        self._records, self._constants = _Section(4), _Section(ALIGNMENT)
+        self._records.content += bytes(_PREFIX.size + _HEADER.size)
 
     def write(self, frame_bytes: int) -> bytes:
         graph = self._graph
@@ -45,13 +57,15 @@ class ImageWriter:
         inputs = self._words([self._port(port.value) for port in graph.inputs])
         outputs = self._words([self._port(port.value) for port in graph.outputs])
         states = self._words([at for state in graph.states for at in self._state(state)])
+        image = self._records.content + bytes(-len(self._records.content) % ALIGNMENT)
+        constants, rounding = len(image), ROUNDINGS.index(graph.rounding)
+        image += self._constants.content
+        sizes = len(image), self._layout.arena_bytes, self._layout.psram_bytes, frame_bytes
         spans = (*layers, *inputs, *outputs, *states)
-        size, rounding = self._append(b"", ALIGNMENT), ROUNDINGS.index(graph.rounding)
-        sizes = size, self._layout.arena_bytes, self._layout.psram_bytes, frame_bytes
-        fields = (_VERSION, RUNTIME_ID, *sizes, rounding, *spans)
-        _HEADER.pack_into(self._body, _PREFIX.size, *fields)
-        _PREFIX.pack_into(self._body, 0, _MAGIC, zlib.crc32(self._body[_PREFIX.size :]))
-        return bytes(self._body)
+        fields = (_VERSION, RUNTIME_ID, *sizes, rounding, constants, *spans)
+        _HEADER.pack_into(image, _PREFIX.size, *fields)
+        _PREFIX.pack_into(image, 0, _MAGIC, zlib.crc32(image[_PREFIX.size :]))
+        return bytes(image)
 
     def _layer(self, step: Step) -> bytes:
         node, call = step.layer.node, step.call
@@ -60,7 +74,7 @@ class ImageWriter:
         for array in map(np.atleast_1d, call.constants):
             operands.append(self._constant(TensorType(array.shape, array.dtype.name), array))
         return _LAYER.pack(
-            self._kernels.index(call.kernel),
+            KERNELS.index(call.kernel),
             *self._words(operands),
             len(node.inputs),
             len(node.outputs),
@@ -94,26 +108,17 @@ class ImageWriter:
         return self._tensor(kind, self._layout.offsets[buffer] + start, motion, place)
 
     def _constant(self, kind: TensorType, array: Array) -> int:
-        return self._tensor(kind, self._once(array.tobytes(), ALIGNMENT), Motion(), _IN_IMAGE)
+        return self._tensor(kind, self._constants.add(array.tobytes()), Motion(), _IN_IMAGE)
 
     def _tensor(self, kind: TensorType, offset: int, motion: Motion, place: int) -> int:
         rank, dtype = len(kind.shape), DTYPES.index(kind.dtype)
         shape = (*kind.shape, *[0] * (MAX_RANK - rank))
         layout = (kind.size, dtype, rank, place, kind.exponent)
         record = _TENSOR.pack(offset, *layout, motion.stride, motion.period - 1, motion.lag, *shape)
-        return self._once(record)
-
-    def _once(self, content: bytes, alignment: int = 4) -> int:
-        if (content, alignment) not in self._stored:
-            self._stored[content, alignment] = self._append(content, alignment)
-        return self._stored[content, alignment]
+        return self._records.add(record)
 
     def _words(self, words: Sequence[int]) -> Span:
-        return self._append(struct.pack(f"<{len(words)}i", *words)), len(words)
+        return self._records.add(struct.pack(f"<{len(words)}i", *words)), len(words)
 
     def _table(self, records: Sequence[bytes]) -> Span:
-        return self._append(b"".join(records)), len(records)
-
-    def _append(self, content: bytes, alignment: int = 4) -> int:
-        self._body += bytes(-len(self._body) % alignment) + content
-        return len(self._body) - len(content)
+        return self._records.add(b"".join(records)), len(records)

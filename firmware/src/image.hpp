@@ -17,7 +17,7 @@ struct Span {
   uint32_t count;
 };
 
-// Constants lie in the image, and a camera's frame wherever the caller has it.
+// Constants lie at the image's end, and a camera's frame wherever the caller has it.
 enum Place : uint8_t { in_arena, in_psram, in_image, in_frame };
 
 constexpr bool is_writable(Place place) { return place <= in_psram; }
@@ -65,7 +65,8 @@ struct ImageHeader {
   uint32_t psram_bytes;
   uint32_t frame_bytes;
   uint32_t rounding;
-  Span layers;   // LayerRecord
+  uint32_t constants;  // where they start. All the rest comes first, close together
+  Span layers;         // LayerRecord
   Span inputs;   // a list of tensors, which holds the uint32 offset of each one's TensorRecord
   Span outputs;  // likewise
   Span states;   // likewise, two each: the state, and its initial value up to the last nonzero
@@ -84,7 +85,7 @@ struct ImageHeader {
   }
 };
 
-static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 36 && sizeof(ImageHeader) == 68,
+static_assert(sizeof(TensorRecord) == 48 && sizeof(LayerRecord) == 36 && sizeof(ImageHeader) == 72,
               "image.py writes records of these sizes");
 
 inline bool is_aligned(const void* address) {

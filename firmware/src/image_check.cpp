@@ -30,8 +30,8 @@ bool is_sound(const ImageHeader& image, const TensorRecord& tensor) {
   if (tensor.stride % size_of(tensor.type) != 0 || tensor.place > in_frame) return false;
   if (!is_writable(tensor.place) && tensor.stride) return false;
   if (tensor.place == in_frame && tensor.offset) return false;
-  const uint32_t rooms[] = {image.arena_bytes, image.psram_bytes, image.image_bytes,
-                            image.frame_bytes};
+  const uint32_t rooms[] = {image.arena_bytes, image.psram_bytes,
+                            image.image_bytes - image.constants, image.frame_bytes};
   return size == tensor.size && tensor.offset % size_of(tensor.type) == 0 &&
          fits(tensor.offset, bytes_of(tensor), rooms[tensor.place]);
 }
@@ -81,6 +81,7 @@ bool has_sound_states(const ImageHeader& image) {
 }
 
 bool is_sound(const ImageHeader& image) {
+  if (image.constants > image.image_bytes || image.constants % alignment != 0) return false;
   if (image.rounding > 1 || !holds<LayerRecord>(image, image.layers) ||
       !lists_tensors(image, image.inputs) || !lists_tensors(image, image.outputs)) {
     return false;

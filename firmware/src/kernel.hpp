@@ -26,7 +26,7 @@ struct Layer {
   View output(int index = 0) const { return operand(input_count() + index); }
   View constant(int index) const {
     const TensorRecord& tensor = image.tensor_at(operands[input_count() + output_count() + index]);
-    return tensor.view_at(const_cast<uint8_t*>(image.items<uint8_t>({tensor.offset, 0})));
+    return tensor.view_at(context.places[in_image] + tensor.offset);
   }
   View operand(int index) const { return image.tensor_at(operands[index]).view(context); }
 

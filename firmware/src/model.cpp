@@ -52,7 +52,7 @@ Status Model::load(const void* image, size_t image_bytes, void* arena, size_t ar
   if (!detail::is_aligned(arena) || !detail::is_aligned(psram))
     return {"the arena must start at a multiple of 16 bytes", -1};
   image_ = header;
-  context_ = {{bytes_at(arena), bytes_at(psram), bytes_at(image), nullptr},
+  context_ = {{bytes_at(arena), bytes_at(psram), bytes_at(image) + header->constants, nullptr},
               0,
               context_.hook,
               context_.hook_context,
