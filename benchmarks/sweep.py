@@ -36,6 +36,7 @@ class Trial:
     layer: Layer
     kind: str  # a key of LIMITS
     has_zeros: bool = True  # uint8 inputs are a ReLU's outputs, rather than a photo
+    doubled: "Trial | None" = None  # of a call: the same with twice the work
 
     @property
     def work(self) -> int:
@@ -75,6 +76,13 @@ class Trial:
         for output, wanted in zip(device.outputs(), expected, strict=True):
             np.testing.assert_array_equal(output, wanted[0], err_msg=self.name)
         return image, cost
+
+    def each(self, device: Device) -> tuple[Image, float]:
+        """The instructions for each unit of work, or those of a call without its work."""
+        image, cost = self.measure(device)
+        if self.doubled:
+            cost -= self.doubled.measure(device)[1] - cost
+        return image, cost / self.work
 
 
 def _rng(name: str) -> np.random.Generator:
@@ -145,7 +153,8 @@ def _convolutions() -> Iterator[Trial]:
         for name, case in cases.items():
             for x, y in ((U8, U8), (I8, I8), (U8, I16), (I16, I16)):
                 yield _weighted(f"{op} {name}", replace(case, input=x, output=y))
-    yield _weighted("call dense 1 to 1", Case((1, 1), (1,)), kind="call")
+    for dtype in (U8, I16):
+        yield _weighted("call dense 1 to 1", Case((1, 1), (1,), dtype, dtype), kind="call")
 
 
 def _plain(
@@ -164,6 +173,12 @@ def _plain(
     output = ("int32", 0) if operator.name == "argmax" else (dtype, _EXPONENTS[dtype] - finer)
     layer = operator.case(_rng(name), inputs, *output, params, **attrs)
     return Trial(name, replace(layer, rounding="half_up"), kind)
+
+
+def _layer_norm(name: str, shape: Shape, dtype: str, kind: str) -> Trial:
+    scale, bias = _rng("layer_norm").normal([[1], [0]], 0.2, (2, shape[1])).astype(np.float32)
+    params = {"scale": scale, "bias": bias}
+    return _plain(name, [shape], dtype, kind, 0, params, axis=1, epsilon=1e-5)
 
 
 def _others(dtype: str) -> Iterator[Trial]:
@@ -207,9 +222,8 @@ def _others(dtype: str) -> Iterator[Trial]:
         for shape in (tokens, (1, 1000), (100, 10)):
             finer = 3 if op == "softmax" else -1
             yield _plain(f"{op} of {shape[1]}", [shape], dtype, "divided", finer, axis=1)
-    scale, bias = _rng("layer_norm").normal([[1], [0]], 0.2, (2, 64)).astype(np.float32)
-    params = {"scale": scale, "bias": bias}
-    yield _plain("layer_norm", [tokens], dtype, "divided", 0, params, axis=1, epsilon=1e-5)
+    for shape in (tokens, (48, 32)):
+        yield _layer_norm(f"layer_norm of {shape[1]}", shape, dtype, "divided")
     kind = "16-bit" if dtype == I16 else "product"
     yield _plain("matmul of scores", [(2, 32, 16), (2, 16, 32)], dtype, kind, finer=-3)
     yield _plain("matmul of values", [(2, 25, 25), (2, 25, 20)], dtype, kind, finer=-3)
@@ -218,15 +232,34 @@ def _others(dtype: str) -> Iterator[Trial]:
 def _calls() -> Iterator[Trial]:
     """Layers with next to nothing to do."""
     one = (1, 1, 1, 1)
-    for op in ("add", "mul", "max"):
+    for op in ("add", "mul", "max", "prelu"):
         yield _plain(op, [one, one], I8, "call")
     yield _plain("convert", [one], I8, "call", finer=1)
     yield _plain("table", [one], I8, "call", steps=[["tanh"]])
     yield _plain("slice", [(2,)], I8, "call", starts=[1], steps=[1], shape=[1])
     yield _plain("concat", [one, one], I8, "call", axis=3)
-    yield _plain("max_pool", [one], I8, "call", kernel=[1, 1])
-    yield _plain("reduce_mean", [one], I8, "call", axes=[1, 2])
+    for op in ("max_pool", "average_pool"):
+        yield _plain(op, [one], I8, "call", kernel=[1, 1])
+    for op in ("reduce_mean", "reduce_sum", "reduce_max", "reduce_min"):
+        yield _plain(op, [one], I8, "call", axes=[1, 2])
     yield _plain("argmax", [one], I8, "call", axis=3)
+    yield _plain("table", [one], I16, "call", steps=[["tanh"]])
+    yield _plain("transpose", [(2, 2)], I8, "call", perm=[1, 0])
+    yield _plain("gather", [one], I8, "call", axis=3, indices=[0])
+    yield _plain("pad", [one], I8, "call", before=[0, 0, 0, 1], after=[0] * 4)
+    yield _plain("resize", [one], I8, "call", rows=[0], columns=[0])
+    for once, twice in zip(_costly_rows(1), _costly_rows(2), strict=True):
+        yield replace(once, doubled=twice)
+
+
+def _costly_rows(rows: int) -> Iterator[Trial]:
+    """Layers whose least work is much. What a second row adds is no part of the call."""
+    for op in ("softmax", "log_softmax"):
+        yield _plain(op, [(rows, 1)], I8, "call", axis=1)
+    yield _layer_norm("layer_norm", (rows, 1), I8, "call")
+    yield _plain("div", [(rows, 1), (rows, 1)], I8, "call")
+    yield _plain("matmul", [(rows, 1), (1, 1)], I8, "call")
+    yield _plain("concat and convert", [(rows, 1)] * 2, I8, "call", finer=1, axis=1)
 
 
 def trials() -> Iterator[Trial]:
@@ -244,8 +277,7 @@ def main(arguments: Sequence[str] = ()) -> None:
     with EmuDevice(target=options.target) as emu:
         for trial in trials():
             if all(word in trial.name for word in options.words):
-                image, cost = trial.measure(emu)
-                each, limit = cost / trial.work, LIMITS[trial.kind]
+                (image, each), limit = trial.each(emu), LIMITS[trial.kind]
                 cells = trial.name, image.steps[0].call.kernel, f"{each:.2f}", str(limit)
                 rows.append((each / limit, cells))
     table = Table("Layer", "Kernel", "Instructions each", "Limit", box=None)

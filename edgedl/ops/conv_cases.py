@@ -128,14 +128,20 @@ _CONVOLUTIONS = [
         2, (3, 3), (1, 4, 6), "uint8", "int16", strides=(1, 2), pads=(1, 0, 0, 1), output_exponent=3
     ),
     _depthwise(2, (2, 2), (1, 3, 3), "int8", pads=(3, 0, 0, 3)),  # windows of padding alone
-    _depthwise(2, (3, 3), (1, 4, 4), "int8", "int8", pads=(1, 0, 0, 1)),
+    _depthwise(2, (3, 3), (1, 4, 4), "int8", "int8", pads=(1, 0, 0, 1), fill=True),
     _depthwise(2, (3, 3), (1, 6, 7), "int8", strides=(2, 2), pads=(0, 0, 1, 0)),
     _depthwise(2, (3, 3), (1, 4, 4), "int16", "int8", pads=(1, 1, 1, 0)),
     _depthwise(2, (3, 3), (1, 5, 6), "int16", strides=(1, 2), pads=(1, 1, 0, 0)),
+    Case((4, 3, 3, 1), (1, 3, 4), "int16", "int16", groups=2, pads=_ALL_ROUND, fill=True),
+    _depthwise(1, (3, 3), (1, 5, 5), "int16", "int16", strides=(2, 2), pads=_ALL_ROUND, fill=True),
 ]
 
 _DENSE_LAYERS = [
     Case((5, 37), (1,)),
+    # One row of each type, in blocks of every width
+    Case((15, 4), (1,), "int8", "int16", output_exponent=3),
+    Case((15, 3), (1,), "int16", "int8"),
+    Case((15, 6), (1,), "int16", "int16"),
     Case((18, 5), (2, 3), "int8", "int16", output_exponent=3),
     Case((3, 19), (5,), "int16", "int16", "int16"),
 ]

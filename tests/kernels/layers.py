@@ -12,7 +12,7 @@ from edgedl.core.targets import CHIPS
 from edgedl.ops import all_operators, operator_of
 
 CONV = all_operators()["conv"]
-FAMILIES = ("full", "pointwise", "grouped", "depthwise", "depthwise_3x3")
+FAMILIES = ("full", "pointwise", "grouped", "depthwise", "depthwise_3x3", "dense")
 
 
 def draw_values(rng, dtype, shape):
@@ -39,9 +39,12 @@ def draw_window(rng, family):
         taps, strides, pads, depth = [1, 1], [1, 1], [0] * 4, rng.integers(1, 300)
     elif family == "grouped":
         groups, depth, width = rng.integers([2, 1, 1], [5, 5, 10])
+    elif family == "dense":
+        dilations, pads = [1, 1], [0] * 4
     elif family != "full":
         groups, depth, width = rng.integers(1, 21), 1, 1
     if family == "depthwise_3x3":
+        width = rng.choice([1, 1, 1, 2, 3])
         taps, strides, dilations, pads = (
             [3, 3],
             rng.integers(1, 3, 2),
@@ -52,6 +55,8 @@ def draw_window(rng, family):
     size = least + rng.integers(0, [[7, 7], [3, 60], [40, 9]][rng.choice(3, p=[0.8, 0.15, 0.05])])
     attrs = {"strides": strides, "dilations": dilations, "pads": pads, "groups": groups}
     x, weights = [rng.choice([1, 1, 2]), *size, groups * depth], [groups * width, *taps, depth]
+    if family == "dense":
+        x[:3] = 1, *taps
     return (
         tuple(map(int, x)),
         tuple(map(int, weights)),
@@ -61,11 +66,13 @@ def draw_window(rng, family):
 
 def draw_layer(rng, family):
     # Most layers are like those of a default model, which the quickest paths serve.
-    usual = rng.random() < (0.85 if family == "depthwise_3x3" else 0.5)
+    usual = rng.random() < (0.6 if family == "depthwise_3x3" else 0.5)
     dtypes = ("uint8", "uint8", "int8") if usual else QUANTIZED_DTYPES
     x_type, y_type, residual_type = (str(dtype) for dtype in rng.choice(dtypes, 3))
     x_shape, weight_shape, attrs = draw_window(rng, family)
     weights = draw_values(rng, "int8" if usual or rng.random() < 0.5 else "int16", weight_shape)
+    if usual and rng.random() < 0.3:  # or like those of one with 16 bits
+        x_type, y_type, weights = "int16", "int16", draw_values(rng, "int16", weight_shape)
 
     if (
         weights.itemsize == 2 and rng.random() < 0.8
@@ -84,7 +91,7 @@ def draw_layer(rng, family):
         "exponents": -shifts.astype(np.int32),
         "bias": (spread * rng.normal(0, 0.5, len(spread))).astype(np.int64),
     }
-    if rng.random() < 0.15:
+    if rng.random() < (0.4 if family == "depthwise_3x3" else 0.15):
         params["fill"] = draw_values(rng, x_type, x_shape[-1:])
     if rng.random() < 0.3:
         attrs |= {"min": float(rng.integers(-50, 20)), "max": float(rng.integers(20, 200))}
@@ -92,7 +99,7 @@ def draw_layer(rng, family):
     node = Node("conv", "conv", ["x"], ["y"], attrs, params)
     (y_shape,) = CONV.shapes(node, [x_shape])
     inputs = [TensorType(x_shape, x_type)]
-    if rng.random() < (0.1 if family == "depthwise_3x3" else 0.4):
+    if rng.random() < (0.1 if family in ("depthwise_3x3", "dense") else 0.4):
         node.inputs.append("residual")
         inputs.append(TensorType(y_shape, residual_type, int(rng.integers(0 if usual else -12, 2))))
     rounding = "half_up" if usual or rng.random() < 0.5 else "half_even"

@@ -19,7 +19,7 @@ from edgedl.verifier.session import run_plan
 from edgedl.verifier.suite import operator_cases, suite
 from edgedl.verifier.trials import Trials, skew_of, streamed
 
-UNUSED = {"xtensa": ("conv_tile", "conv_paired", "conv_paired_spread")}
+UNUSED = {"xtensa": ("conv_tile", "conv_paired", "conv_paired_spread", "conv_depthwise_3x3_wide")}
 SERIAL_BUDGET = 30 * 115200 // 10  # 30 s of bytes, with a start and a stop bit each
 DTYPES = {"uint8", "int8", "int16", "int32", "float32"}
 

@@ -41,7 +41,7 @@ def lead_of(conv: Convolution, lag: int = 0) -> int:
 def lead_by_channel(conv: Convolution, pixels: int) -> int:
     """The same for a depthwise layer whose channels take turns at up to this many pixels."""
     layer = conv.layer
-    if layer.input.itemsize != layer.output.itemsize:
+    if (layer.input.itemsize, conv.input_shape[3]) != (layer.output.itemsize, conv.output_shape[3]):
         return lead_of(conv, lag=pixels)
     # Each may only overwrite itself, so the lead is whole pixels.
     step = lcm(layer.input.shape[-1] * layer.input.itemsize, _ALIGNMENT)

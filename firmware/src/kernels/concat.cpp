@@ -33,7 +33,7 @@ const char* join(const Layer& layer) {
   const int outer = layer.params<Params>().outer;
   const View y = layer.output();
   const int pitch = y.size / outer;
-  for (int index = 0, offset = 0; index < layer.input_count(); ++index) {
+  for (int index = 0, offset = 0, inputs = layer.input_count(); index < inputs; ++index) {
     const View x = layer.input(index);
     const int count = x.size / outer;
     if (alike(x, y)) {

@@ -11,7 +11,7 @@ class Requantizer {
   EDGEDL_INLINE Requantizer(const View& from, const View& to, Bounds bounds, Rounding rounding)
       : from_(from.data),
         to_(to.data),
-        loop_(to.type == Type::int16 ? loop_to<int16_t>(from.type) : loop_to<uint8_t>(from.type)),
+        loop_(loop_for(from.type, to.type)),
         // Longer shifts give the same: 0 to the right, and the end of the range to the left.
         factor_(1 << clamp(from.exponent - to.exponent, 0, 15)),
         narrow_(clamp(to.exponent - from.exponent, 0, 17), bounds, rounding) {}
@@ -34,9 +34,11 @@ class Requantizer {
     while (++y != end);
   }
 
-  template <typename Y>
-  static Loop loop_to(Type from) {
-    return by_type(from, loop<uint8_t, Y>, loop<int8_t, Y>, loop<int16_t, Y>);
+  static Loop loop_for(Type from, Type to) {
+    static constexpr Loop loops[][2] = {{loop<uint8_t, uint8_t>, loop<uint8_t, int16_t>},
+                                        {loop<int8_t, uint8_t>, loop<int8_t, int16_t>},
+                                        {loop<int16_t, uint8_t>, loop<int16_t, int16_t>}};
+    return loops[static_cast<int>(from)][to == Type::int16];
   }
 
   const void* from_;

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from edgedl.compiler.kernels.offer import Hints
+from edgedl.compiler.kernels.scalar.dense import dense_options
 from edgedl.compiler.kernels.scalar.depthwise import depthwise_options
 from edgedl.compiler.kernels.scalar.option import Option
 from edgedl.compiler.kernels.scalar.problem import Problem
@@ -14,6 +15,7 @@ from edgedl.ops.conv import convolution_of
 
 def offers(layer: Layer, hints: Hints) -> Iterator[Option]:
     if (conv := convolution_of(layer)) and (problem := Problem.of(conv, hints)):
+        yield from dense_options(problem)
         yield from depthwise_options(problem)
         yield from sparse_options(problem)
         yield from tile_options(problem)

@@ -82,20 +82,23 @@ class Depthwise3x3(Depthwise):
         }
 
     def ceilings(self) -> Counts:
-        output = 9 if self.kernel == "conv_depthwise_3x3" else 14
+        output = 24 if self.problem.wide else 9 if self.kernel == "conv_depthwise_3x3" else 14
+        taps = 14 if self.problem.wide else 8
+        channel, row = (60, 25) if self.kernel == "conv_depthwise_3x3" else (120, 25 + 3 * taps)
         return {
-            **{"calls": 300, "bands": 180, "channels": 60, "rows": 25, "outputs": output},
-            **{"ties to even": 9, "tap rows": 8, "skipped inputs": 2.2},
+            **{"calls": 300, "bands": 180, "channels": channel, "rows": row, "outputs": output},
+            **{"ties to even": 9, "tap rows": taps, "skipped inputs": 2.2},
         }
 
     def weights(self) -> Array:
-        return self.problem.conv.weights
+        return self.problem.conv.weights.astype(np.int16 if self.problem.wide else np.int8)
 
     def scratch_bytes(self) -> int:
         return 0
 
     def lead(self) -> int:
-        return lead_by_channel(self.problem.conv, self.problem.pixels)
+        width = self.problem.conv.output_shape[2]
+        return lead_by_channel(self.problem.conv, (_BAND_PIXELS // width + 1) * width)
 
 
 def _is_plain_3(conv: Convolution, axis: int) -> bool:
@@ -108,15 +111,19 @@ def _is_plain_3(conv: Convolution, axis: int) -> bool:
 
 def depthwise_options(problem: Problem) -> Iterator[Option]:
     conv = problem.conv
-    if not conv.groups == conv.input_shape[3] == conv.output_shape[3]:
+    if conv.groups != conv.input_shape[3] or not problem.may_add_pairs:
         return
-    if problem.may_add_pairs:
+    has_multiplier = conv.output_shape[3] > conv.groups
+    if not has_multiplier:
         kernel = "conv_depthwise_wide" if problem.wide else "conv_depthwise"
         for lanes in (4,) if problem.few_registers else (8, 4):
             yield Depthwise(problem, kernel, lanes)
-    only_shifts = not (problem.wide or problem.lifted or conv.has_residual or conv.pads_with_fill)
-    if only_shifts and _is_plain_3(conv, 0) and _is_plain_3(conv, 1):
-        usual = (
-            problem.direct and conv.layer.input.dtype == "uint8" and conv.layer.output.itemsize == 1
-        )
-        yield Depthwise3x3(problem, "conv_depthwise_3x3" if usual else "conv_depthwise_3x3_any", 1)
+    if problem.lifted or conv.has_residual or not (_is_plain_3(conv, 0) and _is_plain_3(conv, 1)):
+        return
+    x, y = conv.layer.input, conv.layer.output
+    if not problem.wide:
+        is_usual = problem.direct and x.dtype == "uint8" and y.itemsize == 1
+        is_usual &= not (has_multiplier or conv.pads_with_fill)
+        yield Depthwise3x3(problem, "conv_depthwise_3x3" + "_any" * (not is_usual), 1)
+    elif problem.direct and x.itemsize == 2 and not problem.few_registers:
+        yield Depthwise3x3(problem, "conv_depthwise_3x3_wide", 1)

@@ -24,6 +24,8 @@ class Tile(Option):
         columns = problem.pixels * self._step() + parts * (taps_x - self._step())
         staged = conv.groups * columns * taps_y
         short_pieces = sum(divmod(channels % 8, 3))
+        if self._stays_in_place():
+            passes = copies = staged = 0
         in_full_tiles = problem.pixels - problem.pixels % self.pixels
         return {
             "calls": 1,
@@ -63,11 +65,18 @@ class Tile(Option):
         return min(next(fitting, self.pixels), self.problem.pixels)
 
     def scratch_bytes(self) -> int:
-        return 2 * self._strip_size(self.strip_pixels())
+        return 0 if self._stays_in_place() else 2 * self._strip_size(self.strip_pixels())
 
     def lead(self) -> int:
-        # One group is written before the next one is read.
-        return lead_of(self.problem.conv, self.strip_pixels() * (self.problem.conv.groups > 1))
+        # One group is written before the next one is read, and without a copy so is one block.
+        reads_again = self.problem.conv.groups > 1 or self._stays_in_place()
+        return lead_of(self.problem.conv, self.strip_pixels() * reads_again)
+
+    def _stays_in_place(self) -> bool:
+        """Pointwise int16 needs no copy. The lead then takes no more room than the scratch did."""
+        conv = self.problem.conv
+        is_pointwise = conv.weights.shape[1:3] == conv.strides == (1, 1) and not any(conv.pads)
+        return is_pointwise and conv.layer.input.itemsize == 2
 
     def _step(self) -> int:
         """Columns of the strip from one window to the next."""

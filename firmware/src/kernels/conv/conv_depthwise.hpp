@@ -8,12 +8,6 @@ namespace edgedl {
 namespace detail {
 namespace conv {
 
-inline const char* check_depthwise(const Layer& layer) {
-  const Params& p = layer.params<Params>();
-  EDGEDL_REQUIRE(p.groups == p.channels && p.out_channels == p.channels);
-  return check_fill(layer);
-}
-
 // Distances in bytes, from the window's corner and from the first weight. They may wrap around.
 struct Tap {
   uintptr_t input, weight;
@@ -89,7 +83,8 @@ struct Depthwise {
   static const char* check(const Layer& layer, const DepthwiseVariant&) {
     const Params& p = layer.params<Params>();
     EDGEDL_REQUIRE(layer.scratch_bytes() / most_tap_bytes >= size_t(p.taps_y * p.taps_x));
-    return check_depthwise(layer);
+    EDGEDL_REQUIRE(p.groups == p.channels && p.out_channels == p.channels);
+    return check_fill(layer);
   }
 
   static void run(const Layer& layer, const DepthwiseVariant& variant) {

@@ -97,9 +97,13 @@ class Output {
     });
     repeat<Lanes>([&](int lane) EDGEDL_INLINE {
       const int shift = channels[lane].shift;
-      repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
-        rows[pixel][lane] = static_cast<Y>(bounded(sums[pixel][lane].shifted(shift), low, high));
-      });
+      const auto write_lane = [&](bool is_long) EDGEDL_INLINE {
+        repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
+          rows[pixel][lane] =
+              static_cast<Y>(bounded(sums[pixel][lane].shifted(shift, is_long), low, high));
+        });
+      };
+      Sum::is_long(shift) ? write_lane(true) : write_lane(false);
     });
   }
 

@@ -19,6 +19,7 @@ class Strip {
     const Params& p = layer.params<Params>();
     const int pixels = p.strip_pixels, step = window_step(p);
     if (pixels < 1 || pixels > most_pixels) return false;
+    if (stays_in_place(layer)) return true;
     const int rows = smaller((pixels + p.out_width - 2) / p.out_width + 1, p.batch * p.out_height);
     const int64_t columns = int64_t{pixels} * step + int64_t{rows} * (p.taps_x - step);
     const int64_t size = columns * p.taps_y * (p.channels / p.groups);
@@ -35,7 +36,8 @@ class Strip {
                       copy_for<int16_t>(p_))),
         element_bytes_(layer.input().type == Type::int16 ? 2 : 1),
         channels_(p_.channels / p_.groups),
-        depth_(p_.depth()) {}
+        depth_(p_.depth()),
+        in_place_(stays_in_place(layer)) {}
 
   int depth() const { return depth_; }
   int pixels() const { return pixels_; }
@@ -49,7 +51,13 @@ class Strip {
     int16_t* to = scratch_;
     const int16_t** window = windows_;
     pixels_ = pixels;
+    if (in_place_)
+      to = reinterpret_cast<int16_t*>(input_) + first * p_.channels + group * channels_;
     repeat<most_tile_pixels - 1>([&](int i) EDGEDL_INLINE { windows_[pixels + i] = to; });
+    if (in_place_) {
+      for (int i = 0; i < pixels; ++i) window[i] = to + i * p_.channels;
+      return;
+    }
     if (is_pointwise(p_)) {
       for (int i = 0; i < pixels; ++i) window[i] = to + i * column_size;
       const uintptr_t from = input_ + (first * p_.channels + group * channels_) * element_bytes_;
@@ -85,6 +93,12 @@ class Strip {
       return axis.taps == 1 && axis.stride == 1 && axis.pad == 0 && axis.inputs == axis.outputs;
     };
     return keeps(p.x()) && keeps(p.y());
+  }
+
+  // Such windows need no copy. But a layer that has one can overwrite its input sooner.
+  static bool stays_in_place(const Layer& layer) {
+    return layer.scratch_bytes() == 0 && layer.input().type == Type::int16 &&
+           is_pointwise(layer.params<Params>());
   }
 
   static bool shares_columns(const Params& p) {
@@ -181,6 +195,7 @@ class Strip {
   const int element_bytes_;
   const int channels_;  // in a group
   const int depth_;
+  const bool in_place_;
   int pixels_ = 0;
   const int16_t* windows_[most_pixels + most_tile_pixels - 1];
 };

@@ -41,7 +41,8 @@ struct NarrowSum {
     pin(value);
   }
   Total products(const Channel<Total>& channel) const { return value - channel.bias; }
-  int32_t shifted(int shift) const { return static_cast<int32_t>(value) >> shift; }
+  static bool is_long(int) { return false; }
+  int32_t shifted(int shift, bool = false) const { return static_cast<int32_t>(value) >> shift; }
 };
 
 // A 64-bit sum of up to 65,536 terms, without carries. `upper` adds up their upper halves, and
@@ -76,13 +77,19 @@ struct WideSum {
   }
   // For totals within 2^46. A result beyond int16 stays beyond it, but is not exact.
   int32_t shifted(int shift) const {
-    const int32_t high = upper + ((wrapped - (upper << 16)) >> 16);
-    int beyond = shift - 16;
-    pin(beyond);
-    if (beyond >= 0) return high >> (beyond & 31);
-    const int32_t low = wrapped;
-    return EDGEDL_UNLIKELY(low >> 16 != high) ? high : low >> shift;
+    pin(shift);  // or compilers copy the loop around it, and run out of registers
+    return shifted(shift, is_long(shift));
   }
+
+  // The same for several sums, which can share one branch on is_long.
+  static bool is_long(int shift) { return shift >= 16; }
+  int32_t shifted(int shift, bool is_long) const {
+    if (is_long) return high() >> ((shift - 16) & 31);
+    const int32_t low = wrapped;
+    // The total fits `low` if that exceeds the upper halves by no more than the lower ones can.
+    return EDGEDL_UNLIKELY(((low >> 16) - upper) >> 16 != 0) ? high() : low >> shift;
+  }
+  int32_t high() const { return upper + ((wrapped - (upper << 16)) >> 16); }
 };
 
 // The sum of term(0) to term(Count - 1), which wraps around in a forged image.

@@ -42,24 +42,48 @@ struct Tiled {
   }
 };
 
-template <typename Sum, typename Weight, int Pixels, int Lanes>
+template <typename Sum, typename Weight, int Pixels, int Lanes, typename In = int16_t>
 struct Tile {
   Sum sums[Pixels][Lanes];
-  const int16_t* inputs[Pixels];
+  const In* inputs[Pixels];
   const Weight* weights;
 
-  // Each sum starts just before its first product, which saves copying the bias.
+  // The taps that are not a multiple of 4 come first.
+  EDGEDL_INLINE void multiply(const Weight* first, const Channel<typename Sum::Total>* channels,
+                              int depth) {
+    const Weight* const end = (weights = first) + depth * Lanes;
+    if (Sum::products_at_once == 2 && !(depth & 1)) {
+      start<Sum::products_at_once>(channels);
+      if (!(depth & 2)) add_taps<2>();
+    } else {
+      start<1>(channels);
+      if ((depth - 1) & 3) {
+        if (Sum::products_at_once == 1 && !(depth & 1)) add_taps<1>();
+        if ((depth - 1) & 2) add_taps<2>();
+      }
+    }
+    while (weights != end) add_taps<4>();
+  }
+
+ private:
+  // Each sum starts just before its first term, which saves copying the bias.
+  template <int Count>
   EDGEDL_INLINE void start(const Channel<typename Sum::Total>* channels) {
-    int32_t held[Pixels];
-    repeat<Pixels>([&](int pixel) EDGEDL_INLINE { held[pixel] = *inputs[pixel]; });
+    int32_t held[Pixels][Count];
+    repeat<Pixels * Count>(
+        [&](int i) EDGEDL_INLINE { held[i / Count][i % Count] = inputs[i / Count][i % Count]; });
     repeat<Lanes>([&](int lane) EDGEDL_INLINE {
-      const int32_t weight = weights[lane];
+      int32_t passing[Count];
+      repeat<Count>([&](int tap) EDGEDL_INLINE { passing[tap] = weights[tap * Lanes + lane]; });
       Sum bias;
       bias.start(channels[lane]);
-      repeat<Pixels>([&](int pixel)
-                         EDGEDL_INLINE { (sums[pixel][lane] = bias).add(held[pixel] * weight); });
+      repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
+        (sums[pixel][lane] = bias).add(sum_of<Count>([&](int tap) EDGEDL_INLINE {
+          return held[pixel][tap] * passing[tap];
+        }));
+      });
     });
-    advance(1);
+    advance(Count);
   }
 
   template <int Count>
@@ -101,21 +125,13 @@ template <typename Sum, typename Weight, int Pixels, int Lanes>
 EDGEDL_INNER_LOOP void multiply_tiles(const Strip& strip, const Block& first, const Output& given) {
   static_assert(Pixels <= Strip::most_tile_pixels, "the strip has windows for a last tile");
   const Output output = given;
-  const int pixels = strip.pixels(), rest = strip.depth() - 1;
-  for_each_block<Sum, Weight, Lanes>(first, strip.depth(), [&](const Block& block) EDGEDL_INLINE {
-    const Weight* const weights = reinterpret_cast<const Weight*>(block.weights);
-    const Weight* const end = weights + (rest + 1) * Lanes;
+  const int pixels = strip.pixels(), depth = strip.depth();
+  for_each_block<Sum, Weight, Lanes>(first, depth, [&](const Block& block) EDGEDL_INLINE {
     int done = 0;
     do {
       Tile<Sum, Weight, Pixels, Lanes> tile;
       repeat<Pixels>([&](int i) EDGEDL_INLINE { tile.inputs[i] = strip.window(done + i); });
-      tile.weights = weights;
-      tile.start(channels_of<Sum>(block));
-      if (rest & 3) {
-        if (rest & 1) tile.template add_taps<1>();
-        if (rest & 2) tile.template add_taps<2>();
-      }
-      while (tile.weights != end) tile.template add_taps<4>();
+      tile.multiply(reinterpret_cast<const Weight*>(block.weights), channels_of<Sum>(block), depth);
       pin(done);  // or what only a partial tile needs is kept up to date for every tile
       output.write(tile.sums, block, done, pixels - done);
     } while ((done += Pixels) < pixels);

@@ -60,6 +60,16 @@ inline const char* check_fill(const Layer& layer) {
   return nullptr;
 }
 
+// Of a table of Channels.
+inline const char* check_shifts(const View& table) {
+  const size_t total = size_of(table.type);
+  for (size_t at = total; at < table.bytes(); at += 2 * total) {
+    const uint8_t* shifts = static_cast<const uint8_t*>(table.data) + at;
+    EDGEDL_REQUIRE(size_t(shifts[0] | shifts[1] | shifts[2]) < 8 * total);
+  }
+  return nullptr;
+}
+
 // What all these kernels need. With `whole_blocks`, each group's output channels are padded to a
 // multiple of the lanes.
 inline const char* check_operands(const Layer& layer, bool whole_blocks) {
@@ -75,12 +85,7 @@ inline const char* check_operands(const Layer& layer, bool whole_blocks) {
   EDGEDL_REQUIRE(
       is_product(weights.size, table.size / 2, p.taps_y, p.taps_x, p.channels / p.groups));
   EDGEDL_REQUIRE(table.type == Type::int32 || table.type == Type::int64);
-  const size_t total = size_of(table.type);
-  for (size_t at = total; at < table.bytes(); at += 2 * total) {
-    const uint8_t* shifts = static_cast<const uint8_t*>(table.data) + at;
-    EDGEDL_REQUIRE(size_t(shifts[0] | shifts[1] | shifts[2]) < 8 * total);
-  }
-  return nullptr;
+  return check_shifts(table);
 }
 
 // Some neighbouring output channels, for an inner loop to compute.
