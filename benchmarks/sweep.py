@@ -6,7 +6,7 @@ all the words. It counts instructions on `emu`, and checks each result against t
 
 import argparse
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -89,7 +89,7 @@ def _rng(name: str) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 
-def _weighted(name: str, case: Case, has_zeros: bool = True, kind: str = "") -> Trial:
+def weighted(name: str, case: Case, has_zeros: bool = True, kind: str = "") -> Trial:
     name = f"{name}, {case.input} to {case.output}"
     attrs: dict[str, Any] = {}
     if len(case.weights) == 4:
@@ -115,7 +115,7 @@ def _convolutions() -> Iterator[Trial]:
     }
     for name, case in first.items():
         for dtype in (U8, I16):
-            yield _weighted(f"conv {name}", replace(case, input=dtype), has_zeros=False)
+            yield weighted(f"conv {name}", replace(case, input=dtype), has_zeros=False)
     hidden = {
         "1x1 8 to 16": Case((16, 1, 1, 8), (1, 16, 16)),
         "1x1 16 to 96": Case((96, 1, 1, 16), (1, 6, 6)),
@@ -152,12 +152,17 @@ def _convolutions() -> Iterator[Trial]:
     for op, cases in (("conv", hidden), ("dense", dense)):
         for name, case in cases.items():
             for x, y in ((U8, U8), (I8, I8), (U8, I16), (I16, I16)):
-                yield _weighted(f"{op} {name}", replace(case, input=x, output=y))
+                yield weighted(f"{op} {name}", replace(case, input=x, output=y))
+    block_end = Case((24, 1, 1, 24), (1, 7, 7), I16, I16, residual=I16)
+    yield weighted("conv 1x1 24 to 24, 16-bit residual", block_end)
+    yield weighted(
+        "conv 3x3 8 to 8, 16-bit residual", replace(block_end, weights=(8, 3, 3, 8), pads=_SAME)
+    )
     for dtype in (U8, I16):
-        yield _weighted("call dense 1 to 1", Case((1, 1), (1,), dtype, dtype), kind="call")
+        yield weighted("call dense 1 to 1", Case((1, 1), (1,), dtype, dtype), kind="call")
 
 
-def _plain(
+def plain(
     name: str,
     shapes: Sequence[Shape],
     dtype: str,
@@ -178,76 +183,77 @@ def _plain(
 def _layer_norm(name: str, shape: Shape, dtype: str, kind: str) -> Trial:
     scale, bias = _rng("layer_norm").normal([[1], [0]], 0.2, (2, shape[1])).astype(np.float32)
     params = {"scale": scale, "bias": bias}
-    return _plain(name, [shape], dtype, kind, 0, params, axis=1, epsilon=1e-5)
+    return plain(name, [shape], dtype, kind, 0, params, axis=1, epsilon=1e-5)
 
 
 def _others(dtype: str) -> Iterator[Trial]:
     image, channels, photo, tokens = (1, 12, 12, 16), (1, 1, 1, 16), (1, 24, 24, 3), (24, 64)
     for op in ("add", "sub", "mul", "min", "max", "prelu", "div"):
         kind = "divided" if op == "div" else "element"
-        yield _plain(op, [image, image], dtype, kind, finer=-1)
-        yield _plain(f"{op} by channel", [image, channels], dtype, kind, finer=-1)
-    yield _plain("mul by color", [photo, (1, 1, 1, 3)], dtype, finer=-1)
-    yield _plain("mul by pixel", [image, (1, 12, 12, 1)], dtype, finer=-1)
-    yield _plain("convert", [image], dtype, finer=1, min=0.0)
-    yield _plain("table", [image], dtype, finer=3, steps=[["tanh"]])
+        yield plain(op, [image, image], dtype, kind, finer=-1)
+        yield plain(f"{op} by channel", [image, channels], dtype, kind, finer=-1)
+    yield plain("mul by color", [photo, (1, 1, 1, 3)], dtype, finer=-1)
+    yield plain("mul by pixel", [image, (1, 12, 12, 1)], dtype, finer=-1)
+    yield plain("convert", [image], dtype, finer=1, min=0.0)
+    yield plain("table", [image], dtype, finer=3, steps=[["tanh"]])
     for op in ("max_pool", "average_pool"):
-        yield _plain(f"{op} 2x2", [image], dtype, kernel=[2, 2], strides=[2, 2])
-        yield _plain(f"{op} 2x2 of 6", [(1, 20, 20, 6)], dtype, kernel=[2, 2], strides=[2, 2])
-        yield _plain(f"{op} 1x2", [(1, 1, 128, 16)], dtype, kernel=[1, 2], strides=[1, 2])
-        yield _plain(f"{op} 3x3 halved", [image], dtype, kernel=[3, 3], strides=[2, 2], pads=_SAME)
-        yield _plain(f"{op} 3x3", [image], dtype, kernel=[3, 3], pads=_SAME)
-    yield _plain("max_pool 5x5", [image], dtype, kernel=[5, 5], pads=[2] * 4)
+        yield plain(f"{op} 2x2", [image], dtype, kernel=[2, 2], strides=[2, 2])
+        yield plain(f"{op} 2x2 of 6", [(1, 20, 20, 6)], dtype, kernel=[2, 2], strides=[2, 2])
+        yield plain(f"{op} 1x2", [(1, 1, 128, 16)], dtype, kernel=[1, 2], strides=[1, 2])
+        yield plain(f"{op} 3x3 halved", [image], dtype, kernel=[3, 3], strides=[2, 2], pads=_SAME)
+        yield plain(f"{op} 3x3", [image], dtype, kernel=[3, 3], pads=_SAME)
+    yield plain("max_pool 5x5", [image], dtype, kernel=[5, 5], pads=[2] * 4)
     for op in ("reduce_mean", "reduce_sum", "reduce_max", "reduce_min"):
-        yield _plain(f"{op} of pixels", [(1, 6, 6, 64)], dtype, axes=[1, 2])
-        yield _plain(f"{op} of channels", [image], dtype, axes=[3])
-    yield _plain("argmax", [image], dtype, axis=3)
-    yield _plain("transpose to planes", [image], dtype, perm=[0, 3, 1, 2])
-    yield _plain("transpose from planes", [(1, 3, 24, 24)], dtype, perm=[0, 2, 3, 1])
-    yield _plain("transpose a shuffle", [(144, 2, 8)], dtype, perm=[0, 2, 1])
-    yield _plain("slice", [image], dtype, starts=[0, 0, 0, 8], steps=_SAME, shape=[1, 12, 12, 8])
-    yield _plain("gather pixels", [photo], dtype, axis=2, indices=[i // 2 for i in range(48)])
-    yield _plain("gather channels", [image], dtype, axis=3, indices=list(range(16))[::-1])
-    yield _plain("pad", [photo], dtype, before=[0, 1, 1, 0], after=[0, 1, 1, 0])
-    yield _plain("pad channels", [image], dtype, before=[0] * 4, after=[0, 0, 0, 8])
-    yield _plain("pad a mirror", [(1, 512)], dtype, before=[0, 64], after=[0, 64], mode="reflect")
-    yield _plain("concat", [image, image], dtype, axis=3)
-    yield _plain("concat and convert", [image, image], dtype, finer=-1, axis=3)
-    yield _plain("concat pairs", [(512, 1), (512, 1)], dtype, axis=1)
+        yield plain(f"{op} of pixels", [(1, 6, 6, 64)], dtype, axes=[1, 2])
+        yield plain(f"{op} of channels", [image], dtype, axes=[3])
+    yield plain("argmax", [image], dtype, axis=3)
+    yield plain("transpose to planes", [image], dtype, perm=[0, 3, 1, 2])
+    yield plain("transpose from planes", [(1, 3, 24, 24)], dtype, perm=[0, 2, 3, 1])
+    yield plain("transpose a shuffle", [(144, 2, 8)], dtype, perm=[0, 2, 1])
+    yield plain("slice", [image], dtype, starts=[0, 0, 0, 8], steps=_SAME, shape=[1, 12, 12, 8])
+    yield plain("gather pixels", [photo], dtype, axis=2, indices=[i // 2 for i in range(48)])
+    yield plain("gather channels", [image], dtype, axis=3, indices=list(range(16))[::-1])
+    yield plain("pad", [photo], dtype, before=[0, 1, 1, 0], after=[0, 1, 1, 0])
+    yield plain("pad channels", [image], dtype, before=[0] * 4, after=[0, 0, 0, 8])
+    yield plain("pad a mirror", [(1, 512)], dtype, before=[0, 64], after=[0, 64], mode="reflect")
+    yield plain("concat", [image, image], dtype, axis=3)
+    yield plain("concat and convert", [image, image], dtype, finer=-1, axis=3)
+    yield plain("concat pairs", [(512, 1), (512, 1)], dtype, axis=1)
     halves = [min(i / 2, 11) for i in range(24)]
-    yield _plain("resize", [image], dtype, rows=halves, columns=halves)
+    yield plain("resize", [image], dtype, rows=halves, columns=halves)
     corners = np.linspace(0, 11, 24).tolist()
-    yield _plain("resize corner to corner", [image], dtype, rows=corners, columns=corners)
+    yield plain("resize corner to corner", [image], dtype, rows=corners, columns=corners)
     for op in ("softmax", "log_softmax"):
         for shape in (tokens, (1, 1000), (100, 10)):
             finer = 3 if op == "softmax" else -1
-            yield _plain(f"{op} of {shape[1]}", [shape], dtype, "divided", finer, axis=1)
+            yield plain(f"{op} of {shape[1]}", [shape], dtype, "divided", finer, axis=1)
     for shape in (tokens, (48, 32)):
         yield _layer_norm(f"layer_norm of {shape[1]}", shape, dtype, "divided")
     kind = "16-bit" if dtype == I16 else "product"
-    yield _plain("matmul of scores", [(2, 32, 16), (2, 16, 32)], dtype, kind, finer=-3)
-    yield _plain("matmul of values", [(2, 25, 25), (2, 25, 20)], dtype, kind, finer=-3)
+    yield plain("matmul of scores", [(2, 32, 16), (2, 16, 32)], dtype, kind, finer=-3)
+    yield plain("matmul of one query", [(4, 1, 64), (4, 64, 128)], dtype, kind, finer=-3)
+    yield plain("matmul of values", [(2, 25, 25), (2, 25, 20)], dtype, kind, finer=-3)
 
 
 def _calls() -> Iterator[Trial]:
     """Layers with next to nothing to do."""
     one = (1, 1, 1, 1)
     for op in ("add", "mul", "max", "prelu"):
-        yield _plain(op, [one, one], I8, "call")
-    yield _plain("convert", [one], I8, "call", finer=1)
-    yield _plain("table", [one], I8, "call", steps=[["tanh"]])
-    yield _plain("slice", [(2,)], I8, "call", starts=[1], steps=[1], shape=[1])
-    yield _plain("concat", [one, one], I8, "call", axis=3)
+        yield plain(op, [one, one], I8, "call")
+    yield plain("convert", [one], I8, "call", finer=1)
+    yield plain("table", [one], I8, "call", steps=[["tanh"]])
+    yield plain("slice", [(2,)], I8, "call", starts=[1], steps=[1], shape=[1])
+    yield plain("concat", [one, one], I8, "call", axis=3)
     for op in ("max_pool", "average_pool"):
-        yield _plain(op, [one], I8, "call", kernel=[1, 1])
+        yield plain(op, [one], I8, "call", kernel=[1, 1])
     for op in ("reduce_mean", "reduce_sum", "reduce_max", "reduce_min"):
-        yield _plain(op, [one], I8, "call", axes=[1, 2])
-    yield _plain("argmax", [one], I8, "call", axis=3)
-    yield _plain("table", [one], I16, "call", steps=[["tanh"]])
-    yield _plain("transpose", [(2, 2)], I8, "call", perm=[1, 0])
-    yield _plain("gather", [one], I8, "call", axis=3, indices=[0])
-    yield _plain("pad", [one], I8, "call", before=[0, 0, 0, 1], after=[0] * 4)
-    yield _plain("resize", [one], I8, "call", rows=[0], columns=[0])
+        yield plain(op, [one], I8, "call", axes=[1, 2])
+    yield plain("argmax", [one], I8, "call", axis=3)
+    yield plain("table", [one], I16, "call", steps=[["tanh"]])
+    yield plain("transpose", [(2, 2)], I8, "call", perm=[1, 0])
+    yield plain("gather", [one], I8, "call", axis=3, indices=[0])
+    yield plain("pad", [one], I8, "call", before=[0, 0, 0, 1], after=[0] * 4)
+    yield plain("resize", [one], I8, "call", rows=[0], columns=[0])
     for once, twice in zip(_costly_rows(1), _costly_rows(2), strict=True):
         yield replace(once, doubled=twice)
 
@@ -255,11 +261,11 @@ def _calls() -> Iterator[Trial]:
 def _costly_rows(rows: int) -> Iterator[Trial]:
     """Layers whose least work is much. What a second row adds is no part of the call."""
     for op in ("softmax", "log_softmax"):
-        yield _plain(op, [(rows, 1)], I8, "call", axis=1)
+        yield plain(op, [(rows, 1)], I8, "call", axis=1)
     yield _layer_norm("layer_norm", (rows, 1), I8, "call")
-    yield _plain("div", [(rows, 1), (rows, 1)], I8, "call")
-    yield _plain("matmul", [(rows, 1), (1, 1)], I8, "call")
-    yield _plain("concat and convert", [(rows, 1)] * 2, I8, "call", finer=1, axis=1)
+    yield plain("div", [(rows, 1), (rows, 1)], I8, "call")
+    yield plain("matmul", [(rows, 1), (1, 1)], I8, "call")
+    yield plain("concat and convert", [(rows, 1)] * 2, I8, "call", finer=1, axis=1)
 
 
 def trials() -> Iterator[Trial]:
@@ -269,22 +275,29 @@ def trials() -> Iterator[Trial]:
     yield from _calls()
 
 
+def print_costs(chosen: Iterable[Trial], target: str | None = None, least_share: float = 0) -> None:
+    """Of those that take more than this share of their limit."""
+    rows = []
+    with EmuDevice(target=target) as emu:
+        for trial in chosen:
+            (image, each), limit = trial.each(emu), LIMITS[trial.kind]
+            cells = trial.name, image.steps[0].call.kernel, f"{each:.2f}", str(limit)
+            rows.append((each / limit, cells))
+    table = Table("Layer", "Kernel", "Instructions each", "Limit", box=None)
+    for share, cells in sorted(rows, reverse=True):
+        if share > least_share:
+            table.add_row(*cells)
+    Console(width=120).print(table)
+    print(f"{sum(share > 1 for share, _ in rows)} of {len(rows)} are over their limits")
+
+
 def main(arguments: Sequence[str] = ()) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--target")
-    options, rows = parser.parse_args(arguments), []
-    with EmuDevice(target=options.target) as emu:
-        for trial in trials():
-            if all(word in trial.name for word in options.words):
-                (image, each), limit = trial.each(emu), LIMITS[trial.kind]
-                cells = trial.name, image.steps[0].call.kernel, f"{each:.2f}", str(limit)
-                rows.append((each / limit, cells))
-    table = Table("Layer", "Kernel", "Instructions each", "Limit", box=None)
-    for _, cells in sorted(rows, reverse=True):
-        table.add_row(*cells)
-    Console(width=110).print(table)
-    print(f"{sum(share > 1 for share, _ in rows)} of {len(rows)} are over their limits")
+    options = parser.parse_args(arguments)
+    chosen = (t for t in trials() if all(word in t.name for word in options.words))
+    print_costs(chosen, options.target)
 
 
 if __name__ == "__main__":

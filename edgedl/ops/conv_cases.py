@@ -143,7 +143,7 @@ _DENSE_LAYERS = [
     Case((15, 3), (1,), "int16", "int8"),
     Case((15, 6), (1,), "int16", "int16"),
     Case((18, 5), (2, 3), "int8", "int16", output_exponent=3),
-    Case((3, 19), (5,), "int16", "int16", "int16"),
+    Case((5, 11), (5,), "int16", "int16", "int16"),
 ]
 
 

@@ -22,7 +22,7 @@ def _tile_kernel(layer: Layer, shift: int) -> str | None:
     if shift < 0 or columns < 4:
         return None
     if a.itemsize == b.itemsize == 2:
-        fits = rows >= 2 and a.shape[-1] <= 1 << 15 and shift <= 45 and layer.rounding == "half_up"
+        fits = a.shape[-1] <= 1 << 15 and shift <= 45 and layer.rounding == "half_up"
         return "matmul_tile_wide" if fits else None
     fits = rows >= 4 and a.shape[-1] * magnitude(a) * magnitude(b) <= 1 << 30 and shift <= 30
     return "matmul_tile" if fits else None
@@ -77,8 +77,11 @@ class MatMul(Operator):
             dtype = "int16" if dtypes[0] == "int16" else "int8"
             tiled = self.case(rng, [a, b], dtype, covering(reach(a) + reach(b), dtype))
             yield replace(tiled, rounding="half_up")
-        stacks = self._case(rng, [(2, 4, 6), (2, 6, 4)], ["int16"] * 2)  # tiles of an even depth
-        yield replace(stacks, rounding="half_up")
+        # The other loops of 64-bit tiles
+        for rows, depth, dtype in [(3, 6, "int8"), (1, 3, "int8"), (1, 4, "int16")]:
+            a, b = (random_type(rng, shape, "int16") for shape in [(2, rows, depth), (2, depth, 5)])
+            tiled = self.case(rng, [a, b], dtype, covering(reach(a) + reach(b), dtype))
+            yield replace(tiled, rounding="half_up")
         yield self._case(rng, [(2, 16411), (16411, 1)], ["uint8", "int16"])  # sums beyond 32 bits
         yield self._case(rng, [(3, 1, 4), (3, 4, 2)], [None, None])
         for rank in (4, 5):

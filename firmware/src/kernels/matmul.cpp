@@ -79,6 +79,8 @@ const char* run(const Layer& layer) {
   const int shift = y.exponent - a.exponent - b.exponent;
   const Bounds bounds = Bounds::of(y.type);
   const Rounding rounding = layer.rounding();
+  const bool is_narrow = largest <= 1 << Narrowing::bits && Narrowing::allows(shift);
+  const Narrowing narrow(is_narrow ? shift : 0, bounds, rounding);
   const Walk::Axis rows = p.rows.row();
   int written = 0;
   p.rows.for_each_row([&](int first_a, int first_b) {
@@ -87,8 +89,11 @@ const char* run(const Layer& layer) {
       for (int column = 0; column < p.columns;) {
         int64_t sums[tile];
         const int count = typed_dot(a, first_a, b, first_b + column, p, p.columns - column, sums);
-        for (int i = 0; i < count; ++i)
-          store(y, written++, bounds(shift_round(sums[i], shift, rounding)));
+        for (int i = 0; i < count; ++i) {
+          store(y, written++,
+                is_narrow ? narrow(static_cast<int32_t>(sums[i]))
+                          : bounds(shift_round(sums[i], shift, rounding)));
+        }
         column += count;
       }
       layer.keep_alive();

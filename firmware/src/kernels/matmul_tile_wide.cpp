@@ -1,4 +1,5 @@
-// Tiles of 2 by 4 sums in 64 bits, for two int16 inputs and ties up.
+// Tiles of 2 by 4 sums in 64 bits, for two int16 inputs and ties up. A matrix of one row has tiles
+// of 1 by 4.
 #include "matmul_tile.hpp"
 
 namespace edgedl {
@@ -7,11 +8,11 @@ namespace {
 
 using conv::WideSum;
 
-constexpr int rows = 2, columns = 4;
+constexpr int columns = 4;
 constexpr int most_depth = 1 << 15, most_shift = 45;  // as WideSum::shifted takes them
 
 const char* check(const Layer& layer) {
-  EDGEDL_TRY(check_matrices(layer, rows, columns));
+  EDGEDL_TRY(check_matrices(layer, 1, columns));
   EDGEDL_CHECK_TYPE(layer.input(0), Type::int16);
   EDGEDL_CHECK_TYPE(layer.input(1), Type::int16);
   const Matrices& p = layer.params<Matrices>();
@@ -20,11 +21,13 @@ const char* check(const Layer& layer) {
 }
 
 // The sum of two products may not fit in a term, but its negative does, so that is subtracted.
+template <int rows>
 EDGEDL_INLINE inline void multiply(const int16_t* a, int depth, const int16_t* b, int pitch,
                                    WideSum (&sums)[rows][columns]) {
   const int16_t* const end = a + depth;
   if (depth % 2) {
-    const int32_t held[] = {a[0], a[depth]};
+    int32_t held[rows];
+    repeat<rows>([&](int i) EDGEDL_INLINE { held[i] = a[i * depth]; });
     repeat<columns>([&](int j) EDGEDL_INLINE {
       const int32_t value = b[j];
       repeat<rows>([&](int i) EDGEDL_INLINE { sums[i][j].add(held[i] * value); });
@@ -52,7 +55,7 @@ EDGEDL_INLINE inline void multiply(const int16_t* a, int depth, const int16_t* b
   }
 }
 
-template <typename Y>
+template <int rows, typename Y>
 EDGEDL_INNER_LOOP void multiply_strip(const Layer& layer, int in_a, int in_b, int in_y) {
   const Matrices& p = layer.params<Matrices>();
   const int16_t* const a = static_cast<const int16_t*>(layer.input(0).data) + in_a;
@@ -77,10 +80,16 @@ EDGEDL_INNER_LOOP void multiply_strip(const Layer& layer, int in_a, int in_b, in
   }
 }
 
-const char* run(const Layer& layer) {
-  const auto loop = by_width(layer.output().type, multiply_strip<uint8_t>, multiply_strip<int16_t>);
+template <int rows>
+const char* multiply_strips(const Layer& layer) {
+  const auto loop =
+      by_width(layer.output().type, multiply_strip<rows, uint8_t>, multiply_strip<rows, int16_t>);
   for_each_strip(layer, rows, [&](int in_a, int in_b, int in_y) { loop(layer, in_a, in_b, in_y); });
   return nullptr;
+}
+
+const char* run(const Layer& layer) {
+  return layer.params<Matrices>().rows == 1 ? multiply_strips<1>(layer) : multiply_strips<2>(layer);
 }
 
 }  // namespace

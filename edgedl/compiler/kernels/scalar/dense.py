@@ -50,7 +50,7 @@ class Dense(Option):
 def dense_options(problem: Problem) -> Iterator[Option]:
     conv = problem.conv
     is_dense = problem.pixels == 1 and conv.weights.shape[1:] == conv.input_shape[1:]
-    if not is_dense or any(conv.pads) or conv.has_residual or not problem.direct:
+    if not is_dense or any(conv.pads) or conv.has_residual or problem.lifted or not problem.direct:
         return
     if not problem.wide:
         yield Dense(problem, "conv_dense", 8)

@@ -15,10 +15,17 @@ from edgedl.core.targets import Target
 from edgedl.ops.base import Call
 
 _FREE_PADDING_BYTES = 1024
-_WRITES = ("direct outputs", "residuals", "stored blocks", "shifted outputs", "general outputs")
+_WRITES = (
+    "direct outputs",
+    "residuals",
+    "lifts",
+    "stored blocks",
+    "shifted outputs",
+    "general outputs",
+)
 _WRITING = {  # their ceilings, by whether the sums are wide
-    False: dict(zip(_WRITES, (8, 6, 110, 22, 36), strict=True)),
-    True: dict(zip(_WRITES, (18, 0, 120, 90, 130), strict=True)),
+    False: dict(zip(_WRITES, (8, 6, 7, 110, 22, 36), strict=True)),
+    True: dict(zip(_WRITES, (18, 12, 0, 120, 90, 130), strict=True)),
 }
 
 Counts = Mapping[str, float]
@@ -51,14 +58,19 @@ class Option(RatedOffer):
         ceilings = {**self.ceilings(), **_WRITING[self.problem.wide]}
         return sum(ceilings[event] * count for event, count in counts.items())
 
+    def is_direct(self) -> bool:
+        """Whether full tiles are written straight from the registers."""
+        return self.problem.direct
+
     def _writes(self, direct: int) -> Counts:
         """The events of writing, if this many outputs are in full tiles."""
         problem, outputs = self.problem, self.problem.conv.layer.output.size
-        direct *= problem.direct
+        direct *= self.is_direct()
         only_shifts = not (problem.lifted or problem.conv.has_residual)
         return {
             "direct outputs": direct,
             "residuals": direct * problem.conv.has_residual,
+            "lifts": direct * problem.lifted,
             "stored blocks": (problem.pixels * self.blocks() - direct // self.lanes),
             "shifted outputs" if only_shifts else "general outputs": outputs - direct,
         }
@@ -111,7 +123,7 @@ class Option(RatedOffer):
 
     def params(self) -> list[int]:
         problem = self.problem
-        paths = int(problem.lifted), int(problem.direct)
+        paths = int(problem.lifted), int(self.is_direct())
         return [*problem.conv.geometry(), self.pixels, self.lanes, *paths, self.strip_pixels()]
 
     def _padded(self, by_channel: Array) -> Array:

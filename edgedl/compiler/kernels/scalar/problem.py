@@ -66,12 +66,14 @@ class Problem:
     def direct(self) -> bool:
         """Whether the outputs can be written straight from the registers."""
         layer = self.conv.layer
-        if layer.rounding != "half_up" or self.lifted:
+        residual_bytes = {kind.itemsize for kind in layer.inputs[1:]}
+        if layer.rounding != "half_up":
             return False
-        if self.wide:
-            is_short = self.largest < _MOST_DIRECT_TOTAL and self.depth < _MOST_WIDE_PRODUCTS
-            return is_short and not self.conv.has_residual
-        return all(kind.itemsize == 1 for kind in layer.inputs[1:])
+        if not self.wide:
+            return residual_bytes <= {1}
+        is_short = self.largest < _MOST_DIRECT_TOTAL and self.depth + 1 < _MOST_WIDE_PRODUCTS
+        takes_residual = residual_bytes <= {2} and self.residual_shifts.max() < 32
+        return is_short and takes_residual and not self.lifted
 
     @property
     def may_add_pairs(self) -> bool:

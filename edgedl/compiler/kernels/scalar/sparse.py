@@ -73,6 +73,9 @@ class Sparse(Option):
         budget = max(self.problem.scratch_budget, slides * max(_SLIDING_BYTES, 2 * window))
         return max(min(row, budget - _ENTRY_BYTES), window) + _ENTRY_BYTES
 
+    def is_direct(self) -> bool:
+        return self.problem.direct and not self.problem.lifted
+
     def fits(self) -> bool:
         return self._tap_bytes() * self.problem.depth <= _MAX_OFFSET
 

@@ -49,7 +49,7 @@ EDGEDL_INLINE inline void multiply_area(const Area& area, int channel, const Blo
   const Tap *tap = area.begin, *const end = area.end;
   if ((end - tap) & 1) add_taps<In, Weight, 1>(sums[0], tap++, corner, weights);
   for (; tap != end; pin(tap += 2)) add_taps<In, Weight, 2>(sums[0], tap, corner, weights);
-  output.write(sums, block, 0);
+  output.write<true>(sums, block, 0);
 }
 
 template <typename In, typename Sum, typename Weight, int Lanes>

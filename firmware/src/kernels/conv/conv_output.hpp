@@ -46,34 +46,42 @@ class Output {
     wide_residual_ = residual_ && residual.type == Type::int16;
     ties_to_even_ = layer.rounding() == Rounding::half_even;
     direct_ = p.direct;
+    lifted_ = p.lifted;
     only_shifts_ = !p.lifted && !residual_;
   }
 
-  // Writes a tile of a block, starting at its pixel `first`, but no more than `pixels` of it.
-  template <typename Sum, int Pixels, int Lanes>
+  // Writes a tile of a block, starting at its pixel `first`, of `pixels` if it has several.
+  // Only kernels for few products `Lift` them in registers, which takes much code.
+  template <bool Lift, typename Sum, int Pixels, int Lanes>
   EDGEDL_INLINE void write(Sum (&sums)[Pixels][Lanes], const Block& block, int first,
-                           int pixels = 1) const {
+                           int pixels = 0) const {
     const auto* channels = channels_of<Sum>(block);
     const int index = block.index + first * pitch_, lanes = block.lanes;
-    if (direct_ && pixels >= Pixels && lanes >= Lanes) {
-      add_residual(sums, channels, index);
+    const bool is_whole = direct_ && lanes >= Lanes;
+    if (Pixels == 1 ? is_whole : first <= (is_whole ? pixels - Pixels : -1)) {
+      if (Lift ? !only_shifts_ : residual_ != nullptr) complete<Lift>(sums, channels, index);
       return wide_ ? write_direct<int16_t>(sums, channels, index)
                    : write_direct<uint8_t>(sums, channels, index);
     }
     Sum stored[Pixels][Lanes];  // `sums` stays in registers as long as its address is not taken
     repeat<Pixels * Lanes>(
         [&](int i) EDGEDL_INLINE { stored[i / Lanes][i % Lanes] = sums[i / Lanes][i % Lanes]; });
-    for (int pixel = 0; lanes > 0 && pixel < smaller(pixels, Pixels); ++pixel) {
+    for (int pixel = 0; lanes > 0 && pixel < clamp(pixels - first, 1, Pixels); ++pixel) {
       original_->write_stored(stored[pixel], channels, index + pixel * pitch_,
                               smaller(lanes, Lanes));
     }
   }
 
  private:
-  template <int Pixels, int Lanes>
-  EDGEDL_INLINE void add_residual(NarrowSum (&sums)[Pixels][Lanes],
-                                  const Channel<int32_t>* channels, int index) const {
-    if (!residual_) return;
+  // Lifts the products, and adds a residual of bytes.
+  template <bool Lift, int Pixels, int Lanes>
+  EDGEDL_INLINE void complete(NarrowSum (&sums)[Pixels][Lanes], const Channel<int32_t>* channels,
+                              int index) const {
+    if (Lift && EDGEDL_UNLIKELY(lifted_)) {
+      repeat<Pixels * Lanes>(
+          [&](int i) EDGEDL_INLINE { sums[i % Pixels][i / Pixels].lift(channels[i / Pixels]); });
+      if (!residual_) return;
+    }
     const uint32_t sign_bit = sign_bit_;
     repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
       const uint8_t* from = residual_ + index + pixel * pitch_;
@@ -83,9 +91,18 @@ class Output {
     });
   }
 
-  // Wide sums with a residual go through memory.
-  template <int Pixels, int Lanes>
-  void add_residual(WideSum (&)[Pixels][Lanes], const Channel<int64_t>*, int) const {}
+  // Adds a residual of int16. Other wide sums go through memory.
+  template <bool, int Pixels, int Lanes>
+  EDGEDL_INLINE void complete(WideSum (&sums)[Pixels][Lanes], const Channel<int64_t>* channels,
+                              int index) const {
+    if (!wide_residual_) return;
+    repeat<Pixels>([&](int pixel) EDGEDL_INLINE {
+      const int16_t* from = reinterpret_cast<const int16_t*>(residual_) + index + pixel * pitch_;
+      repeat<Lanes>([&](int lane) EDGEDL_INLINE {
+        sums[pixel][lane].add_shifted(from[lane], channels[lane].residual_shift & 31);
+      });
+    });
+  }
 
   template <typename Y, typename Sum, int Pixels, int Lanes>
   EDGEDL_INLINE void write_direct(Sum (&sums)[Pixels][Lanes],
@@ -144,7 +161,7 @@ class Output {
   int pitch_;  // elements from one pixel to the next
   int32_t low_, high_;
   uint32_t sign_bit_;  // flipped, it adds 128 to an int8 residual, which the bias takes back
-  bool wide_, wide_residual_, ties_to_even_, direct_, only_shifts_;
+  bool wide_, wide_residual_, ties_to_even_, direct_, lifted_, only_shifts_;
 };
 
 }  // namespace conv

@@ -178,7 +178,7 @@ struct PairedBlock {
       split(both_even[i], upper_even[i], channels + 4 * i, window.tally, sums[0] + 4 * i);
       split(both_odd[i], upper_odd[i], channels + 4 * i + 1, window.tally, sums[0] + 4 * i + 1);
     });
-    output.write(sums, block, pixel);
+    output.write<false>(sums, block, pixel);
   }
 };
 
@@ -215,7 +215,7 @@ struct PairedBlock<Weight, 32> {
           pin(sums[0][4 * i + lane].value = total - window.tally);
         });
       });
-      output.write(sums, part, pixel);
+      output.write<false>(sums, part, pixel);
       part.skip(16, sizeof(Channel<int32_t>));
     });
   }

@@ -84,7 +84,7 @@ EDGEDL_INNER_LOOP void multiply_list(const List& list, const Block& first, const
           const Weight* weights = window.weights_of<Weight>(entry);
           repeat<Lanes>([&](int lane) EDGEDL_INLINE { sums[0][lane].add(value * weights[lane]); });
         }
-        output.write(sums, block, pixel);
+        output.write<false>(sums, block, pixel);
       });
 }
 

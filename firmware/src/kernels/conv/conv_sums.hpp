@@ -41,6 +41,9 @@ struct NarrowSum {
     pin(value);
   }
   Total products(const Channel<Total>& channel) const { return value - channel.bias; }
+  void lift(const Channel<Total>& channel) {
+    pin(value = (uint32_t(products(channel)) << channel.product_shift) + channel.bias);
+  }
   static bool is_long(int) { return false; }
   int32_t shifted(int shift, bool = false) const { return static_cast<int32_t>(value) >> shift; }
 };
@@ -63,6 +66,10 @@ struct WideSum {
     upper += term >> 16;
     pin(wrapped);
     pin(upper);
+  }
+  void add_shifted(int16_t value, int shift) {
+    pin(wrapped += uint32_t(value) << shift);
+    pin(upper += value * (1 << 15) >> (31 - shift));
   }
   void subtract(int32_t term) {
     wrapped -= term;

@@ -133,7 +133,7 @@ EDGEDL_INNER_LOOP void multiply_tiles(const Strip& strip, const Block& first, co
       repeat<Pixels>([&](int i) EDGEDL_INLINE { tile.inputs[i] = strip.window(done + i); });
       tile.multiply(reinterpret_cast<const Weight*>(block.weights), channels_of<Sum>(block), depth);
       pin(done);  // or what only a partial tile needs is kept up to date for every tile
-      output.write(tile.sums, block, done, pixels - done);
+      output.write<true>(tile.sums, block, done, pixels);
     } while ((done += Pixels) < pixels);
   });
 }

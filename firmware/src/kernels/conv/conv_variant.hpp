@@ -41,7 +41,7 @@ struct Taps {
 struct Params : Geometry {
   int32_t pixels, lanes;  // how many output pixels and channels are computed together
   int32_t lifted;         // some channel has a product_shift
-  int32_t direct;         // sums need only a shift, after any residual of bytes, and ties go up
+  int32_t direct;         // sums can be finished in their registers, and ties go up
   int32_t strip_pixels;   // of tiles: how many pixels' inputs are staged at a time
 
   Axis y() const { return {height, out_height, taps_y, stride_y, dilation_y, pad_top}; }
