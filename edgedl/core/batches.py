@@ -109,6 +109,16 @@ def to_stored(graph: Graph, data: object) -> dict[str, Array]:
     }
 
 
+def normalised(ports: Sequence[Port], batches: Mapping[str, Array]) -> dict[str, Array]:
+    """Raw batches from `to_chip`, as the source model takes them."""
+    result = dict(batches)
+    for port in ports:
+        if port.std:
+            mean, std = (np.array(numbers, np.float32) for numbers in (port.mean, port.std))
+            result[port.value] = (batches[port.value] - mean) / std
+    return result
+
+
 def in_model_units(graph: Graph, batches: Mapping[str, Array]) -> dict[str, Array]:
     """Real batches from `to_chip`, with the scale and offset of each input taken off."""
     return {**batches, **{p.value: without_units(p, batches[p.value]) for p in graph.inputs}}

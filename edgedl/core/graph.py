@@ -117,6 +117,15 @@ class Statistics:
     zero_share: float
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The imported graph's `value` is the one at hand times `scale`, plus `offset`."""
+
+    value: str
+    scale: Array | float = 1
+    offset: Array | float = 0
+
+
 @dataclass
 class Graph:
     """Nodes in execution order. It is quantized once its values have integer types."""
@@ -135,6 +144,8 @@ class Graph:
     states: list[State] = field(default_factory=list)  # users see none of them among the ports
     # The `input_shapes`, `state` and `constants` with which the source file was read, as JSON.
     reading: dict[str, Any] = field(default_factory=dict)
+    # Of the values that the quantizer has given other names or units. It is not stored.
+    origins: dict[str, Origin] = field(default_factory=dict)
 
     @classmethod
     def of_layer(cls, layer: Layer) -> Graph:
@@ -164,6 +175,9 @@ class Graph:
     def layer(self, node: Node) -> Layer:
         inputs, outputs = ([self.types[n] for n in names] for names in (node.inputs, node.outputs))
         return Layer(node, inputs, outputs, self.rounding)
+
+    def origin(self, value: str) -> Origin:
+        return self.origins.get(value, Origin(value))
 
     def producer(self, value: str) -> Node | None:
         return next((node for node in self.nodes if value in node.outputs), None)

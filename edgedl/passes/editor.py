@@ -150,6 +150,7 @@ def editable_copy(graph: Graph) -> Graph:
         types=dict(graph.types),
         constants=dict(graph.constants),
         statistics=dict(graph.statistics),
+        origins=dict(graph.origins),
     )
 
 

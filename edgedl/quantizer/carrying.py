@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from edgedl.core.graph import Graph, Node, Shape
+from edgedl.core.graph import Graph, Node, Origin, Shape
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
 from edgedl.ops.arithmetic import Div, Extreme, Mul, Sum
@@ -54,6 +54,10 @@ def change_units(
     apply_rules(graph, [carrier.rewrite])
     outputs = carrier.finish_outputs()
     states = {s.input: carrier.units[s.input] for s in graph.states if s.input in carrier.units}
+    for value, units in carrier.units.items():
+        old = graph.origin(value)
+        scale, offset = old.scale * units.scale, old.scale * units.offset + old.offset
+        graph.origins[value] = Origin(old.value, scale, offset)
     _rename(graph, carrier.units.keys() - {*graph.sources, *outputs})
     return outputs | states
 
@@ -64,6 +68,7 @@ def _rename(graph: Graph, values: set[str]) -> None:
     for value in sorted(values):
         names[value] = unused_name(f"{value}/scaled", graph.types)
         graph.types[names[value]] = graph.types.pop(value)
+        graph.origins[names[value]] = graph.origins.pop(value)
     for node in graph.nodes:
         node.inputs = [names.get(value, value) for value in node.inputs]
         node.outputs = [names.get(value, value) for value in node.outputs]
@@ -134,6 +139,7 @@ class _Carrier:
     def _restore(self, value: str) -> str:
         if value not in self._restored:
             self._restored[value] = self._in_units(value, self._plain(value))
+            self._graph.origins[self._restored[value]] = self._graph.origin(value)
         return self._restored[value]
 
     def _without_offset(self, value: str) -> tuple[str, Array]:

@@ -18,7 +18,7 @@ def insert_conversions(graph: Graph) -> tuple[Graph, dict[str, str]]:
             return value
         if (value, wanted) not in converted:
             name = editor.insert("convert", f"{value}/{wanted or 'quantized'}", [value], {})
-            converted[value, wanted] = name
+            converted[value, wanted], graph.origins[name] = name, graph.origin(value)
             if wanted:
                 fixed[name] = wanted
         return converted[value, wanted]

@@ -19,8 +19,8 @@ from edgedl.ops import operator_of
 from edgedl.ops.base import clamp_real
 from edgedl.ops.reference import Batches
 from edgedl.quantizer.accuracy import Accuracy, judged_values, measure
-from edgedl.quantizer.ranges import float_values
 from edgedl.quantizer.samples import Split, broadcast, in_chunks, select
+from edgedl.quantizer.source import Source
 from edgedl.quantizer.streams import in_closed_loop
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.weighted import has_weights
@@ -55,15 +55,16 @@ def round_without_data(study: Study, widths: Widths) -> Graph:
     return graph
 
 
-def fit(study: Study, widths: Widths, split: Split, progress: Progress | None) -> Fit:
+def fit(
+    study: Study, widths: Widths, split: Split, imported: Source, progress: Progress | None
+) -> Fit:
     """The held-out samples only ride along, to be measured."""
     source, graph = study.source, _typed_graph(study, widths)
     fitted, held_out = split.for_fitting(source)
     samples = np.concatenate([fitted, held_out])
     batches = select(source, split.batches, samples)
     # What an input's type cuts off is gone, and weights that try to restore it spoil the rest.
-    cut = _saturated_inputs(graph, batches)
-    real = {**broadcast(source.constants, len(samples)), **batches, **cut}
+    real = broadcast(source.constants, len(samples)) | batches | _saturated_inputs(graph, batches)
     folded_batches = {name: study.to_folded(name, batch) for name, batch in batches.items()}
     stored = broadcast(graph.constants, len(samples)) | _stored(graph, folded_batches)
     kept = {*judged_values(source), *(port.value for port in source.inputs + source.outputs)}
@@ -103,17 +104,18 @@ def fit(study: Study, widths: Widths, split: Split, progress: Progress | None) -
         for name in set(node.inputs) - kept:
             if last_reader[name] is node:
                 del real[name], stored[name]
-    expected = float_values(source, batches, kept) if cut else {name: real[name] for name in kept}
+    if not len(held_out):
+        return Fit(graph, None, noise)
+    expected = {name: real[name] for name in kept} | imported.expected(source, samples, kept)
     actual = {
         name: dequantize_values(stored[name], graph.types[name].exponent)
         * study.scales.get(name, 1)
         for name in kept
     }
-    if split.recording and len(held_out):
+    if split.recording:
         found = in_closed_loop(graph, split.recording, samples, kept - {*source.constants})
         actual |= {name: batch * study.scales.get(name, 1) for name, batch in found.items()}
-    accuracy = measure(source, expected, actual, len(held_out)) if len(held_out) else None
-    return Fit(graph, accuracy, noise)
+    return Fit(graph, measure(source, expected, actual, len(held_out)), noise)
 
 
 def _saturated_inputs(graph: Graph, batches: Batches) -> dict[str, Array]:

@@ -13,17 +13,24 @@ from edgedl.quantizer.options import PerInput
 from edgedl.quantizer.units import Units
 
 
-def fold_normalisation(graph: Graph, mean: PerInput, std: PerInput) -> Graph:
-    graph = editable_copy(graph)
+def with_normalisation(graph: Graph, mean: PerInput, std: PerInput) -> Graph:
+    """Only notes them on the ports. Its layers still take `normalised` data."""
     means, stds = _by_input(graph, mean, "mean"), _by_input(graph, std, "std")
-    units = {}
-    for index, port in enumerate(graph.inputs):
-        if port.name not in means and port.name not in stds:
-            continue
-        port = replace(port, mean=means.get(port.name, (0.0,)), std=stds.get(port.name, (1.0,)))
-        assert port.mean and port.std
-        require(min(port.std) > 0, f"std must be positive, not {min(port.std):g}")
-        graph.inputs[index] = port
+    for numbers in stds.values():
+        require(min(numbers) > 0, f"std must be positive, not {min(numbers):g}")
+    inputs = [
+        replace(port, mean=means.get(port.name, (0.0,)), std=stds.get(port.name, (1.0,)))
+        if port.name in means or port.name in stds
+        else port
+        for port in graph.inputs
+    ]
+    return replace(graph, inputs=inputs)
+
+
+def fold_normalisation(graph: Graph, mean: PerInput, std: PerInput) -> Graph:
+    given = {*_by_input(graph, mean, "mean"), *_by_input(graph, std, "std")}
+    graph, units = editable_copy(with_normalisation(graph, mean, std)), {}
+    for port in (port for port in graph.inputs if port.name in given):
         graph.statistics = {}  # the source's ranges describe normalised data
         scale, shape = 1 / np.array(port.std), graph.types[port.value].shape
         units[port.value] = Units.of(scale, -scale * port.mean, shape)

@@ -17,10 +17,11 @@ from edgedl.quantizer.classes import are_classes
 from edgedl.quantizer.conversions import insert_conversions
 from edgedl.quantizer.evening import even_out
 from edgedl.quantizer.fitting import Fit, fit, round_without_data
-from edgedl.quantizer.normalisation import fold_normalisation
+from edgedl.quantizer.normalisation import fold_normalisation, with_normalisation
 from edgedl.quantizer.options import Options
 from edgedl.quantizer.outliers import find_outliers
 from edgedl.quantizer.sensitivity import Sensitivity
+from edgedl.quantizer.source import Source
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.tightening import tune_ranges
 from edgedl.quantizer.wide_inputs import take_wide_inputs
@@ -58,6 +59,7 @@ def quantize(
     labels: ArrayLike | None,
     progress: Progress | None,
 ) -> Quantized:
+    imported = with_normalisation(graph, options.mean, options.std)
     graph = fold_normalisation(graph, options.mean, options.std)
     graph.rounding = options.rounding
     if calibration is None:
@@ -75,7 +77,7 @@ def quantize(
     is_labelled = labels is not None and are_classes(graph, np.ravel(labels))
     if is_labelled:
         warn_if_near_chance(graph, split, np.ravel(np.asarray(labels)))
-    result, fitted = _from_samples(graph, split, options, progress)
+    result, fitted = _from_samples(graph, split, Source(imported, graph, split), options, progress)
     result.samples, result.left_out = samples.count(batches), list(outliers)
     if result.accuracy and is_labelled:
         result.accuracy = result.accuracy.of_classifier()
@@ -98,7 +100,7 @@ def _recorded_study(graph: Graph, options: Options) -> Study:
 
 
 def _from_samples(
-    graph: Graph, split: samples.Split, options: Options, progress: Progress | None
+    graph: Graph, split: samples.Split, source: Source, options: Options, progress: Progress | None
 ) -> tuple[Quantized, Fit]:
     keeps_ranges = streams.keeps_its_ranges(graph)
     if keeps_ranges:
@@ -117,10 +119,10 @@ def _from_samples(
         quick = Sensitivity(study.folded, study.types(Widths()), split.for_quick_trials(graph))
     if not len(split.held_out):
         require(options.min_sqnr is None, "a minimum SQNR needs more samples to measure on")
-        fitted = fit(study, wide, split, progress)
+        fitted = fit(study, wide, split, source, progress)
         return Quantized(fitted.graph), fitted
 
-    widening = Widening(study, wide, narrow, split, quick, progress)
+    widening = Widening(study, wide, narrow, split, source, quick, progress)
     unwidened = widening.fit.graph
     if not (keeps_ranges and widening.is_sound):  # its file rounds just as coarsely
         widening.make_sound()

@@ -12,6 +12,7 @@ from edgedl.quantizer.classes import decides
 from edgedl.quantizer.fitting import Fit, fit
 from edgedl.quantizer.samples import Split
 from edgedl.quantizer.sensitivity import Sensitivity
+from edgedl.quantizer.source import Source
 from edgedl.quantizer.streams import has_feedback
 from edgedl.quantizer.study import Study, Widths
 from edgedl.quantizer.widths import widenable
@@ -41,10 +42,11 @@ class Widening:
         wide: Widths,
         narrow: Widths,
         split: Split,
+        source: Source,
         sensitivity: Sensitivity,
         progress: Progress | None,
     ) -> None:
-        self._study, self._wide, self._split = study, wide, split
+        self._study, self._wide, self._split, self._source = study, wide, split, source
         self._sensitivity, self._progress = sensitivity, progress
         self._is_limited = narrow != Widths()
         self._names: dict[Widths, str] = {}
@@ -129,6 +131,7 @@ class Widening:
         return chosen
 
     def _try(self, parts: tuple[Widths, ...]) -> _Try:
-        result = fit(self._study, reduce(or_, parts, self._wide), self._split, self._progress)
+        wide = reduce(or_, parts, self._wide)
+        result = fit(self._study, wide, self._split, self._source, self._progress)
         assert result.accuracy
         return _Try(parts, result, result.accuracy)

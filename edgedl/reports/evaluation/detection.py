@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgedl.core.batches import to_chip
+from edgedl.core.batches import normalised, to_chip
 from edgedl.core.frames import canvas_size
 from edgedl.core.graph import Graph
 from edgedl.core.numerics import Array
@@ -31,7 +31,8 @@ def float_boxes(
     names, found = {port.value: port.name for port in reference.outputs}, []
     parts = samples.chunks(samples.count(batches), samples.largest_size(reference))
     for part in track(parts, "finding the float model's boxes", progress):
-        values = trace_real(reference, samples.select(reference, batches, part))
+        given = normalised(reference.inputs, samples.select(reference, batches, part))
+        values = trace_real(reference, given)
         found += boxes_in({names[value]: batch for value, batch in values if value in names})
     return found
 

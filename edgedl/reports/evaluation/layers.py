@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgedl.core.batches import in_real_units, without_units
+from edgedl.core.batches import in_real_units, normalised, without_units
 from edgedl.core.graph import Graph, Node
 from edgedl.core.numerics import QUANTIZED_DTYPES, Array, decibels, dequantize_values, integer_range
 from edgedl.ops import operator_of
@@ -62,9 +62,10 @@ class LayerComparison:
         return self._graph.types[value].dtype in QUANTIZED_DTYPES and not only_moves
 
     def add(self, stored: Batches, expected: Batches) -> None:
-        """Takes a chunk's values from the quantized graph and from the float one."""
+        """Takes a chunk's values from the quantized graph and from the float one, inputs raw."""
         actual = {name: self._in_source_units(name, batch) for name, batch in stored.items()}
         known = broadcast(self._reference.constants, count(expected)) | {**expected, **actual}
+        known = normalised(self._reference.inputs, known)
         for name, tally in self._tallies.items():
             ideal = _rerun(self._float_layers[name], name, known, expected[name])
             found = self._in_one_unit(name, actual[name])

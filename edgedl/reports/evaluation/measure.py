@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgedl.core.batches import from_chip, in_chip_layout, to_chip, to_real, to_stored
+from edgedl.core.batches import from_chip, in_chip_layout, normalised, to_chip, to_real, to_stored
 from edgedl.core.graph import Graph, Port
 from edgedl.core.numerics import Array, decibels
 from edgedl.files.data import Dataset
@@ -101,10 +101,11 @@ class _Comparison:
     def add(self, chunk: slice, stored: dict[str, Array]) -> None:
         graph, reference = self._graph, self._reference
         expected = samples.broadcast(reference.constants, samples.count(stored))
+        raw = samples.select(reference, self._batches, chunk)
         with np.errstate(all="ignore"):
-            given = self._loop.with_state(samples.select(reference, self._batches, chunk))
+            given = self._loop.with_state(normalised(reference.inputs, raw))
         expected.update(trace_finite(reference, given, np.arange(chunk.start, chunk.stop)))
-        self.layers.add(stored, expected)
+        self.layers.add(stored, expected | raw)
         has_room = chunk.start * sum(reference.types[v].size for v in self._kept) < _MOST_KEPT
         for value in self._kept if has_room else ():
             self._kept[value].append(expected[value])

@@ -9,14 +9,14 @@ from edgedl.errors import InputError
 from edgedl.files.disk import PathLike
 from edgedl.importers import adapt_reading, import_float
 from edgedl.ops.custom import CustomOperator
-from edgedl.quantizer.normalisation import fold_normalisation
+from edgedl.quantizer.normalisation import with_normalisation
 from edgedl.quantizer.plausibility import warn
 from edgedl.stages.detection import boxes_port, ending_like, without_detection
 from edgedl.stages.joining import split
 
 
 def import_reference(path: PathLike, graph: Graph, custom: Mapping[str, CustomOperator]) -> Graph:
-    """The float graph, taking the same data as `graph`, with its ports in that one's order."""
+    """The float graph, with its ports in the order of `graph`, and with that one's mean and std."""
     whole, detects = graph, bool(boxes_port(graph))
     _, graph = split(without_detection(graph))
     read = partial(import_float, path, custom=custom, all_boxes=detects)
@@ -40,7 +40,7 @@ def import_reference(path: PathLike, graph: Graph, custom: Mapping[str, CustomOp
     folded = [(p.name, own) for p, own in zip(inputs, graph.inputs, strict=True) if own.std]
     mean = {name: port.mean or 0 for name, port in folded}
     std = {name: port.std or 1 for name, port in folded}
-    return fold_normalisation(replace(reference, inputs=inputs, outputs=outputs), mean, std)
+    return with_normalisation(replace(reference, inputs=inputs, outputs=outputs), mean, std)
 
 
 def _paired(own: Sequence[Port], others: Sequence[Port], what: str) -> list[Port]:
