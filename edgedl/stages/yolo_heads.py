@@ -57,8 +57,11 @@ class Heads:
         if self.form != "distances":
             return FORMS[self.form] * np.tile(self.unit, 2), np.zeros((1, 4))
         _, height, width, _ = boxes.shape
-        ratios = np.divide(size, (width, height))  # not whole if a last cell is cut short
-        stride = np.tile(np.where(ratios % 1, np.exp2(np.ceil(np.log2(ratios))), ratios), 2)
+        ratios = np.divide(size, (width, height))
+        usual = np.exp2(np.ceil(np.log2(ratios)))
+        # A last cell may be cut short, even if the ratio is whole: 240 pixels make 8 cells of 32.
+        is_usual = (ratios % 1 > 0) | (np.ceil(size / usual) == (width, height))
+        stride = np.tile(np.where(is_usual, usual, ratios), 2)
         middles = np.indices((height, width))[::-1].reshape(2, -1).T + 0.5
         return FORMS[self.form] * stride, np.tile(middles, 2) * stride
 

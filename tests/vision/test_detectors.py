@@ -163,6 +163,25 @@ def test_refusals(ending, options, message, data, tmp_path):
         edgedl.quantize_model(path, data, **{"detect": "yolo"} | options)
 
 
+@pytest.mark.parametrize(("height", "stride"), [(256, 32), (240, 32), (200, 32), (96, 24)])
+def test_a_stride_is_found_though_its_last_cell_is_cut_short(tmp_path, height, stride):
+    net = Net()
+    means = net(
+        "AveragePool", "images", kernel_shape=[stride] * 2, strides=[stride] * 2, ceil_mode=1
+    )
+    heads = {
+        "box": net("Conv", means, np.zeros((4, 3, 1, 1)), np.full(4, 0.25)),
+        "score": net("Conv", means, np.full((1, 3, 1, 1), 3.0), [-6.0]),
+    }
+    path = net.save(tmp_path / "raw.onnx", {"images": (1, 3, height, 96)}, heads)
+    pictures = np.random.default_rng(0).random((16, 3, 1, 1), "f4") * np.ones((height, 96), "f4")
+    model = edgedl.quantize_model(path, pictures, detect="yolo")
+    picture = np.zeros((1, 3, height, 96), "f4")
+    picture[..., 3 * stride : 4 * stride, :stride] = 1
+    (found,) = boxes_in(model.run(picture))
+    assert found.corners.ravel() == pytest.approx(np.array([1, 13, 3, 15]) * stride / 4, abs=0.5)
+
+
 def test_bytes_without_a_std_are_warned_of(data, tmp_path):
     with pytest.warns(edgedl.AccuracyWarning, match="--std 255"):
         edgedl.quantize_model(write_yolo(tmp_path / "n.onnx", "raw"), data, detect="yolo")
