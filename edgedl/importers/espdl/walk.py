@@ -12,7 +12,7 @@ from edgedl.importers.espdl.site import Site, require_integer
 from edgedl.importers.refusals import Refusals
 from edgedl.ops import operator_of
 from edgedl.passes.builder import Builder
-from edgedl.passes.editor import apply_rules
+from edgedl.passes.editor import apply_rules, drop_unused
 
 
 def convert(file: EspdlFile, family: Family) -> Graph:
@@ -32,10 +32,7 @@ def convert(file: EspdlFile, family: Family) -> Graph:
         require(name in values, f"nothing computes the output '{name}'")
         builder.output(name, values[name])
     apply_rules(graph, ())
-    used = {port.value for port in graph.inputs + graph.outputs}
-    used.update(value for node in graph.nodes for value in node.inputs + node.outputs)
-    graph.types = {name: kind for name, kind in graph.types.items() if name in used}
-    graph.constants = {name: array for name, array in graph.constants.items() if name in used}
+    drop_unused(graph)
     graph.examples = _examples(file, graph, values)
     return graph
 
