@@ -2,12 +2,15 @@
 
 import subprocess
 
+import numpy as np
 import pytest
 
+import edgedl
 from edgedl.core.targets import CHIPS
 from edgedl.deploy.export import export
 from edgedl.deploy.vendoring import vendor
 from edgedl.support.sources import FIRMWARE, kernels_for
+from tests.importers.onnx_nets import Net
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-fno-exceptions", "-fno-rtti"]
 ARDUINO = FIRMWARE.parent / "tests" / "support" / "arduino"
@@ -51,6 +54,25 @@ def test_a_build_for_size_still_optimises_kernels_for_speed(tmp_path):
     assert aligns_loops()
     next(tmp_path.rglob("optimize.hpp")).write_text("")
     assert not aligns_loops()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gives", ["number", "index", "name"])
+def test_the_sketch_prints_a_lone_result(tmp_path, gives):
+    net, bias = Net(tmp_path), np.float32([2.5] if gives == "number" else [0, 0, 2.5])
+    y = net.Add(net.MatMul(net.input(1, 4), net.random(4, len(bias))), bias)
+    source = net.save(y if gives == "number" else net.ArgMax(y, axis=1))
+    classes = ["ant", "bee", "cat"] if gives == "name" else None
+    model = edgedl.quantize_model(source, net.random(64, 4), classes=classes)
+    export(model, CHIPS["esp32c3"], tmp_path / "lib", "lone", None)
+    sources = [*tmp_path.glob("lib/src/**/*.cpp"), "-xc++", *tmp_path.glob("lib/examples/*/*.ino")]
+    command = ["g++", "-std=gnu++11", *STRICT, f"-I{ARDUINO}", f"-I{tmp_path}/lib/src", *sources]
+    subprocess.run([*command, "-o", tmp_path / "sketch"], check=True)
+    printed = subprocess.check_output(tmp_path / "sketch", text=True).splitlines()[-1]
+    if gives == "number":
+        assert float(printed) == pytest.approx(2.5, abs=0.05)
+    else:
+        assert printed == ("cat" if classes else "2")
 
 
 @pytest.mark.parametrize("standard", ["gnu++11", "gnu++2b"])
