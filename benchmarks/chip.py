@@ -166,5 +166,9 @@ def print_table(models: Iterable[str], rows: Iterable[tuple[str, Iterable[int]]]
     Console().print(table)
 
 
-if __name__ == "__main__":
+def main() -> None:
     print_table(BEST_RIVAL, _rows())
+
+
+if __name__ == "__main__":
+    main()

@@ -70,5 +70,9 @@ def _rows() -> Iterator[tuple[str, tuple[int, ...]]]:
             yield f"{chip}, {label}", numbers
 
 
-if __name__ == "__main__":
+def main() -> None:
     print_table(MODELS, _rows())
+
+
+if __name__ == "__main__":
+    main()
