@@ -14,12 +14,17 @@ from edgedl.ops import operator_of
 RATES_PATH = Path(__file__).with_name("costs.json")
 GENERAL = "any"  # stands for each portable kernel that has no rates of its own
 
+Counts = Mapping[str, float]  # how often each event happens
 Rates = dict[str, dict[str, float]]  # instructions, by loop and by event
 
 
 class Work(NamedTuple):
     loop: str  # a kernel, or one variant of it
-    counts: Mapping[str, float]  # how often each event happens
+    counts: Counts
+
+
+def repeated(counts: Counts, times: float) -> Counts:
+    return {event: count * times for event, count in counts.items()}
 
 
 @cache

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from benchmarks import costs, sweep
+from benchmarks import costs
 from edgedl.compiler import compile_graph
 from edgedl.compiler.costs import Work
 from edgedl.core.graph import Graph, Node
 from edgedl.core.targets import CHIPS
-from edgedl.devices.emu import EmuDevice
 from edgedl.ops import all_operators
 from edgedl.reports.advice import advise
 from tests.kernels.layers import FAMILIES, draw_layer
@@ -68,16 +67,3 @@ def test_the_fit_finds_the_rates():
     counts = [(1, 10), (1, 1000), (50, 7), (3, 0)]
     samples = [(Work("loop", {"a": a, "b": b}), 200 * a + 3 * b) for a, b in counts]
     assert costs.fit(samples) == {"a": 200, "b": 3}
-
-
-@pytest.mark.slow
-def test_the_stored_rates_are_not_stale(needs_emu):
-    """If this fails, run `python -m benchmarks.costs`."""
-    errors = []
-    with EmuDevice() as emu:
-        for trial in list(sweep.trials())[::5]:
-            image, measured = trial.measure(emu)
-            errors.append(abs(image.steps[0].cost / measured - 1))
-    errors.sort()
-    assert errors[len(errors) // 2] < 0.05
-    assert errors[len(errors) * 9 // 10] < 0.3

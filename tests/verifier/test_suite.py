@@ -111,7 +111,7 @@ def test_every_kernel_and_variant_that_is_offered_runs(chip, seed):
 
 def test_a_fault_in_an_offer_that_is_not_the_cheapest_is_found(native, monkeypatch):
     weights = Paired.weights
-    monkeypatch.setattr(Paired, "cost", lambda self: float("inf"))
+    monkeypatch.setattr(Paired, "cost", lambda self, target: float("inf"))
     monkeypatch.setattr(Paired, "weights", lambda self: weights(self) ^ (self.lanes == 8))
     report = edgedl.verify(native, only="op/conv")
     assert "the conv_paired_small kernel" in report.failures[0].problem

@@ -39,13 +39,13 @@ def best_calls(parts: Sequence[Layer], hints: Hints) -> list[Call | None]:
     if not (shared := [key for key in by_part[0] if all(key in found for found in by_part)]):
         return [_priced(call, part, hints) for call, part in zip(portable, parts, strict=True)]
     best = min(shared, key=lambda key: _rank([found[key] for found in by_part], hints))
-    return [replace(found[best].call(), cost=found[best].cost()) for found in by_part]
+    return [replace(found[best].call(), cost=found[best].cost(hints.target)) for found in by_part]
 
 
 def instructions(layer: Layer, hints: Hints) -> float:
     """An estimate for the layer's best kernel, without packing anything for it."""
     if found := offers(layer, hints):
-        return min(found, key=lambda offer: _rank([offer], hints)).cost()
+        return min(found, key=lambda offer: _rank([offer], hints)).cost(hints.target)
     call = _priced(operator_of(layer.node).lower(layer), layer, hints)
     return call.cost if call else 0
 
@@ -53,7 +53,7 @@ def instructions(layer: Layer, hints: Hints) -> float:
 def _rank(alike: Sequence[Offer], hints: Hints) -> tuple[int, float]:
     """Of one loop's offers for the parts of a layer. The lowest is the best."""
     is_new = alike[0].kernel not in hints.linked
-    cost = sum(offer.cost() for offer in alike) + is_new * _NEW_KERNEL_COST
+    cost = sum(offer.cost(hints.target) for offer in alike) + is_new * _NEW_KERNEL_COST
     return min(offer.excess_bytes() for offer in alike), cost
 
 

@@ -8,6 +8,7 @@ from math import gcd, prod
 
 import numpy as np
 
+from edgedl.compiler.costs import Work
 from edgedl.compiler.kernels.offer import Hints, Offer
 from edgedl.core.graph import Layer
 from edgedl.core.numerics import Array
@@ -45,8 +46,8 @@ class _Map(Offer):
     def __init__(self, portable: Call) -> None:
         self.kernel, self._portable = f"{portable.kernel}_avx2", portable
 
-    def cost(self) -> float:
-        return 0
+    def work(self) -> Work:
+        return Work(self.kernel, {})
 
     def call(self) -> Call:
         return replace(self._portable, kernel=self.kernel)
@@ -99,8 +100,9 @@ class _Avx2(Offer):
         is_short = self._steps.shape[1] <= _MOST_WIDE_STEPS
         return self._largest_sum < 2**62 and is_short and not overflows
 
-    def cost(self) -> float:
-        return 0  # beside the scalar kernels, whose estimates are for a chip
+    def work(self) -> Work:
+        """None, so that it beats the scalar kernels, whose estimates are for a chip."""
+        return Work(self.kernel, {})
 
     def call(self) -> Call:
         conv, method, merged = self._conv, self._method, self._merged_pixels()

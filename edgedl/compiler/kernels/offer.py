@@ -27,8 +27,12 @@ class Offer(ABC):
     variant: Hashable = None
 
     @abstractmethod
-    def cost(self) -> float:
+    def work(self) -> Work:
+        """What it does, in events whose rates the benchmark fits."""
+
+    def cost(self, target: Target) -> float:
         """An estimate of its instructions."""
+        return price(self.work(), target)
 
     @abstractmethod
     def call(self) -> Call: ...
@@ -36,17 +40,3 @@ class Offer(ABC):
     def excess_bytes(self) -> int:
         """The flash that it wastes beyond what speed is worth."""
         return 0
-
-
-class RatedOffer(Offer):
-    """It counts events, whose rates are fitted. That suits code that a C++ compiler writes."""
-
-    @property
-    @abstractmethod
-    def target(self) -> Target: ...
-
-    @abstractmethod
-    def work(self) -> Work: ...
-
-    def cost(self) -> float:
-        return price(self.work(), self.target)

@@ -19,4 +19,4 @@ def offers(layer: Layer, hints: Hints) -> Iterator[Offer]:
         yield from depthwise_offers(sums)
         yield from strip_offers(sums)
     elif isinstance(operator_of(layer.node), MatMul):
-        yield from matmul_offers(layer)
+        yield from matmul_offers(layer, hints.target)

@@ -8,6 +8,7 @@ from math import ceil, prod
 
 import numpy as np
 
+from edgedl.compiler.costs import Work, repeated
 from edgedl.compiler.kernels.esp32.sums import Sums
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.compiler.kernels.sliding import lead_by_channel, lead_of
@@ -82,21 +83,27 @@ class Depthwise(Offer):
         self.rows = rows.within(words // self.columns.reach, is_whole * pixels // columns.outputs)
         self.down, self.across = (self.rows, self.columns)[:: -1 if self.is_transposed else 1]
 
-    def cost(self) -> float:
-        """The instructions of the assembly, and about those that lead to each tile."""
+    def work(self) -> Work:
         conv, down, across = self.conv, self.down, self.across
-        tiles, rows = down.tiles * across.tiles, down.outputs * across.tiles
-        fill = 7 * tiles + 1.25 * down.places * across.places
-        copy = 5 if conv.layer.input.dtype == "int8" else 4
-        staging = 22 * tiles + down.staged * (4 * across.tiles + copy * across.staged)
-        if self.is_3x3:
-            sliding = 25 * tiles + rows * 10 + down.outputs * across.outputs * 21
-        else:
-            window = 13 + down.taps * 3 * (ceil(across.taps / 2) + 1)
-            sliding = 28 * tiles + rows * 12 + down.outputs * across.outputs * window
-        fills = conv.groups if conv.pads_with_fill else 1
-        image = fills * fill + conv.groups * staging + len(conv.weights) * sliding + 230 * tiles
-        return conv.input_shape[0] * image + 300
+        tiles, filters = down.tiles * across.tiles, len(conv.weights)
+        fills, staged = conv.groups if conv.pads_with_fill else 1, conv.groups * down.staged
+        outputs = filters * down.outputs * across.outputs
+        tap_rows = 0 if self.is_3x3 else outputs * down.taps
+        image = {
+            "tiles": tiles,
+            "filled places": fills * down.places * across.places,
+            "planes": conv.groups * tiles,
+            "staged rows": staged * across.tiles,
+            "staged": staged * across.staged,
+            "signed": staged * across.staged * (conv.layer.input.dtype == "int8"),
+            "filters": filters * tiles,
+            "rows": filters * down.outputs * across.tiles,
+            "outputs": outputs,
+            "tap rows": tap_rows,
+            "tap pairs": tap_rows * ceil(across.taps / 2),
+        }
+        loop = self.kernel + " 3x3" * self.is_3x3
+        return Work(loop, {"calls": 1, **repeated(image, conv.input_shape[0])})
 
     def call(self) -> Call:
         conv, across = self.conv, self.across

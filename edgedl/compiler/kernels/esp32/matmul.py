@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil, prod
 
+from edgedl.compiler.costs import Work, price, repeated
 from edgedl.compiler.kernels.esp32.strips import READ_AHEAD, STRIP_BYTES, rounded_up
 from edgedl.compiler.kernels.esp32.sums import HEADER_BYTES, fit
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.core.graph import Layer
+from edgedl.core.targets import Target
 from edgedl.ops.base import Call, stored_bounds
 from edgedl.ops.layout import strides_of, walk
 from edgedl.ops.scaling import magnitude
@@ -23,6 +25,7 @@ def _evened(count: int, most: int) -> int:
 @dataclass
 class Blocks(Offer):
     layer: Layer
+    target: Target
     kernel = "mac16_matmul"
 
     def __post_init__(self) -> None:
@@ -35,10 +38,11 @@ class Blocks(Offer):
         lines = max(STRIP_BYTES // self.record_bytes, _LEAST_LINES)
         widths = {_evened(self.columns, most) for most in range(1, lines)}
         blocks = [(_evened(self.rows, lines - width), width) for width in sorted(widths)]
-        self.block = min(blocks, key=self._cost_with)  # rows and columns in the scratch
+        # Rows and columns in the scratch.
+        self.block = min(blocks, key=lambda block: price(self._work_with(block), self.target))
 
-    def cost(self) -> float:
-        return self._cost_with(self.block)
+    def work(self) -> Work:
+        return self._work_with(self.block)
 
     def call(self) -> Call:
         layer = self.layer
@@ -51,19 +55,26 @@ class Blocks(Offer):
         rows, columns = self.block
         return columns * self.record_bytes + 2 * (rows * self.padded_depth + READ_AHEAD)
 
-    def _cost_with(self, block: tuple[int, int]) -> float:
-        """The instructions of the assembly, and about those of the staging."""
+    def _work_with(self, block: tuple[int, int]) -> Work:
         down, across = ceil(self.rows / block[0]), ceil(self.columns / block[1])
-        a_sign, b_sign = (2 * (x.dtype == "int8") for x in self.layer.inputs)
-        staging = self.rows * (across if down > 1 else 1) * (self.depth * (2.75 + a_sign) + 20)
-        staging += self.columns * (self.depth * (3.75 + b_sign) + 20)
-        sums = self.columns * (26 * down + self.rows * (self.padded_depth + 13))
-        pair = staging + sums + 110 * down * across + 50
-        return prod(self.layer.output.shape[:-2]) * pair + 8 * block[1] + 250
+        rows = self.rows * (across if down > 1 else 1)  # that are staged
+        a_is_signed, b_is_signed = (x.dtype == "int8" for x in self.layer.inputs)
+        pair = {
+            "blocks": down * across,
+            "lines": rows + self.columns,
+            "staged across": rows * self.depth,
+            "staged down": self.columns * self.depth,
+            "signed": (rows * a_is_signed + self.columns * b_is_signed) * self.depth,
+            "columns": self.columns * down,
+            "outputs": self.columns * self.rows,
+            "products": self.columns * self.rows * self.padded_depth,
+        }
+        pairs = prod(self.layer.output.shape[:-2])
+        return Work(self.kernel, {"calls": 1, **repeated(pair, pairs)})
 
 
-def matmul_offers(layer: Layer) -> Iterator[Offer]:
-    offer, (a, b) = Blocks(layer), layer.inputs
+def matmul_offers(layer: Layer, target: Target) -> Iterator[Offer]:
+    offer, (a, b) = Blocks(layer, target), layer.inputs
     largest = offer.depth * magnitude(a) * magnitude(b) + 2.0 ** (offer.shift - 1)
     is_exact = layer.rounding == "half_up" and fit(largest, offer.shift)
     is_modest = offer.scratch_bytes() <= max(STRIP_BYTES, (a.nbytes + b.nbytes) // 4)

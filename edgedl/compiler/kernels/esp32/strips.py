@@ -7,6 +7,7 @@ from math import ceil, prod
 
 import numpy as np
 
+from edgedl.compiler.costs import Work
 from edgedl.compiler.kernels.esp32.sums import Sums
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.compiler.kernels.sliding import lead_of
@@ -45,18 +46,30 @@ class Strips(Offer):
         self.strips = ceil(conv.output_shape[2] / (room // self.step + 1))  # in a row
         self.width = ceil(conv.output_shape[2] / self.strips)  # of a strip, in pixels
 
-    def cost(self) -> float:
-        """The instructions of the assembly, and about those of the staging."""
+    def work(self) -> Work:
         conv = self.conv
         channels, rows, columns, inputs = conv.weights.shape
-        strips = prod(conv.output_shape[:2]) * self.strips
-        copies = rows * (1 if self.shares_columns else columns)
-        staging = self._staged() * (2.6 if inputs >= 8 else 5) + copies * (70 + 3 * inputs) + 250
-        if self.loop == Loop.SINGLE:
-            return strips * (conv.groups * staging + channels * (self.depth * 33 / 16 + 19))
-        weights = 26 + (self.depth * 14 / 8 + 5 if self.loop == Loop.EXPANDED else 0)
-        outputs = prod(conv.output_shape) * (self.depth + (25 if conv.has_residual else 13))
-        return strips * (conv.groups * staging + channels * weights) + outputs
+        strips, outputs = prod(conv.output_shape[:2]) * self.strips, prod(conv.output_shape)
+        stagings = strips * conv.groups
+        copies, staged = (
+            stagings * rows * (1 if self.shares_columns else columns),
+            stagings * self._staged(),
+        )
+        counts = {
+            "calls": 1,
+            "stagings": stagings,
+            "copies": copies,
+            "copied channels": copies * inputs,
+            "staged": staged,
+            "staged of few channels": staged * (inputs < 8),
+            "signed": staged * (conv.layer.input.dtype == "int8"),
+            "filters": strips * channels,
+            "weights": strips * channels * self.depth,
+            "outputs": outputs,
+            "residuals": outputs * conv.has_residual,
+            "products": outputs * self.depth,
+        }
+        return Work(f"{self.kernel} {self.loop.name.lower()}", counts)
 
     def excess_bytes(self) -> int:
         weights = self.conv.weights

@@ -1,20 +1,20 @@
 """One way to compute a windowed layer, band by band (pie_window.cpp)."""
 
-from math import prod
+from collections import Counter
+from math import gcd, prod
 
 import numpy as np
 
+from edgedl.compiler.costs import Work, repeated
 from edgedl.compiler.kernels.esp32s3.bodies import Body
 from edgedl.compiler.kernels.esp32s3.loops import LOOPS, VECTOR_BYTES
 from edgedl.compiler.kernels.esp32s3.records import shared_vectors
-from edgedl.compiler.kernels.esp32s3.staging import Copy, Rows, compaction_cost
+from edgedl.compiler.kernels.esp32s3.staging import Copy, Rows
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.compiler.planner import aligned
 from edgedl.core.graph import Layer
 from edgedl.ops.base import Call
 
-# Instructions around the loops.
-_LAYER_COST, _BAND_COST, _BLOCK_COST, _ROW_COST = 500, 150, 20, 7
 _SCRATCH_BYTES = 3584  # unless a layer is large, or one row of its output needs more
 _MOST_SCRATCH_BYTES = 16_384  # the same
 _FREE_BYTES = 3072  # of flash, for wider weights and for zeros among them
@@ -44,14 +44,24 @@ class Bands(Offer):
         own_bytes = self.layer.input.nbytes + self.layer.output.nbytes
         return self._places(self._band)[-1] <= max(_MOST_SCRATCH_BYTES, 2 * own_bytes)
 
-    def cost(self) -> float:
-        bands = -(-self._height // self._band)
+    def work(self) -> Work:
+        """The three kernels share their staging, and so their rates."""
+        bands, pixels = -(-self._height // self._band), self._height * self._width
         staged = (self._height - bands) * self.rows.stride + bands * self.rows.reach
-        pixel = self.body.cost() + bool(self.body.terms) * self._residual.cost()
-        pixel += self._is_compacted * compaction_cost(self._pixel_bytes)
-        row = self._width * pixel + _ROW_COST * self._blocks * (self._width > 1)
-        image = bands * (_BAND_COST + _BLOCK_COST * self._blocks) + staged * self.rows.cost()
-        return _LAYER_COST + self.rows.window.input_shape[0] * (image + self._height * row)
+        compacted = pixels * self._is_compacted
+        image = Counter[str](
+            {
+                "bands": bands,
+                "blocks in bands": bands * self._blocks,
+                "blocks in rows": self._height * self._blocks * (self._width > 1),
+                "compacted pixels": compacted,
+                "compacted pieces": compacted * self._pixel_bytes // gcd(self._pixel_bytes, 4),
+            }
+        )
+        image.update(repeated(self.body.counts(), pixels))
+        image.update(repeated(self._residual.counts(), pixels * bool(self.body.terms)))
+        image.update(repeated(self.rows.counts(), staged))
+        return Work("pie windows", {"calls": 1, **repeated(image, self.rows.window.input_shape[0])})
 
     def excess_bytes(self) -> int:
         if not (self.body.loop.inputs and self.layer.node.params):

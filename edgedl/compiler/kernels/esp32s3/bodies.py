@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgedl.compiler.costs import Counts, repeated
 from edgedl.compiler.kernels.esp32s3.loops import VECTOR_BYTES, Loop
 from edgedl.compiler.kernels.esp32s3.records import bare_records, records
 from edgedl.compiler.kernels.esp32s3.staging import Rows
 from edgedl.compiler.kernels.esp32s3.sums import Sums
 from edgedl.core.numerics import Array
-
-_ROOM_COST = 24  # instructions to make room in a carried loop's sums
 
 
 @dataclass(frozen=True)
@@ -28,16 +27,23 @@ class Body:
     def terms(self) -> int:
         return self.sums.terms if self.sums else 0
 
-    def cost(self) -> float:
-        """Instructions for all the blocks of a pixel."""
+    def counts(self) -> Counts:
+        """For all the blocks of a pixel."""
         loop = self.loop
-        block = loop.pixel_cost + (self.terms + 8 if self.terms else 0)
-        for _, count in self.runs:
-            block += loop.run_cost + abs(count) * loop.vector_cost + _ROOM_COST * (count < 0)
-        if self.sums is None:
-            return block * len(self.x_offsets)
-        steps = 3 * (self.sums.last_shifts - self.sums.first_shifts)
-        return float((block + steps + self.sums.carries() * (loop.kind == "carried")).sum())
+        name = f"{loop.kind} {loop.lanes}x{loop.inputs}"
+        block = {
+            f"blocks of {name}": 1,
+            f"vectors of {name}": sum(abs(count) for _, count in self.runs),
+            "runs": len(self.runs) * (loop.kind not in ("run", "gather", "3x3")),
+            "rooms made": sum(count < 0 for _, count in self.runs),
+            "residuals": self.terms > 0,
+            "residual terms": self.terms,
+        }
+        counts = {**repeated(block, len(self.x_offsets))}
+        if self.sums:
+            counts["shifts"] = int((self.sums.last_shifts - self.sums.first_shifts).sum())
+            counts["carries"] = int(self.sums.carries().sum()) * (loop.kind == "carried")
+        return counts
 
     def reach(self) -> int:
         """Bytes from a window's start to the end of what is read for it, a vector ahead."""

@@ -6,6 +6,7 @@ from math import lcm
 
 import numpy as np
 
+from edgedl.compiler.costs import Work
 from edgedl.compiler.kernels.esp32s3.loops import VECTOR_BYTES
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.core.graph import Layer, Shape
@@ -24,10 +25,17 @@ from edgedl.ops.table import (
     segment_starts,
 )
 
-# In the order of the kernel's enum, with the instructions for a vector of results.
-OPERATIONS = {"sum": 9, "product": 9, "lifted": 10, "prelu": 12, "lookup": 12, "interpolate": 41}
-OPERATIONS |= {"lookup_rows": 14, "interpolate_rows": 43}
-_LAYER_COST, _TILE_COST, _STAGING_COST = 350, 170, 3
+# In the order of the kernel's enum.
+OPERATIONS = (
+    "sum",
+    "product",
+    "lifted",
+    "prelu",
+    "lookup",
+    "interpolate",
+    "lookup_rows",
+    "interpolate_rows",
+)
 _LANES = VECTOR_BYTES // 2
 _MOST_LIFT = 14  # of a factor, which is an int16
 _MOST_SHIFT = 2 * _MOST_LIFT + 1  # the half that rounds is a product of two factors
@@ -61,10 +69,17 @@ class Map(Offer):
         self._period = min(lcm(shortest, _LANES), whole) if shortest < size else _LANES
         self.tile = self._period * max(min(_TILE, whole) // self._period, 1)
 
-    def cost(self) -> float:
-        size = self.layer.output.size
-        vector = OPERATIONS[self.operation] + _STAGING_COST * len(self.layer.inputs)
-        return _LAYER_COST + _TILE_COST * -(-size // self.tile) + vector * size / _LANES
+    def work(self) -> Work:
+        size, operands = self.layer.output.size, self.layer.inputs
+        vectors = -(-size // _LANES)
+        counts = {
+            "calls": 1,
+            "tiles": -(-size // self.tile),
+            "repeated inputs": self._period * (min(self._sizes) < size),
+            "staged": vectors * sum(kind.size == size for kind in operands),
+            f"vectors of {self.operation}": vectors,
+        }
+        return Work(self.kernel, counts)
 
     def call(self) -> Call:
         layer, span = self.layer, (1 << 16) // self.segments
@@ -77,7 +92,7 @@ class Map(Offer):
         words = constants.astype("<u2").view("<i4").ravel()
         if self.table is not None:
             words = np.concatenate([words, self.table.astype("<i4")])
-        params = [[*OPERATIONS].index(self.operation), self.shift, self.tile, self._period]
+        params = [OPERATIONS.index(self.operation), self.shift, self.tile, self._period]
         scratch_bytes = 2 * len(self._sizes) * self.tile + VECTOR_BYTES
         arrays = [words] if self.rows is None else [words, self.rows]
         return Call(self.kernel, [*params, self.first], arrays, scratch_bytes, in_place(layer))

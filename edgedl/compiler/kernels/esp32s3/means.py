@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from edgedl.compiler.costs import Work, repeated
 from edgedl.compiler.kernels.esp32s3.loops import VECTOR_BYTES
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.core.graph import Layer, Shape
@@ -18,8 +19,6 @@ from edgedl.ops.reduction import ReduceMean, ReduceSum
 _LANES = VECTOR_BYTES // 2
 _LEAST_CHANNELS = 3  # with fewer, the portable kernel is as quick
 _BAND_BYTES, _LEAST_BAND = 2048, 4
-# Instructions.
-_IMAGE_COST, _BAND_COST, _BLOCK_COST, _VECTOR_COST, _DIVISION_COST = 150, 100, 10, 8, 10
 
 
 @dataclass
@@ -36,11 +35,18 @@ class Mean(Offer):
         band = max(_BAND_BYTES // (self._blocks * VECTOR_BYTES), _LEAST_BAND)
         self._band = min(band, self.sizes[1])
 
-    def cost(self) -> float:
+    def work(self) -> Work:
         images, pixels, channels = self.sizes
-        bands = -(-pixels // self._band) * (_BAND_COST + _BLOCK_COST * self._blocks)
-        vectors = pixels * self._blocks * _VECTOR_COST
-        return images * (_IMAGE_COST + bands + vectors + channels * _DIVISION_COST)
+        bands = -(-pixels // self._band)
+        image = {
+            "images": 1,
+            "bands": bands,
+            "blocks": bands * self._blocks,
+            "vectors": pixels * self._blocks,
+            "outputs": channels,
+        }
+        image["ragged pixels"] = pixels * (channels % VECTOR_BYTES > 0)
+        return Work(self.kernel, {"calls": 1, **repeated(image, images)})
 
     def call(self) -> Call:
         division = np.array(self.division).astype(np.int32).tolist()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgedl.compiler.costs import Work
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.compiler.planner import aligned
 from edgedl.core.graph import Layer
@@ -13,7 +14,6 @@ from edgedl.ops.base import Call
 from edgedl.ops.recurrent import Recurrent
 
 _LEAST_UNITS = 4  # with fewer, the portable loop is as quick
-_ROW_COST, _PRODUCT_COST = 200, 0.45  # instructions
 
 
 @dataclass
@@ -26,8 +26,15 @@ class Recurrence(Offer):
         self.variant = self.layer.node.params["weights"].itemsize
         self._units = self.layer.output.shape[-1]
 
-    def cost(self) -> float:
-        return self.layer.input.size * (_ROW_COST + _PRODUCT_COST * aligned(self._units))
+    def work(self) -> Work:
+        rows, outputs = self.layer.input.size, self.layer.output.size
+        counts = {
+            "calls": 1,
+            "rows": rows,
+            "outputs": outputs,
+            "products": rows * aligned(self._units),
+        }
+        return Work(self.kernel, counts)
 
     def call(self) -> Call:
         """The portable one, with rows and vectors filled up to a multiple of 16."""

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from edgedl.compiler.costs import Work
 from edgedl.compiler.kernels.offer import Offer
 from edgedl.core.graph import Layer
 from edgedl.ops import operator_of
 from edgedl.ops.base import Call
 from edgedl.ops.micro_frontend import MicroBands
-
-_FRAME_COST = 30_000  # instructions
 
 
 @dataclass
@@ -18,8 +17,8 @@ class Bands(Offer):
 
     kernel = "pie_bands"
 
-    def cost(self) -> float:
-        return self.layer.output.shape[0] * _FRAME_COST
+    def work(self) -> Work:
+        return Work(self.kernel, {"frames": self.layer.output.shape[0]})
 
     def call(self) -> Call:
         portable = operator_of(self.layer.node).lower(self.layer)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgedl.compiler.costs import Counts, repeated
 from edgedl.compiler.kernels.esp32s3.loops import VECTOR_BYTES
 from edgedl.compiler.planner import aligned
 from edgedl.core.graph import Shape
@@ -18,11 +19,6 @@ from edgedl.core.numerics import Array
 def lane_offset(dtype: str, lane_bytes: int) -> int:
     """What an element loses on its way into a lane: a narrow one holds uint8 less 128."""
     return 128 if dtype == "uint8" and lane_bytes == 1 else 0
-
-
-def compaction_cost(pixel_bytes: int) -> int:
-    """Instructions to copy one pixel out of the scratch."""
-    return 5 + 5 * pixel_bytes // gcd(pixel_bytes, 4)
 
 
 class Copy(NamedTuple):
@@ -43,12 +39,18 @@ class Copy(NamedTuple):
         widens = lane_bytes > np.dtype(dtype).itemsize
         return cls(128 * (dtype == "uint8"), VECTOR_BYTES, *steps, vectors, int(widens))
 
-    def cost(self) -> float:
-        """Instructions for one run."""
+    def counts(self) -> Counts:
+        """For one run."""
         loads = self.vectors / (1 + self.widens)
-        if self.target_step == VECTOR_BYTES * self.vectors == self.source_step << self.widens:
-            return loads * (3 + 2 * self.widens)
-        return 7 + loads * (3 + 2 * self.widens + 4 * (self.source_step % VECTOR_BYTES > 0))
+        is_apart = (
+            not self.target_step == VECTOR_BYTES * self.vectors == self.source_step << self.widens
+        )
+        return {
+            "copies": is_apart,
+            "loads": loads,
+            "widened loads": loads * self.widens,
+            "unaligned loads": loads * (is_apart and self.source_step % VECTOR_BYTES > 0),
+        }
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,10 @@ class Rows:
         """How many are staged for this many rows of the output."""
         return (band - 1) * self.stride + self.reach
 
-    def cost(self) -> float:
-        """Instructions to stage one."""
-        return self.runs * self.copy.cost() + 50 * (self.runs > 1) + 10 * self.spilled
+    def counts(self) -> Counts:
+        """To stage one."""
+        row = {"rows in pieces": self.runs > 1, "spilled bytes": self.spilled}
+        return {**row, **repeated(self.copy.counts(), self.runs)}
 
     @cached_property
     def blank(self) -> Array:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgedl.compiler.kernels.scalar.option import Counts, Option
+from edgedl.compiler.costs import Counts
+from edgedl.compiler.kernels.scalar.option import Option
 from edgedl.compiler.kernels.scalar.problem import Problem
 from edgedl.core.numerics import Array
 from edgedl.ops.base import stored_bounds

@@ -1,17 +1,15 @@
 """One way to compute a convolution: a kernel, and a variant of its inner loop."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from edgedl.compiler.costs import Work
-from edgedl.compiler.kernels.offer import RatedOffer
+from edgedl.compiler.costs import Counts, Work
+from edgedl.compiler.kernels.offer import Offer
 from edgedl.compiler.kernels.scalar.problem import Problem
 from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array
-from edgedl.core.targets import Target
 from edgedl.ops.base import Call
 
 _FREE_PADDING_BYTES = 1024
@@ -28,11 +26,9 @@ _WRITING = {  # their ceilings, by whether the sums are wide
     True: dict(zip(_WRITES, (18, 12, 0, 120, 90, 130), strict=True)),
 }
 
-Counts = Mapping[str, float]
-
 
 @dataclass(frozen=True)
-class Option(RatedOffer):
+class Option(Offer):
     problem: Problem
     kernel: str
     lanes: int  # output channels that are computed together
@@ -45,10 +41,6 @@ class Option(RatedOffer):
     @abstractmethod
     def ceilings(self) -> Counts:
         """The most instructions that each event takes on RV32, apart from writing outputs."""
-
-    @property
-    def target(self) -> Target:
-        return self.problem.hints.target
 
     def work(self) -> Work:
         return Work(f"{self.kernel} {self.pixels}x{self.lanes}", self.counts())

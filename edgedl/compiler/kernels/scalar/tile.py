@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from math import lcm
 
-from edgedl.compiler.kernels.scalar.option import Counts, Option
+from edgedl.compiler.costs import Counts
+from edgedl.compiler.kernels.scalar.option import Option
 from edgedl.compiler.kernels.scalar.problem import Problem
 from edgedl.compiler.kernels.sliding import lead_of
 from edgedl.core.numerics import Array

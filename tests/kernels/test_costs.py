@@ -1,0 +1,37 @@
+"""The cost model's stored rates."""
+
+import pytest
+
+from benchmarks import costs, sweep
+from edgedl.compiler.costs import stored_rates
+from edgedl.compiler.kernels import offers
+from edgedl.compiler.kernels.offer import Hints
+from edgedl.core.targets import CHIPS
+from edgedl.devices.emu import EmuDevice
+from tests.support.xtensa import needs_assembler
+
+
+@pytest.mark.parametrize("chip", costs.CHIPS)
+def test_every_event_of_an_offer_has_a_rate(chip):
+    target = CHIPS[chip]
+    rates = stored_rates()[target.isa]
+    for trial in (*costs.edge_trials(), *list(sweep.trials())[::7]):
+        for work in (offer.work() for offer in offers(trial.layer, Hints(target))):
+            assert {event for event, n in work.counts.items() if n} <= {*rates[work.loop]}, work
+
+
+ON_XTENSA = [pytest.param(chip, marks=needs_assembler) for chip in ("esp32", "esp32s3")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chip", ["esp32c3", *ON_XTENSA])
+def test_the_stored_rates_are_not_stale(needs_emu, chip):
+    """If this fails, run `python -m benchmarks.costs`."""
+    errors = []
+    with EmuDevice(target=chip) as emu:
+        for trial in list(sweep.trials())[::5]:
+            image, measured = trial.measure(emu)
+            errors.append(abs(image.steps[0].cost / measured - 1))
+    errors.sort()
+    assert errors[len(errors) // 2] < 0.05
+    assert errors[len(errors) * 9 // 10] < 0.3
