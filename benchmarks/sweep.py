@@ -15,13 +15,14 @@ from rich.console import Console
 from rich.table import Table
 
 from edgedl.compiler import Image, compile_graph
-from edgedl.core.graph import Graph, Layer, Shape, Statistics, TensorType
+from edgedl.core.graph import Graph, Layer, Node, Shape, Statistics, TensorType
 from edgedl.core.numerics import Array, integer_range
 from edgedl.devices import Device
 from edgedl.devices.emu import EmuDevice
 from edgedl.ops import all_operators, operator_of
 from edgedl.ops.base import Call
 from edgedl.ops.conv_cases import Case
+from edgedl.ops.recurrent import CELLS, Recurrent
 
 # Instructions for each multiply-add, for each element of the largest operand, and for a call.
 LIMITS = {"product": 4, "16-bit": 6, "depthwise": 8, "element": 20, "divided": 50, "call": 300}
@@ -235,6 +236,45 @@ def _others(dtype: str) -> Iterator[Trial]:
     yield plain("matmul of values", [(2, 25, 25), (2, 25, 20)], dtype, kind, finer=-3)
 
 
+def _recurrences() -> Iterator[Trial]:
+    operator = all_operators()["recurrent"]
+    assert isinstance(operator, Recurrent)
+    for cell, units, steps in [("lstm", 64, 8), ("lstm", 128, 1), ("gru", 64, 4), ("gru", 96, 1)]:
+        rng, rows = _rng(cell), len(CELLS[cell]) * units
+        weights = rng.normal(0, units**-0.5, (rows, units)).astype(np.float32)
+        params = {"weights": weights, "bias": np.zeros(rows, np.float32)}
+        attrs = {"cell": cell, "activation": "tanh", "reverse": 0}
+        inputs = [TensorType((1, steps, rows), I16, -12), TensorType((1, units), I16, -15)]
+        node = Node("recurrent", "recurrent", ["x", "h"], ["y"], attrs, params)
+        layer = Layer(node, inputs, [TensorType((1, steps, units), I16, -15)], "half_up")
+        for dtype in (I8, I16):
+            quantized = replace(layer, node=operator.quantize(layer, dtype))
+            yield Trial(f"recurrent {cell} of {units}, {dtype} weights", quantized, "16-bit")
+
+
+def _with_indices_and_state() -> Iterator[Trial]:
+    def trial(name: str, inputs: list[TensorType], y: TensorType, **attrs: Any) -> Trial:
+        layer = all_operators()[name.split()[0]].case(
+            _rng(name), inputs, y.dtype, y.exponent, **attrs
+        )
+        return Trial(name, replace(layer, rounding="half_up"), "element")
+
+    for size, kind in ((512, "element"), (1, "call")):
+        x, indices = TensorType((size,), I16, -12), TensorType((size,), "int32")
+        total, window = replace(indices, exponent=-24), replace(x, shape=(4 * size,))
+        found = [
+            trial("take", [TensorType((50, 4), I8), indices], TensorType((), I8), axis=0),
+            trial("integer", [indices, indices], indices, operation="add"),
+            trial("top_k", [x], indices, axis=0, count=min(size, 5)),
+            trial("slide", [window, x], window, axis=0),
+            trial("accumulate", [total, x], total),
+            trial("accumulate with decay", [total, x, x], total),
+            trial("convert to int32", [x], total),
+            trial("convert from int32", [replace(total, exponent=-28)], x),
+        ]
+        yield from (replace(t, name=f"{'call ' * (size == 1)}{t.name}", kind=kind) for t in found)
+
+
 def _calls() -> Iterator[Trial]:
     """Layers with next to nothing to do."""
     one = (1, 1, 1, 1)
@@ -272,6 +312,8 @@ def trials() -> Iterator[Trial]:
     yield from _convolutions()
     for dtype in _EXPONENTS:
         yield from _others(dtype)
+    yield from _recurrences()
+    yield from _with_indices_and_state()
     yield from _calls()
 
 

@@ -182,9 +182,15 @@ def _plain_conv(layer: Layer, call: Call) -> float:
 
 
 def _recurrent(layer: Layer, call: Call) -> float:
-    sequences, _, units = layer.output.shape
-    row = 260 + units * (9 if call.constants[0].itemsize == 2 else 5)
-    return layer.input.size * row + layer.output.size * 260 + sequences * (100 + 400 * units)
+    sequences, steps, units = layer.output.shape
+    row = 330 + units * (6 if call.constants[0].itemsize == 2 else 5) + 8 * (units % 8)
+    gates = layer.input.size // layer.output.size
+    step = 150 + ceil(units / 16) * (150 + 300 * gates)
+    return (
+        layer.input.size * row
+        + layer.output.size * 260
+        + sequences * (400 + 400 * units + steps * step)
+    )
 
 
 def _log_sum(layer: Layer, call: Call) -> float:
@@ -259,7 +265,7 @@ def _elementwise(instructions: float) -> Callable[[Layer, Call], float]:
 
 
 _PORTABLE: dict[str, Callable[[Layer, Call], float]] = {
-    "accumulate": _each_output(70 + 2 * _ROUNDING),
+    "accumulate": _each_output(110 + 2 * _ROUNDING),
     "add": _elementwise(24),
     "argmax": lambda _, call: _lines(call, 45, 22),
     "average_pool": _pool,
@@ -300,5 +306,5 @@ _PORTABLE: dict[str, Callable[[Layer, Call], float]] = {
     "softmax": _exponential,
     "strided_copy": _strided_copy,
     "take": _pick,
-    "top_k": lambda _, call: _lines(call, 90, 50 + 32 * call.params[3]),
+    "top_k": lambda _, call: _lines(call, 130, 70 + 32 * call.params[3]),
 }

@@ -1,6 +1,7 @@
 """A running sum, such as an LSTM's c, which has to count far and yet notice small steps."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,6 +59,12 @@ class Accumulate(Operator):
             total = TensorType(shape, dtype, covering(power, dtype))
             inputs = [total, random_type(rng, shape), kept][: 2 if index == 1 else 3]
             yield self.case(rng, inputs, dtype, total.exponent + (index == 2))
+        total, short = TensorType((9,), "int32", -24), TensorType((9,), "int16", -15)
+        for inputs in (
+            [total, short],
+            [total, short, short],
+        ):  # the usual types have their own loops
+            yield replace(self.case(rng, inputs, "int32", -23), rounding="half_up")
 
 
 OPERATORS = [Accumulate()]

@@ -103,6 +103,7 @@ class Convert(Operator):
             yield self.case(rng, [x], pick(rng, QUANTIZED_DTYPES), x.exponent + shift)
         total = TensorType(x.shape, "int32", -15)
         yield self.case(rng, [total], "int16", between(rng, -12, 1), **random_clamps(rng, 12))
+        yield self.case(rng, [x], "int32", x.exponent - 17)
         for exponent in (-MAX_EXPONENT, MAX_EXPONENT):  # where tiny and huge floats differ
             yield self.case(rng, [TensorType((99,))], "int16", exponent)
         yield self.case(rng, [real], "float32", 0, min=0.0, max=6.0)

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from edgedl.compiler import compile_graph
-from edgedl.core.graph import Graph, TensorType
+from edgedl.core.graph import Graph, Layer, Node, TensorType
 from edgedl.core.numerics import QUANTIZED_DTYPES, ROUNDINGS
 from edgedl.core.targets import CHIPS, PORTABLE
 from edgedl.host.runner import HOST, Runner
 from edgedl.ops import all_operators
+from edgedl.ops.recurrent import CELLS
 from edgedl.ops.sampling import between, covering, edge_values, random_type
 
 RUNNABLE = [*CHIPS.values(), PORTABLE, HOST]
@@ -158,6 +159,38 @@ def test_means_of_every_sum_near_the_ends_of_32_bits():
         graph, inputs = Graph.of_layer(layer), values.astype(np.int16)
         (actual,) = Runner(graph, compile_graph(graph, PORTABLE)).run({"x0": inputs})
         np.testing.assert_array_equal(actual, mean.exact(layer, [inputs])[0])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+@pytest.mark.parametrize("cell", CELLS)
+def test_recurrences_of_several_blocks_and_long_rows(cell, dtype):
+    operator = all_operators()["recurrent"]
+    for units, size in [(21, 0.2), (21, 3e4), (531, 0.05), (531, 1e-5)]:
+        rng, rows = np.random.default_rng(units), len(CELLS[cell]) * units
+        weights, bias = rng.choice([-size, size], (rows, units)), rng.normal(0, size, rows)
+        weights[:5] = size
+        inputs = [TensorType((1, 2, rows), "int16", -12), TensorType((1, units), "int16", -15)]
+        params = {"weights": np.float32(weights), "bias": np.float32(bias)}
+        node = Node(
+            "recurrent",
+            "",
+            ["x", "h"],
+            ["y"],
+            {"cell": cell, "activation": "tanh", "reverse": 0},
+            params,
+        )
+        layer = Layer(node, inputs, [TensorType((1, 2, units), "int16", -15)], "half_up")
+        assert_runs_exactly(replace(layer, node=operator.quantize(layer, dtype)), rng, 2)
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_32_bit_totals_at_every_shift(rounding):
+    rng, added = np.random.default_rng(0), TensorType((200,), "int16", 0)
+    for shift in range(-34, 66):
+        total = TensorType((200,), "int32", -shift)
+        for name, inputs in [("accumulate", [total, added, added]), ("convert", [total])]:
+            layer = all_operators()[name].case(rng, inputs, "int32", 0)
+            assert_runs_exactly(replace(layer, rounding=rounding), rng, 1)
 
 
 def test_float_inputs_that_are_not_numbers_convert_alike():

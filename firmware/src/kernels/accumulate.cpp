@@ -16,20 +16,28 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
-const char* run(const Layer& layer) {
-  const bool decays = layer.input_count() == 3;
-  const View total = layer.input(), added = layer.input(1), y = layer.output();
-  const View kept = decays ? layer.input(2) : View{};
-  const int old_shift = y.exponent - total.exponent - kept.exponent;
-  const int new_shift = y.exponent - added.exponent;
-  const Rounding rounding = layer.rounding();
+template <bool decays, bool usual>
+EDGEDL_INNER_LOOP const char* accumulate(const Layer& layer) {
+  const View total = typed_if(usual, layer.input(), Type::int32),
+             y = typed_if(usual, layer.output(), Type::int32);
+  const View added = typed_if(usual, layer.input(1), Type::int16);
+  const View kept = decays ? typed_if(usual, layer.input(2), Type::int16) : View{};
+  const Shifter of_total(y.exponent - total.exponent - kept.exponent, layer.rounding());
+  const Shifter of_added(y.exponent - added.exponent, layer.rounding());
   for (int i = 0; i < y.size; ++i) {
-    const int64_t old = int64_t{load_carried(total, i)} * (decays ? load(kept, i) : 1);
-    const int64_t stays = saturate<int32_t>(shift_round(old, old_shift, rounding));
-    store_carried(y, i,
-                  stays + saturate<int32_t>(shift_round(load(added, i), new_shift, rounding)));
+    const int32_t old = load_carried(total, i);
+    const int32_t stays = decays ? of_total(int64_t{old} * load(kept, i)) : of_total(old);
+    store_carried(y, i, saturated_sum(stays, of_added(load(added, i))));
   }
   return nullptr;
+}
+
+const char* run(const Layer& layer) {
+  const int last = layer.input_count() - 1;
+  const bool usual = layer.input().type == Type::int32 && layer.output().type == Type::int32 &&
+                     layer.input(1).type == Type::int16 && layer.input(last).type == Type::int16;
+  if (last == 2) return usual ? accumulate<true, true>(layer) : accumulate<true, false>(layer);
+  return usual ? accumulate<false, true>(layer) : accumulate<false, false>(layer);
 }
 
 }  // namespace

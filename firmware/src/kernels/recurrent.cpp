@@ -30,61 +30,60 @@ int pitch_of(const Layer& layer, int grain) {
   return (layer.output().shape[2] + grain - 1) / grain * grain;
 }
 
-int32_t bounded(int64_t value) {
-  return static_cast<int32_t>(clamp<int64_t>(value, -limit, limit));
+EDGEDL_INLINE inline int32_t limited(int32_t value) {
+  if (EDGEDL_UNLIKELY(static_cast<uint32_t>(value) + limit > 2u * limit))
+    pin(value = value < 0 ? -limit : limit);
+  return value;
 }
-
-int32_t bounded_sum(int32_t a, int32_t b) { return clamp<int32_t>(a + b, -limit, limit); }
 
 // `gate` is from 0 to one.
 int32_t times(int32_t gate, int32_t value) {
   return static_cast<int32_t>((int64_t{gate} * value + one / 2) >> fraction_bits);
 }
 
-// Element `index`, with 16 fraction bits.
-int32_t fine(const View& view, int index) {
-  const int lift = fraction_bits + view.exponent;
-  const bool fits_32_bits = is_quantized(view.type) && lift >= 0 && lift <= 14;
-  if (fits_32_bits) return load(view, index) * (1 << lift);
-  return bounded(shift_round(load_carried(view, index), -lift, Rounding::half_up));
-}
+// Gives a view's elements with 16 fraction bits.
+struct Reader {
+  View view;
+  Shifter shifted;
 
-int64_t dot_int8(const void* row, const int16_t* h, int count) {
-  const int8_t* weights = static_cast<const int8_t*>(row);
-  constexpr int fits_int32 = 256;
-  int64_t total = 0;
-  for (; count > 0; count -= fits_int32) {
-    int32_t sum = 0;
-    int left = count < fits_int32 ? count : fits_int32;
-    for (; left >= 4; left -= 4, weights += 4, h += 4) {
-      sum += weights[0] * h[0] + weights[1] * h[1] + weights[2] * h[2] + weights[3] * h[3];
-    }
-    for (; left > 0; --left) sum += *weights++ * *h++;
-    total += sum;
+  explicit Reader(const View& from)
+      : view(from), shifted(-fraction_bits - from.exponent, Rounding::half_up) {}
+  EDGEDL_INLINE int32_t operator[](int index) const {
+    return limited(shifted(load_carried(view, index)));
   }
-  return total;
-}
+};
 
-int64_t dot_int16(const void* row, const int16_t* h, int count) {
-  const int16_t* weights = static_cast<const int16_t*>(row);
-  int64_t total = 0;
-  for (int i = 0; i < count; ++i) total += int32_t{weights[i]} * h[i];
-  return total;
-}
+// The reverse.
+struct Writer {
+  View view;
+  Shifter shifted;
+
+  Writer(const View& to, Rounding rounding)
+      : view(to), shifted(fraction_bits + to.exponent, rounding) {}
+  EDGEDL_INLINE void put(int index, int32_t value) const {
+    store_carried(view, index, shifted(value));
+  }
+};
+
+// Some neighbouring units, which take each stage of a step together.
+struct Block {
+  static constexpr int most = 16;
+  int first, count;
+};
 
 class Recurrence {
  public:
-  Recurrence(const Layer& layer, int pitch, Dot* dot)
+  Recurrence(const Layer& layer, int pitch, Dots* dots)
       : layer_(layer),
         p_(layer.params<Params>()),
         x_(layer.input()),
-        y_(layer.output()),
+        y_(layer.output(), layer.rounding()),
         weights_(layer.constant(weights_at)),
         scales_(layer.constant(scales_at).as<int16_t>()),
         bias_(layer.constant(bias_at).as<int32_t>()),
         table_(layer.constant(table_at).as<int32_t>()),
-        dot_(dot),
-        units_(y_.shape[2]),
+        dots_(dots),
+        units_(y_.view.shape[2]),
         pitch_(pitch),
         row_bytes_(pitch * size_of(weights_.type)),
         c_(static_cast<int32_t*>(layer.scratch())),
@@ -93,72 +92,136 @@ class Recurrence {
         reset_(next_ + pitch) {}
 
   void run_sequence(int sequence) {
-    const int time = y_.shape[1], first = sequence * units_, inputs = layer_.input_count();
+    const int time = y_.view.shape[1], first = sequence * units_, inputs = layer_.input_count();
+    const Reader first_h(layer_.input(inputs > 1)), first_c(layer_.input(inputs - 1));
     for (int unit = 0; unit < units_; ++unit) {
-      h_[unit] = inputs > 1 ? kept(fine(layer_.input(1), first + unit)) : 0;
-      c_[unit] = inputs > 2 ? fine(layer_.input(2), first + unit) : 0;
+      h_[unit] = inputs > 1 ? kept(first_h[first + unit]) : 0;
+      c_[unit] = inputs > 2 ? first_c[first + unit] : 0;
     }
     for (int count = 0; count < time; ++count) {
       step(sequence * time + (p_.reverse ? time - 1 - count : count));
       layer_.keep_alive();
     }
-    for (int unit = 0; inputs > 2 && unit < units_; ++unit) {
-      put(layer_.output(1), first + unit, c_[unit]);
-    }
+    if (inputs <= 2) return;
+    const Writer last_c(layer_.output(1), layer_.rounding());
+    for (int unit = 0; unit < units_; ++unit) last_c.put(first + unit, c_[unit]);
   }
 
  private:
+  using Values = int32_t[Block::most];
+
+  template <typename Body>
+  void for_each_block(Body body) const {
+    for (int first = 0; first < units_; first += Block::most)
+      body(Block{first, smaller(units_ - first, Block::most)});
+  }
+
   void step(int position) {
-    given_ = position * (x_.size / y_.size) * units_;
-    for (int unit = 0; p_.cell == gru_reset_first && unit < units_; ++unit) {
-      reset_[unit] = kept(times(sigmoid(sum(1, unit)), widened(h_[unit])));
+    given_ = position * (x_.view.size / y_.view.size) * units_;
+    if (p_.cell == gru_reset_first) {
+      for_each_block([&](Block block) {
+        Values r;
+        gate(1, block, r);
+        for (int i = 0; i < block.count; ++i)
+          reset_[block.first + i] = kept(times(r[i], widened(h_[block.first + i])));
+      });
     }
-    for (int unit = 0; unit < units_; ++unit) {
-      const int32_t h = p_.cell == rnn    ? activate(sum(0, unit))
-                        : p_.cell == lstm ? lstm_unit(unit)
-                                          : gru_unit(unit);
-      next_[unit] = kept(h);
-      put(y_, position * units_ + unit, widened(next_[unit]));
-    }
+    for_each_block([&](Block block) {
+      Values h;
+      p_.cell == rnn    ? candidates(0, block, h)
+      : p_.cell == lstm ? lstm_units(block, h)
+                        : gru_units(block, h);
+      finish(block, h, position * units_);
+    });
     std::memcpy(h_, next_, units_ * sizeof *h_);
   }
 
-  int32_t lstm_unit(int unit) {
-    const int32_t stays = times(sigmoid(sum(1, unit)), c_[unit]);
-    const int32_t enters = times(sigmoid(sum(0, unit)), activate(sum(2, unit)));
-    c_[unit] = clamp<int32_t>(stays + enters, -p_.clip, p_.clip);
-    return times(sigmoid(sum(3, unit)), activate(c_[unit]));
+  EDGEDL_INNER_LOOP void finish(Block block, const Values& h, int row_start) const {
+    const Writer y = y_;  // a copy, which no store can change
+    for (int i = 0, unit = block.first; i < block.count; ++i, ++unit)
+      y.put(row_start + unit, widened(next_[unit] = kept(h[i])));
   }
 
-  int32_t gru_unit(int unit) const {
-    const int row = 2 * units_ + unit;
-    const int32_t recalled =
-        p_.cell == gru ? times(sigmoid(sum(1, unit)), products(row, h_)) : products(row, reset_);
-    const int32_t fresh = activate(bounded_sum(fine(x_, given_ + row), recalled));
-    return fresh + times(sigmoid(sum(0, unit)), widened(h_[unit]) - fresh);
+  void lstm_units(Block block, Values& h) const {
+    Values in, forget, fresh;
+    gate(0, block, in), gate(1, block, forget), candidates(2, block, fresh);
+    int32_t* const c = c_ + block.first;
+    for (int i = 0; i < block.count; ++i) {
+      fresh[i] = c[i] =
+          clamp<int32_t>(times(forget[i], c[i]) + times(in[i], fresh[i]), -p_.clip, p_.clip);
+    }
+    activate(fresh, block.count);
+    gate(3, block, h);
+    for (int i = 0; i < block.count; ++i) h[i] = times(h[i], fresh[i]);
   }
 
-  int32_t sum(int gate, int unit) const {
-    const int row = gate * units_ + unit;
-    return bounded_sum(fine(x_, given_ + row), products(row, h_));
+  void gru_units(Block block, Values& h) const {
+    Values share;
+    products(2, block, p_.cell == gru ? h_ : reset_, h);
+    if (p_.cell == gru) {
+      gate(1, block, share);
+      for (int i = 0; i < block.count; ++i) h[i] = times(share[i], h[i]);
+    }
+    add_given(2, block, h);
+    activate(h, block.count);
+    gate(0, block, share);
+    for (int i = 0; i < block.count; ++i)
+      h[i] += times(share[i], widened(h_[block.first + i]) - h[i]);
   }
 
-  int32_t products(int row, const int16_t* h) const {
-    const int64_t total =
-        dot_(static_cast<const char*>(weights_.data) + row * row_bytes_, h, pitch_);
-    return bounded(shift_round(total * scales_[row], p_.shift, Rounding::half_up) + bias_[row]);
+  void gate(int number, Block block, Values& values) const {
+    products(number, block, h_, values);
+    add_given(number, block, values);
+    for (int i = 0; i < block.count; ++i) values[i] = (one + tanh(values[i] >> 1) + 1) >> 1;
+  }
+
+  void candidates(int number, Block block, Values& values) const {
+    products(number, block, h_, values);
+    add_given(number, block, values);
+    activate(values, block.count);
+  }
+
+  EDGEDL_INNER_LOOP void products(int gate, Block block, const int16_t* h, Values& values) const {
+    const int row = gate * units_ + block.first;
+    int64_t sums[Block::most];
+    dots_(static_cast<const char*>(weights_.data) + row * row_bytes_, block.count, h, pitch_, sums);
+    const Shifter shifted(p_.shift, Rounding::half_up);
+    const int16_t* const scales = scales_ + row;
+    const int32_t* const bias = bias_ + row;
+    for (int i = 0; i < block.count; ++i) {
+      const int64_t scaled = sums[i] * scales[i];
+      const int32_t part = shifted(scaled);
+      // A large bias can bring back what has saturated.
+      const bool is_plain = !EDGEDL_UNLIKELY(uint32_t(part) + limit > 2u * limit ||
+                                             uint32_t(bias[i]) + limit > 2u * limit);
+      values[i] = limited(is_plain ? part + bias[i] : exactly(scaled, bias[i]));
+    }
+  }
+
+  EDGEDL_OUT_OF_LINE int32_t exactly(int64_t scaled, int32_t bias) const {
+    return saturate<int32_t>(shift_round(scaled, p_.shift, Rounding::half_up) + bias);
+  }
+
+  EDGEDL_INNER_LOOP void add_given(int gate, Block block, Values& values) const {
+    const Reader x = x_;  // a copy, which no store can change
+    const int first = given_ + gate * units_ + block.first;
+    for (int i = 0; i < block.count; ++i) values[i] = limited(values[i] + x[first + i]);
+  }
+
+  void activate(Values& values, int count) const {
+    for (int i = 0; i < count; ++i)
+      values[i] = !p_.relu ? tanh(values[i]) : values[i] < 0 ? 0 : values[i];
   }
 
   int32_t tanh(int32_t value) const {
-    const int32_t size = clamp<int32_t>(value < 0 ? -value : value, 0, 8 * one - 1);
+    int32_t size = value < 0 ? -value : value;
+    if (EDGEDL_UNLIKELY(size >= 8 * one)) pin(size = 8 * one - 1);
     const int32_t* ends = table_ + (size >> segment_bits);
     const int32_t part = size & ((1 << segment_bits) - 1), half = 1 << (segment_bits - 1);
     const int32_t result = ends[0] + (((ends[1] - ends[0]) * part + half) >> segment_bits);
     return value < 0 ? -result : result;
   }
 
-  int32_t sigmoid(int32_t value) const { return (one + tanh(value >> 1) + 1) >> 1; }
-  int32_t activate(int32_t value) const { return !p_.relu ? tanh(value) : value < 0 ? 0 : value; }
   int32_t widened(int16_t h) const { return h * (1 << p_.spare_bits); }
 
   int16_t kept(int32_t h) const {
@@ -166,17 +229,15 @@ class Recurrence {
     return static_cast<int16_t>(clamp<int32_t>(rounded, -32767, 32767));
   }
 
-  void put(const View& to, int index, int32_t value) const {
-    store_carried(to, index, shift_round(value, fraction_bits + to.exponent, layer_.rounding()));
-  }
-
   const Layer& layer_;
   const Params p_;
-  const View x_, y_, weights_;
+  const Reader x_;
+  const Writer y_;
+  const View weights_;
   const int16_t* const scales_;
   const int32_t* const bias_;
   const int32_t* const table_;
-  Dot* const dot_;
+  Dots* const dots_;
   const int units_, pitch_, row_bytes_;
   int32_t* const c_;
   int16_t* const h_;
@@ -188,13 +249,11 @@ class Recurrence {
 const char* check(const Layer& layer) { return check_recurrent(layer, 1); }
 
 const char* run(const Layer& layer) {
-  run_recurrent(layer, 1, portable_dot(layer.constant(weights_at).type));
+  run_recurrent(layer, 1, portable_dots(layer.constant(weights_at).type));
   return nullptr;
 }
 
 }  // namespace
-
-Dot* portable_dot(Type weights) { return weights == Type::int8 ? dot_int8 : dot_int16; }
 
 const char* check_recurrent(const Layer& layer, int grain) {
   const int inputs = layer.input_count(), outputs = inputs == 3 ? 2 : 1;
@@ -227,8 +286,8 @@ const char* check_recurrent(const Layer& layer, int grain) {
   return nullptr;
 }
 
-void run_recurrent(const Layer& layer, int grain, Dot* dot) {
-  Recurrence recurrence(layer, pitch_of(layer, grain), dot);
+void run_recurrent(const Layer& layer, int grain, Dots* dots) {
+  Recurrence recurrence(layer, pitch_of(layer, grain), dots);
   for (int sequence = 0; sequence < layer.output().shape[0]; ++sequence) {
     recurrence.run_sequence(sequence);
   }

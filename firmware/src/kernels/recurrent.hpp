@@ -6,14 +6,14 @@
 namespace edgedl {
 namespace detail {
 
-// The sum of the products of a row of weights with h.
-using Dot = int64_t(const void* weights, const int16_t* h, int count);
+// The sum of the products with h, for each of some rows of `count` weights.
+using Dots = void(const void* weights, int rows, const int16_t* h, int count, int64_t* sums);
 
-Dot* portable_dot(Type weights);
+Dots* portable_dots(Type weights);
 
 // Rows of weights, and the vectors in the scratch, are filled up to a multiple of `grain` elements.
 const char* check_recurrent(const Layer& layer, int grain);
-void run_recurrent(const Layer& layer, int grain, Dot* dot);
+void run_recurrent(const Layer& layer, int grain, Dots* dots);
 
 }  // namespace detail
 }  // namespace edgedl

@@ -22,6 +22,15 @@ const char* check(const Layer& layer) {
   return nullptr;
 }
 
+// The fresh input's runs of `count` elements end the output's, which are `length` long.
+EDGEDL_OUT_OF_LINE const char* convert(const Layer& layer, int count, int length) {
+  const View fresh = layer.input(1), y = layer.output();
+  const Requantizer convert_run(fresh, y, Bounds::of(y.type), layer.rounding());
+  for (int from = 0, to = length - count; from < fresh.size; from += count, to += length)
+    convert_run(from, to, count);
+  return nullptr;
+}
+
 const char* run(const Layer& layer) {
   const int outer = layer.params<Params>().outer;
   const View window = layer.input(), fresh = layer.input(1), y = layer.output();
@@ -30,12 +39,9 @@ const char* run(const Layer& layer) {
   if (y.data != static_cast<uint8_t*>(window.data) + count * size_of(y.type)) {
     copy(window, count, y, 0, y.size - count);
   }
+  if (!alike(fresh, y)) return convert(layer, count, length);
   for (int from = 0, to = length - count; from < fresh.size; from += count, to += length) {
-    if (alike(fresh, y)) {
-      copy(fresh, from, y, to, count);
-    } else {
-      Requantizer(fresh, y, Bounds::of(y.type), layer.rounding())(from, to, count);
-    }
+    copy(fresh, from, y, to, count);
   }
   return nullptr;
 }

@@ -29,15 +29,20 @@ const char* run(const Layer& layer) {
   p.lines.for_each(layer, [&](int first) {
     int32_t* best = layer.output().as<int32_t>() + first / block * p.count * inner + first % block;
     const auto merit = [&](int index) { return sign * load(x, first + index * inner); };
-    for (int index = 0; index < p.lines.length; ++index) {
-      const int32_t own = merit(index);
-      int place = index < p.count ? index : p.count;
-      for (; place > 0 && merit(best[(place - 1) * inner]) < own; --place) {
-        if (place < p.count) best[place * inner] = best[(place - 1) * inner];
+    int32_t to_beat = INT32_MIN;
+    in_pieces(layer, p.lines.length, [&](int index, int count) {
+      for (const int end = index + count; index != end; ++index) {
+        const int32_t own = merit(index);
+        if (!EDGEDL_UNLIKELY(own > to_beat)) continue;
+        int place = index < p.count ? index : p.count;
+        for (; place > 0 && merit(best[(place - 1) * inner]) < own; --place) {
+          if (place < p.count) best[place * inner] = best[(place - 1) * inner];
+        }
+        if (place < p.count) best[place * inner] = index;
+        if (index >= p.count - 1) to_beat = merit(best[(p.count - 1) * inner]);
+        if (index % 64 == 63) layer.keep_alive();
       }
-      if (place < p.count) best[place * inner] = index;
-      if (index % 64 == 63) layer.keep_alive();
-    }
+    });
   });
   return nullptr;
 }

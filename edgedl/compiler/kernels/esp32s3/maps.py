@@ -77,7 +77,7 @@ class Map(Offer):
             "tiles": -(-size // self.tile),
             "repeated inputs": self._period * (min(self._sizes) < size),
             "staged": vectors * sum(kind.size == size for kind in operands),
-            f"vectors of {self.operation}": vectors,
+            f"vectors of {self.operation.replace('lifted', 'product')}": vectors,
         }
         return Work(self.kernel, counts)
 

@@ -6,6 +6,8 @@ namespace edgedl {
 namespace detail {
 namespace pie {
 
+using Dot = int64_t(const void* weights, const int16_t* h, int count);
+
 extern "C" Dot PIE_SYMBOL(dot_8), PIE_SYMBOL(dot_16);
 
 namespace {
@@ -14,10 +16,18 @@ constexpr int grain = vector_bytes, tried_rows = 8;
 
 Trust trust("pie_recurrent");
 
-Dot* dot_for(const View& weights, Engine engine) {
+template <typename Weight>
+void vector_dots(const void* weights, int rows, const int16_t* h, int count, int64_t* sums) {
   Dot* const routines[] = {PIE_ROUTINE(dot_8), PIE_ROUTINE(dot_16)};
-  return engine == Engine::twins ? portable_dot(weights.type)
-                                 : routines[weights.type == Type::int16];
+  for (int row = 0; row < rows; ++row) {
+    sums[row] =
+        routines[sizeof(Weight) - 1](static_cast<const Weight*>(weights) + row * count, h, count);
+  }
+}
+
+Dots* dots_for(const View& weights, Engine engine) {
+  if (engine == Engine::twins) return portable_dots(weights.type);
+  return weights.type == Type::int8 ? vector_dots<int8_t> : vector_dots<int16_t>;
 }
 
 const char* check(const Layer& layer) {
@@ -29,18 +39,16 @@ const char* check(const Layer& layer) {
 
   const int16_t* h = static_cast<const int16_t*>(layer.scratch());
   fill_with_noise(static_cast<uint8_t*>(layer.scratch()), pitch * sizeof *h, 0);
-  Dot *const dot = dot_for(weights, Engine::vectors), *const twin = dot_for(weights, Engine::twins);
-  bool agreed = true;
-  for (int row = 0; row < smaller(weights.size / pitch, tried_rows); ++row) {
-    const uint8_t* start = bytes_of(weights) + row * pitch * size_of(weights.type);
-    agreed = agreed && dot(start, h, pitch) == twin(start, h, pitch);
-  }
-  trust.record(variant, agreed);
+  const int rows = smaller(weights.size / pitch, tried_rows);
+  int64_t got[tried_rows], wanted[tried_rows];
+  dots_for(weights, Engine::vectors)(weights.data, rows, h, pitch, got);
+  dots_for(weights, Engine::twins)(weights.data, rows, h, pitch, wanted);
+  trust.record(variant, std::memcmp(got, wanted, rows * sizeof *got) == 0);
   return nullptr;
 }
 
 const char* run(const Layer& layer) {
-  run_recurrent(layer, grain, dot_for(layer.constant(0), engine_for(trust)));
+  run_recurrent(layer, grain, dots_for(layer.constant(0), engine_for(trust)));
   return nullptr;
 }
 

@@ -1,4 +1,4 @@
-// `Dot` of recurrent.hpp, for aligned rows of a multiple of 16 elements. The compiler has shown
+// `Dot` of pie_recurrent.cpp, for aligned rows of a multiple of 16 elements. The compiler has shown
 // that the sum fits 40 bits. The portable kernel has the twins.
 #include "pie.h"
 
