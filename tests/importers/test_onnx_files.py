@@ -103,6 +103,12 @@ def test_functions_that_stand_for_billions_of_nodes(net, monkeypatch):
     assert "nodes" in refusal(net.save(net.F0(net.input(1, 9), domain="local")))
 
 
+@pytest.mark.parametrize("scales", [(0.6, 1.7), (0.5, 0.3), (0.9, 0.75)])
+def test_nearest_resize_of_opset_10(net, scales):
+    net.opset = 10
+    net.check(net.Resize(net.input(1, 2, 10, 13), [1.0, 1, *scales], mode="nearest"))
+
+
 def test_every_offending_node_is_listed(net):
     x = net.input(1, 2, 4, 4)
     x = net.Resize(net.Tan(x), None, [1.0, 1, 2, 2], mode="cubic")

@@ -35,10 +35,17 @@ def _resize(site: Site) -> str:
     if mode == "linear":
         moved = {a: s for a, s in sources.items() if not np.array_equal(s, np.arange(shape[a]))}
         return _linear(site, moved)
-    default = "round_prefer_floor" if site.opset >= 11 else "floor"
-    nearest = _NEAREST[site.attrs.get("nearest_mode", default)]
-    indices = {axis: nearest(source.astype(float)).astype(int) for axis, source in sources.items()}
+    indices = {
+        axis: _nearest(site, targets[axis][1])(source.astype(float)).astype(int)
+        for axis, source in sources.items()
+    }
     return emit.resize_nearest(site.builder, site.name, site.moved(), indices)
+
+
+def _nearest(site: Site, scale: float) -> Callable[[Array], Array]:
+    if site.opset >= 11:
+        return _NEAREST[site.attrs.get("nearest_mode", "round_prefer_floor")]
+    return np.ceil if scale < 1 else np.floor  # as onnxruntime does, where the standard is silent
 
 
 def _axes(site: Site) -> list[int]:
