@@ -16,7 +16,7 @@ from edgedl.host.plugins import Plugin, linked_sources
 from edgedl.support.cache import fingerprint
 from edgedl.support.sources import FIRMWARE
 
-APP_CODE_BYTES = 512 << 10  # the flash that is left for the verifier app beside an image
+APP_CODE_BYTES = 640 << 10  # the flash that is left for the verifier app beside an image
 _FOLDERS = ("app", "include", "main", "ports/espidf", "src")
 _FILES = ("CMakeLists.txt", "partitions.csv", "platformio.ini", "sdkconfig.defaults*")
 _IMAGE_SOURCE = "main/embedded_image.cpp"
