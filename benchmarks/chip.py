@@ -6,7 +6,7 @@ Run it as `python -m benchmarks.chip`. Instructions are not cycles, and no board
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -131,7 +131,9 @@ def code_bytes(graph: Graph) -> int:
         for path, content in vendor({"start.cpp": _PROGRAM}, kernels, "exported").items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
-        program = qemu.gcc_toolchain("rv32").build(folder, sorted(folder.rglob("*.cpp")))
+        # picolibc's own linker script has 64 KB of flash.
+        gcc = replace(qemu.gcc_toolchain("rv32"), libraries=["-Wl,--defsym=__flash_size=1M"])
+        program = gcc.build(folder, sorted(folder.rglob("*.cpp")))
     sizes = subprocess.check_output(["riscv64-unknown-elf-size", program], text=True)
     return int(sizes.splitlines()[1].split()[0])
 

@@ -25,7 +25,7 @@ ON_XTENSA = [pytest.param(chip, marks=needs_assembler) for chip in ("esp32", "es
 
 @pytest.mark.slow
 @pytest.mark.parametrize("chip", ["esp32c3", *ON_XTENSA])
-def test_the_stored_rates_are_not_stale(needs_emu, chip):
+def test_the_stored_rates_are_not_stale(chip):
     """If this fails, run `python -m benchmarks.costs`."""
     errors = []
     with EmuDevice(target=chip) as emu:

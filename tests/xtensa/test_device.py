@@ -85,8 +85,8 @@ def reading_firmware(tmp_path_factory):
 @pytest.mark.parametrize(
     "address",
     [
-        "memory_.places[0] - 1",
-        "memory_.places[0] + image_->arena_bytes",
+        "context_.places[0] - 1",
+        "context_.places[0] + image_->arena_bytes",
         "(const char*)image_ - 1",
         "(const char*)image_ + 100000",
     ],
@@ -100,7 +100,7 @@ def test_a_read_outside_the_arena_and_the_image_is_a_fault(reading_firmware, dem
 
 
 def test_the_arenas_last_byte_may_be_read(reading_firmware, demo_model):
-    firmware = reading_firmware("memory_.places[0] + image_->arena_bytes - 1")
+    firmware = reading_firmware("context_.places[0] + image_->arena_bytes - 1")
     with EmuDevice(target="esp32s3", firmware=firmware) as device:
         assert infer(device, demo_model).cost > 0
         assert 0 < device.stack_bytes < 4096

@@ -6,7 +6,8 @@ env = DefaultEnvironment()
 env.Replace(CC="gcc", CXX="g++", AR="ar", RANLIB="ranlib", LINK="g++")
 # As strict as ESP-IDF, and as old as the Arduino core's default.
 env.Append(
-    CCFLAGS=["-Wall", "-Wextra", "-Werror"],
+    # Unoptimised, the program would not fit the 4 MB of the mock board.
+    CCFLAGS=["-Og", "-Wall", "-Wextra", "-Werror"],
     CXXFLAGS=["-std=gnu++2b" if env.get("PIOFRAMEWORK") else "-std=gnu++11"],
 )
 env.Append(CXXFLAGS=["-fno-exceptions", "-fno-rtti"])
