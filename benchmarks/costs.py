@@ -82,6 +82,15 @@ def fit(samples: Sequence[Sample]) -> dict[str, float]:
     }
 
 
+def for_any_width(rates: dict[str, float]) -> dict[str, float]:
+    """If all samples were wide, the fit has split each rate, which makes 8 bits look cheap."""
+    plain = {event: rate for event, rate in rates.items() if not event.startswith("wide ")}
+    is_split = all(rates.get(f"wide {event}") == plain[event] for event in plain.keys() - {"calls"})
+    return (
+        {e: rate * (1 if e == "calls" else 2) for e, rate in plain.items()} if is_split else rates
+    )
+
+
 def errors(chip: str, trials: Sequence[Trial]) -> list[float]:
     """In %: the median, the 90th percentile and the largest."""
     with EmuDevice(target=chip) as emu:
@@ -102,7 +111,8 @@ def main() -> None:
             for sample in (*own, *offered_samples(emu, [*trials, *edge_trials()], seen)):
                 by_loop.setdefault(sample[0].loop, []).append(sample)
     stored = {
-        isa: {loop: fit(some) for loop, some in by_loop.items()} for isa, by_loop in samples.items()
+        isa: {loop: for_any_width(fit(some)) for loop, some in by_loop.items()}
+        for isa, by_loop in samples.items()
     }
     text = json.dumps(stored, indent=1, sort_keys=True)
     costs.RATES_PATH.write_text(text + "\n", encoding="utf-8")

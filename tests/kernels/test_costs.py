@@ -1,10 +1,12 @@
 """The cost model's stored rates."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchmarks import costs, sweep
 from edgedl.compiler.costs import stored_rates
-from edgedl.compiler.kernels import offers
+from edgedl.compiler.kernels import instructions, offers
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.targets import CHIPS
 from edgedl.devices.emu import EmuDevice
@@ -35,3 +37,10 @@ def test_the_stored_rates_are_not_stale(chip):
     errors.sort()
     assert errors[len(errors) // 2] < 0.05
     assert errors[len(errors) * 9 // 10] < 0.3
+
+
+def test_a_recurrence_costs_the_same_for_either_width_of_input():
+    layer = next(trial.layer for trial in sweep.trials() if trial.name.startswith("recurrent"))
+    narrow = replace(layer, inputs=[replace(layer.input, dtype="int8"), *layer.inputs[1:]])
+    hints = Hints(CHIPS["esp32c3"])
+    assert instructions(narrow, hints) == pytest.approx(instructions(layer, hints), rel=0.1)
