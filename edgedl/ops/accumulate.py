@@ -65,6 +65,8 @@ class Accumulate(Operator):
             [total, short, short],
         ):  # the usual types have their own loops
             yield replace(self.case(rng, inputs, "int32", -23), rounding="half_up")
+        long_shift = self.case(rng, [total, short, short], "int32", -5)
+        yield replace(long_shift, rounding="half_up")
 
 
 OPERATORS = [Accumulate()]
