@@ -3,8 +3,8 @@
 #pragma once
 
 #include "conv/conv_sums.hpp"
+#include "matrices.hpp"
 #include "scaling.hpp"
-#include "walk.hpp"
 
 namespace edgedl {
 namespace detail {
@@ -17,18 +17,10 @@ struct Matrices {
 };
 
 inline const char* check_matrices(const Layer& layer, int tile_rows, int tile_columns) {
-  EDGEDL_REQUIRE(layer.takes(2, 1, 0, sizeof(Matrices)) && maps_quantized(layer));
+  EDGEDL_REQUIRE(layer.takes(2, 1, 0, sizeof(Matrices)));
   const Matrices& p = layer.params<Matrices>();
-  const View a = layer.input(0), b = layer.input(1);
-  int left = 1, right = 1, size = p.stack.size();
-  EDGEDL_REQUIRE(is_quantized(b.type) && p.rows >= tile_rows && p.columns >= tile_columns);
-  EDGEDL_REQUIRE(grow(left, p.rows) && grow(left, p.depth));
-  EDGEDL_REQUIRE(grow(right, p.depth) && grow(right, p.columns));
-  EDGEDL_REQUIRE(size && grow(size, p.rows) && grow(size, p.columns) &&
-                 size == layer.output().size);
-  EDGEDL_REQUIRE(p.stack.stays_within(0, 0, a.size - left + 1) &&
-                 p.stack.stays_within(1, 0, b.size - right + 1));
-  return nullptr;
+  EDGEDL_REQUIRE(p.rows >= tile_rows && p.columns >= tile_columns);
+  return check_pairs(layer, p.stack, p.rows, p.depth, p.columns);
 }
 
 // Calls body(index in a, index in b, index in the output) at the start of each row of tiles.

@@ -1,6 +1,8 @@
 // Tries a kernel's assembly against its twin in C++, while a model loads.
 #pragma once
 
+#include <initializer_list>
+
 #include "edgedl/detail/crc32.hpp"
 #include "kernel.hpp"
 #include "trust.hpp"
@@ -15,6 +17,12 @@ inline void fill_with_noise(void* target, size_t bytes, uint32_t seed) {
     const uint32_t mask = seed >> 29 ? 0x3f >> 2 * (index & 1) : 0xff;
     static_cast<uint8_t*>(target)[index] = uint8_t(seed >> 20 & mask);
   }
+}
+
+// A number of its own for each way through a routine, so that each is tried once.
+inline int variant_of(int routine, std::initializer_list<bool> traits) {
+  for (const bool trait : traits) routine = 2 * routine + trait;
+  return routine;
 }
 
 // The part of a layer that is tried: how many bytes it reads of each input, and how many it writes.

@@ -160,9 +160,9 @@ void compute(const Layer& layer, const Params& p, const Extent& extent, bool in_
 // Two pixels and two channels take every branch of a routine.
 void try_corner(const Layer& layer, const Params& p) {
   const Extent extent = {1, smaller(p.pixels, 2), 1, smaller(p.out_channels / p.groups, 2)};
-  const bool traits[] = {p.loop == wide, p.depth > 16, extent.columns > 1, extent.channels > 1};
-  int variant = routine_of(strip_of(layer, p));
-  for (const bool trait : traits) variant = 2 * variant + trait;
+  const int variant =
+      variant_of(routine_of(strip_of(layer, p)),
+                 {p.loop == wide, p.depth > 16, extent.columns > 1, extent.channels > 1});
   if (!may_use_assembly(layer, trust) || trust.has_tried(variant)) return;
 
   const int rows = smaller((p.taps_y - 1) * p.dilation_y, p.height - 1);

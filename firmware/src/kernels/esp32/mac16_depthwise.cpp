@@ -251,11 +251,10 @@ void try_corner(const Layer& layer, const Params& whole) {
   p.out_channels = p.channels * smaller(whole.out_channels / whole.channels, 2);
   shrink(p.height, p.out_height, p.rows, p.dilation_y, p.pad_top, p.stride_y, p.taps_y);
   shrink(p.width, p.out_width, p.columns, p.dilation_x, p.pad_left, p.stride_x, p.taps_x);
-  const bool traits[] = {layer.constant_count() == 2, p.out_channels > p.channels,
-                         p.rows * p.columns * p.channels == 8, p.row_weights() > 2,
-                         (p.is_transposed ? p.taps_x : p.taps_y) > 1};
-  int variant = kind_of(layer, p);
-  for (const bool trait : traits) variant = 2 * variant + trait;
+  const int variant =
+      variant_of(kind_of(layer, p), {layer.constant_count() == 2, p.out_channels > p.channels,
+                                     p.rows * p.columns * p.channels == 8, p.row_weights() > 2,
+                                     (p.is_transposed ? p.taps_x : p.taps_y) > 1});
   if (!may_use_assembly(layer, trust) || trust.has_tried(variant)) return;
 
   const Corner corner = {{p.height * p.width * p.channels * size_of(layer.input().type), 0},

@@ -1,6 +1,6 @@
 // Multiplies stacks of matrices on the ESP32, as a dense layer whose weights are computed. The
 // scratch holds some of b's columns as records, and after them some of a's rows as a strip.
-#include "../walk.hpp"
+#include "../matrices.hpp"
 #include "mac16_strip.hpp"
 
 namespace edgedl {
@@ -120,10 +120,8 @@ void try_corner(const Layer& layer, Product p) {
   p.rows = p.block_rows = smaller(p.block_rows, 2);
   p.columns = p.block_columns = smaller(p.block_columns, 2);
   p.depth = smaller(p.depth, 12);
-  const bool traits[] = {layer.output().type == Type::int16, p.depth > 8, p.rows > 1,
-                         p.columns > 1};
-  int variant = 0;
-  for (const bool trait : traits) variant = 2 * variant + trait;
+  const int variant =
+      variant_of(0, {layer.output().type == Type::int16, p.depth > 8, p.rows > 1, p.columns > 1});
   if (!may_use_assembly(layer, trust) || trust.has_tried(variant)) return;
 
   const Corner corner = {{p.rows * p.depth * size_of(layer.input(0).type),
@@ -136,14 +134,7 @@ void try_corner(const Layer& layer, Product p) {
 const char* check(const Layer& layer) {
   EDGEDL_REQUIRE(layer.takes(2, 1, 0, sizeof(Params)));
   const Params& p = layer.params<Params>();
-  const View a = layer.input(0), b = layer.input(1), y = layer.output();
-  EDGEDL_REQUIRE(is_quantized(a.type) && is_quantized(b.type) && is_quantized(y.type));
-  int left = 1, right = 1;
-  EDGEDL_REQUIRE(grow(left, p.rows) && grow(left, p.depth));
-  EDGEDL_REQUIRE(grow(right, p.depth) && grow(right, p.columns));
-  EDGEDL_REQUIRE(is_product(y.size, p.stack.size(), p.rows, p.columns));
-  EDGEDL_REQUIRE(p.stack.stays_within(0, 0, a.size - left + 1) &&
-                 p.stack.stays_within(1, 0, b.size - right + 1));
+  EDGEDL_TRY(check_pairs(layer, p.stack, p.rows, p.depth, p.columns));
   EDGEDL_REQUIRE(p.block_rows > 0 && p.block_rows <= p.rows);
   EDGEDL_REQUIRE(p.block_columns > 0 && p.block_columns <= p.columns);
   EDGEDL_REQUIRE(p.shift >= 0 && p.shift <= longest_shift);

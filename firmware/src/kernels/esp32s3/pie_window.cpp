@@ -196,11 +196,10 @@ void try_corner(const Layer& layer, const Params& whole, Family& family) {
     p.input.vectors = smaller(p.input.vectors, kept);
   }
   const int pixels = p.band * p.shape.columns;
-  const bool traits[] = {p.shape.terms > 0, p.shape.wide_output > 0, p.input.widens > 0,
-                         (p.input.source_step | p.input_row_bytes) % vector_bytes > 0,
-                         pixels * p.shape.blocks == 8};
-  int variant = p.loop;
-  for (const bool trait : traits) variant = 2 * variant + trait;
+  const int variant =
+      variant_of(p.loop, {p.shape.terms > 0, p.shape.wide_output > 0, p.input.widens > 0,
+                          (p.input.source_step | p.input_row_bytes) % vector_bytes > 0,
+                          pixels * p.shape.blocks == 8});
   const int rows = smaller(staged_rows(p, p.band) * p.skip, p.height);
   const Corner corner = {
       {size_t(rows * p.input_row_bytes), size_t(pixels * p.residual.source_step)},
