@@ -60,13 +60,10 @@ class Accumulate(Operator):
             inputs = [total, random_type(rng, shape), kept][: 2 if index == 1 else 3]
             yield self.case(rng, inputs, dtype, total.exponent + (index == 2))
         total, short = TensorType((9,), "int32", -24), TensorType((9,), "int16", -15)
-        for inputs in (
-            [total, short],
-            [total, short, short],
-        ):  # the usual types have their own loops
-            yield replace(self.case(rng, inputs, "int32", -23), rounding="half_up")
-        long_shift = self.case(rng, [total, short, short], "int32", -5)
-        yield replace(long_shift, rounding="half_up")
+        # The usual types have their own loops. The last case has a long shift.
+        for count, exponent in [(1, -23), (2, -23), (2, -5)]:
+            layer = self.case(rng, [total, *[short] * count], "int32", exponent)
+            yield replace(layer, rounding="half_up")
 
 
 OPERATORS = [Accumulate()]

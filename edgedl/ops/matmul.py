@@ -71,17 +71,11 @@ class MatMul(Operator):
             depths = {0: [3], 1: [3, 515], 2: [1, 515]}[dtypes.count("int16")]
             for depth in depths:
                 yield self._case(rng, [(2, depth), (depth, 9)], dtypes)
-            a, b = map(
-                random_type, [rng] * 2, [(1, 5, 3), (1 + (dtypes[0] == dtypes[1]), 3, 5)], dtypes
-            )
-            dtype = "int16" if dtypes[0] == "int16" else "int8"
-            tiled = self.case(rng, [a, b], dtype, covering(reach(a) + reach(b), dtype))
-            yield replace(tiled, rounding="half_up")
+            pair = [(1, 5, 3), (1 + (dtypes[0] == dtypes[1]), 3, 5)]
+            yield self._tiled(rng, pair, dtypes, "int16" if dtypes[0] == "int16" else "int8")
         # The other loops of 64-bit tiles
         for rows, depth, dtype in [(3, 6, "int8"), (1, 3, "int8"), (1, 4, "int16")]:
-            a, b = (random_type(rng, shape, "int16") for shape in [(2, rows, depth), (2, depth, 5)])
-            tiled = self.case(rng, [a, b], dtype, covering(reach(a) + reach(b), dtype))
-            yield replace(tiled, rounding="half_up")
+            yield self._tiled(rng, [(2, rows, depth), (2, depth, 5)], ["int16"] * 2, dtype)
         yield self._case(rng, [(2, 16411), (16411, 1)], ["uint8", "int16"])  # sums beyond 32 bits
         yield self._case(rng, [(3, 1, 4), (3, 4, 2)], [None, None])
         for rank in (4, 5):
@@ -99,6 +93,13 @@ class MatMul(Operator):
         a, b = map(random_type, [rng] * 2, shapes, dtypes)
         growth = a.shape[-1].bit_length() // 2
         return self.case(rng, [a, b], *random_output(rng, reach(a) + reach(b) + growth - 1))
+
+    def _tiled(
+        self, rng: np.random.Generator, shapes: Sequence[Shape], dtypes: Sequence[str], output: str
+    ) -> Layer:
+        a, b = map(random_type, [rng] * 2, shapes, dtypes)
+        layer = self.case(rng, [a, b], output, covering(reach(a) + reach(b), output))
+        return replace(layer, rounding="half_up")
 
 
 OPERATORS = [MatMul()]

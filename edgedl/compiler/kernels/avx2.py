@@ -9,7 +9,7 @@ from math import gcd, prod
 import numpy as np
 
 from edgedl.compiler.costs import Work
-from edgedl.compiler.kernels.offer import Hints, Offer
+from edgedl.compiler.kernels.offer import Hints, Offer, evened
 from edgedl.core.graph import Layer
 from edgedl.core.numerics import Array
 from edgedl.ops import operator_of
@@ -184,7 +184,7 @@ class _Avx2(Offer):
         height, width = conv.output_shape[1:3]
         shared = (conv.weights.shape[1] - 1) * conv.dilations[0] + 1 - conv.strides[0]
         band = max(_BAND_BYTES // row_bytes, 4 * shared, 1) // conv.strides[0] or 1
-        band = -(-height // -(-height // band))  # all alike
+        band = evened(height, band)
         tile = _WORD_TILE_PIXELS if self._method == Method.WORDS else _TILE_PIXELS
         whole_tiles = tile // gcd(width, tile)
         return min(band + -band % whole_tiles, height)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from math import ceil
 
 from edgedl.compiler.costs import Work, price
 from edgedl.core.graph import Statistics
@@ -40,3 +41,8 @@ class Offer(ABC):
     def excess_bytes(self) -> int:
         """The flash that it wastes beyond what speed is worth."""
         return 0
+
+
+def evened(count: int, most: int) -> int:
+    """The least size for which `count` takes no more pieces than for `most`."""
+    return ceil(count / ceil(count / most))

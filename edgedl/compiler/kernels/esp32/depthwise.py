@@ -10,7 +10,7 @@ import numpy as np
 
 from edgedl.compiler.costs import Work, repeated
 from edgedl.compiler.kernels.esp32.sums import Sums
-from edgedl.compiler.kernels.offer import Offer
+from edgedl.compiler.kernels.offer import Offer, evened
 from edgedl.compiler.kernels.sliding import lead_by_channel, lead_of
 from edgedl.core.numerics import Array
 from edgedl.ops.base import Call
@@ -60,7 +60,7 @@ class _Axis:
         """With the fewest tiles that keep to both, all of about one size."""
         outputs = ceil(self.outputs / self.dilation)
         most = max(min((reach - self.taps) // self.stride, (extent - 1) // self.dilation), 0) + 1
-        return replace(self, tile=ceil(outputs / ceil(outputs / most)))
+        return replace(self, tile=evened(outputs, most))
 
 
 @dataclass

@@ -7,7 +7,7 @@ from math import ceil, prod
 from edgedl.compiler.costs import Work, price, repeated
 from edgedl.compiler.kernels.esp32.strips import READ_AHEAD, STRIP_BYTES, rounded_up
 from edgedl.compiler.kernels.esp32.sums import HEADER_BYTES, fit
-from edgedl.compiler.kernels.offer import Offer
+from edgedl.compiler.kernels.offer import Offer, evened
 from edgedl.core.graph import Layer
 from edgedl.core.targets import Target
 from edgedl.ops.base import Call, stored_bounds
@@ -15,11 +15,6 @@ from edgedl.ops.layout import strides_of, walk
 from edgedl.ops.scaling import magnitude
 
 _LEAST_LINES = 3  # a row and two columns, below which staging costs more than it saves
-
-
-def _evened(count: int, most: int) -> int:
-    """The least size for which `count` takes no more blocks than for `most`."""
-    return ceil(count / ceil(count / most))
 
 
 @dataclass
@@ -36,8 +31,8 @@ class Blocks(Offer):
         self.padded_depth = rounded_up(self.depth, 4)
         self.record_bytes = HEADER_BYTES + 2 * self.padded_depth
         lines = max(STRIP_BYTES // self.record_bytes, _LEAST_LINES)
-        widths = {_evened(self.columns, most) for most in range(1, lines)}
-        blocks = [(_evened(self.rows, lines - width), width) for width in sorted(widths)]
+        widths = {evened(self.columns, most) for most in range(1, lines)}
+        blocks = [(evened(self.rows, lines - width), width) for width in sorted(widths)]
         # Rows and columns in the scratch.
         self.block = min(blocks, key=lambda block: price(self._work_with(block), self.target))
 

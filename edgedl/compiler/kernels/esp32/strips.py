@@ -51,10 +51,8 @@ class Strips(Offer):
         channels, rows, columns, inputs = conv.weights.shape
         strips, outputs = prod(conv.output_shape[:2]) * self.strips, prod(conv.output_shape)
         stagings = strips * conv.groups
-        copies, staged = (
-            stagings * rows * (1 if self.shares_columns else columns),
-            stagings * self._staged(),
-        )
+        copies = stagings * rows * (1 if self.shares_columns else columns)
+        staged = stagings * self._staged()
         counts = {
             "calls": 1,
             "stagings": stagings,

@@ -10,7 +10,7 @@ from edgedl.compiler.kernels.esp32s3.bodies import Body
 from edgedl.compiler.kernels.esp32s3.loops import LOOPS, VECTOR_BYTES
 from edgedl.compiler.kernels.esp32s3.records import shared_vectors
 from edgedl.compiler.kernels.esp32s3.staging import Copy, Rows
-from edgedl.compiler.kernels.offer import Offer
+from edgedl.compiler.kernels.offer import Offer, evened
 from edgedl.compiler.planner import aligned
 from edgedl.core.graph import Layer
 from edgedl.ops.base import Call
@@ -107,4 +107,4 @@ class Bands(Offer):
         # A tall window's rows are staged again for each band, so that gets a quarter as many.
         least = self.rows.reach // self.rows.stride // 4
         band = min(max(1 + (budget - one) // max(two - one, 1), least, 1), self._height)
-        return -(-self._height // -(-self._height // band))  # as many bands, evened out
+        return evened(self._height, band)

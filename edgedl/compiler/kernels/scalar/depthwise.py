@@ -67,9 +67,9 @@ class Depthwise(Option):
 class Depthwise3x3(Depthwise):
     def counts(self, worst: bool = False) -> Counts:
         conv = self.problem.conv
-        (batch, height, width, channels), down = conv.output_shape, self.problem.taps_on_input[0]
+        (batch, height, _, channels), down = conv.output_shape, self.problem.taps_on_input[0]
         inner = int(np.sum(down == 3))
-        bands = batch * (height - inner - inner // -(_BAND_PIXELS // width + 1))
+        bands = batch * (height - inner - inner // -self._band_rows())
         outputs = conv.layer.output.size
         return {
             "calls": 1,
@@ -98,8 +98,11 @@ class Depthwise3x3(Depthwise):
         return 0
 
     def lead(self) -> int:
-        width = self.problem.conv.output_shape[2]
-        return lead_by_channel(self.problem.conv, (_BAND_PIXELS // width + 1) * width)
+        conv = self.problem.conv
+        return lead_by_channel(conv, self._band_rows() * conv.output_shape[2])
+
+    def _band_rows(self) -> int:
+        return _BAND_PIXELS // self.problem.conv.output_shape[2] + 1
 
 
 def _is_plain_3(conv: Convolution, axis: int) -> bool:
