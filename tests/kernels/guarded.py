@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from edgedl._runtime import Program
+from edgedl._runtime import LayerError, Program
 from edgedl.compiler.image import ImageWriter
 from edgedl.compiler.outline import Outline
 from edgedl.compiler.planner import aligned
@@ -12,6 +12,7 @@ from edgedl.compiler.regions import Layout
 from edgedl.compiler.schedule import Schedule
 from edgedl.core.graph import Graph, Port, TensorType
 from edgedl.ops import operator_of
+from tests.kernels.layers import draw_inputs, forge
 
 GUARD_BYTES = 64
 
@@ -67,3 +68,12 @@ def assert_exact_and_contained(layer, call, inputs):
     for overwritten in (None, *call.overlaps):
         exact = run_contained(layer, call, inputs, overwritten) == expected
         assert exact, (call.kernel, call.params, overwritten)
+
+
+def forged_outcome(rng, layer, call):
+    """What a forgery of the call comes to. Fails if it leaves its buffers."""
+    try:
+        run_contained(layer, forge(rng, call), draw_inputs(rng, layer))
+    except LayerError:
+        return "refused"
+    return "ran"

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from edgedl._runtime import HAS_AVX2, LayerError
+from edgedl._runtime import HAS_AVX2
 from edgedl.compiler.kernels import avx2
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import TensorType
 from edgedl.core.targets import AVX2
 from edgedl.ops import all_operators
-from tests.kernels.guarded import assert_exact_and_contained, run_contained
-from tests.kernels.layers import FAMILIES, draw_inputs, draw_layer, forge
+from tests.kernels.guarded import assert_exact_and_contained, forged_outcome
+from tests.kernels.layers import FAMILIES, draw_inputs, draw_layer
 from tests.kernels.test_convolution import dense_layer
 
 pytestmark = pytest.mark.skipif(not HAS_AVX2, reason="this host runs without AVX2")
@@ -83,9 +83,5 @@ def test_a_forged_layer_is_refused_or_stays_in_its_buffers(family):
     for rng in map(np.random.default_rng, range(20)):
         layer = draw_layer(rng, family)
         for call in calls_for(layer) * 6:
-            try:
-                run_contained(layer, forge(rng, call), draw_inputs(rng, layer))
-                outcomes.add("ran")
-            except LayerError:
-                outcomes.add("refused")
+            outcomes.add(forged_outcome(rng, layer, call))
     assert outcomes == {"ran", "refused"}

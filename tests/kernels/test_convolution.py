@@ -3,20 +3,13 @@
 import numpy as np
 import pytest
 
-from edgedl._runtime import LayerError
 from edgedl.compiler.kernels import best_calls
 from edgedl.compiler.kernels.offer import Hints
 from edgedl.core.graph import Layer, Node, TensorType
 from edgedl.core.targets import DEFAULT_CHIP
 from edgedl.support.sources import kernel_table
-from tests.kernels.guarded import assert_exact_and_contained, run_contained
-from tests.kernels.layers import (
-    FAMILIES,
-    draw_inputs,
-    draw_layer,
-    every_call,
-    forge,
-)
+from tests.kernels.guarded import assert_exact_and_contained, forged_outcome
+from tests.kernels.layers import FAMILIES, draw_inputs, draw_layer, every_call
 
 
 @pytest.mark.parametrize(
@@ -92,9 +85,5 @@ def test_a_forged_layer_is_refused_or_stays_in_its_buffers(family):
         layer = draw_layer(rng, family)
         for call in every_call(layer):
             for _ in range(4):
-                try:
-                    run_contained(layer, forge(rng, call), draw_inputs(rng, layer))
-                    outcomes.add("ran")
-                except LayerError:
-                    outcomes.add("refused")
+                outcomes.add(forged_outcome(rng, layer, call))
     assert outcomes == {"ran", "refused"}

@@ -10,7 +10,6 @@ import pytest
 
 import edgedl
 from benchmarks.sweep import LIMITS, trials
-from edgedl._runtime import LayerError
 from edgedl.compiler import compile_graph
 from edgedl.compiler.kernels import esp32
 from edgedl.compiler.kernels.esp32 import depthwise, matmul
@@ -25,8 +24,8 @@ from edgedl.ops.sampling import between, pick, random_output, random_type, reach
 from edgedl.support.sources import FIRMWARE
 from edgedl.verifier.suite import operator_cases
 from edgedl.verifier.trials import Trials
-from tests.kernels.guarded import assert_exact_and_contained, run_contained
-from tests.kernels.layers import CONV, FAMILIES, draw_inputs, draw_layer, forge
+from tests.kernels.guarded import assert_exact_and_contained, forged_outcome
+from tests.kernels.layers import CONV, FAMILIES, draw_inputs, draw_layer
 from tests.kernels.test_convolution import dense_layer
 from tests.support.xtensa import needs_assembler
 
@@ -122,11 +121,7 @@ def test_a_forged_layer_is_refused_or_stays_in_its_buffers(draw):
     outcomes = set()
     for offer, layer, rng in drawn(draw, range(20)):
         for _ in range(8):
-            try:
-                run_contained(layer, forge(rng, offer.call()), draw_inputs(rng, layer))
-                outcomes.add("ran")
-            except LayerError:
-                outcomes.add("refused")
+            outcomes.add(forged_outcome(rng, layer, offer.call()))
     assert outcomes == {"ran", "refused"}
 
 

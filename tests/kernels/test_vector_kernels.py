@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 import pytest
 
-from edgedl._runtime import LayerError
 from edgedl.compiler import compile_graph
 from edgedl.compiler.kernels import esp32s3
 from edgedl.compiler.kernels.esp32s3.loops import LOOPS
@@ -20,8 +19,8 @@ from edgedl.ops import operator_of
 from edgedl.ops.steps import ClosedLoop
 from edgedl.passes.builder import Builder
 from edgedl.verifier.suite import operator_cases
-from tests.kernels.guarded import assert_exact_and_contained, run_contained
-from tests.kernels.layers import draw_inputs, draw_values, forge
+from tests.kernels.guarded import assert_exact_and_contained, forged_outcome
+from tests.kernels.layers import draw_inputs, draw_values
 from tests.kernels.test_convolution import dense_layer
 from tests.kernels.vector_layers import (
     OPERATORS,
@@ -80,11 +79,7 @@ def test_a_forged_layer_is_refused_or_stays_in_its_buffers(family):
     outcomes = set()
     for offer, layer, rng in drawn(family, range(16)):
         for _ in range(6):
-            try:
-                run_contained(layer, forge(rng, offer.call()), draw_inputs(rng, layer))
-                outcomes.add("ran")
-            except LayerError:
-                outcomes.add("refused")
+            outcomes.add(forged_outcome(rng, layer, offer.call()))
     assert outcomes == {"ran", "refused"}
 
 

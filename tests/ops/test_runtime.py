@@ -19,8 +19,11 @@ RUNNABLE = [*CHIPS.values(), PORTABLE, HOST]
 
 
 def assert_runs_exactly(layer, rng, samples=4):
+    assert_exact_for(layer, [edge_values(rng, kind, samples) for kind in layer.inputs])
+
+
+def assert_exact_for(layer, inputs):
     operator, graph = all_operators()[layer.node.op], Graph.of_layer(layer)
-    inputs = [edge_values(rng, kind, samples) for kind in layer.inputs]
     expected = operator.exact(layer, inputs)
     assert [(a.shape[1:], a.dtype) for a in expected] == [(k.shape, k.dtype) for k in layer.outputs]
     images = {image.data: image for image in (compile_graph(graph, t) for t in RUNNABLE)}
@@ -132,11 +135,8 @@ def test_log_softmax_estimates_never_change_a_result(dtype, finer):
     for length, spread in product((2, 40), (0.1, 1)):
         x = TensorType((20_000 // length, length), dtype, exponent - finer)
         layer = operator.case(rng, [x], "int16", exponent, axis=1)
-        graph, high = Graph.of_layer(replace(layer, rounding="half_up")), np.iinfo(dtype).max
-        lines = (rng.random((1, *x.shape)) * high * spread).astype(dtype)
-        (actual,) = Runner(graph, compile_graph(graph, PORTABLE)).run({"x0": lines})
-        (expected,) = operator.exact(graph.layer(layer.node), [lines])
-        np.testing.assert_array_equal(actual, expected)
+        lines = (rng.random((1, *x.shape)) * np.iinfo(dtype).max * spread).astype(dtype)
+        assert_exact_for(replace(layer, rounding="half_up"), [lines])
 
 
 @pytest.mark.parametrize("dtype", QUANTIZED_DTYPES)
@@ -156,9 +156,7 @@ def test_means_of_every_sum_near_the_ends_of_32_bits():
         x = TensorType((taps, 200), "int16", 0)
         layer = replace(mean.case(rng, [x], "int16", shift, axes=[0]), rounding=rounding)
         values = np.linspace(-32768, 32766, 200) + (rng.random((1, *x.shape)) < 0.5)
-        graph, inputs = Graph.of_layer(layer), values.astype(np.int16)
-        (actual,) = Runner(graph, compile_graph(graph, PORTABLE)).run({"x0": inputs})
-        np.testing.assert_array_equal(actual, mean.exact(layer, [inputs])[0])
+        assert_exact_for(layer, [values.astype(np.int16)])
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
@@ -171,14 +169,8 @@ def test_recurrences_of_several_blocks_and_long_rows(cell, dtype):
         weights[:5] = size
         inputs = [TensorType((1, 2, rows), "int16", -12), TensorType((1, units), "int16", -15)]
         params = {"weights": np.float32(weights), "bias": np.float32(bias)}
-        node = Node(
-            "recurrent",
-            "",
-            ["x", "h"],
-            ["y"],
-            {"cell": cell, "activation": "tanh", "reverse": 0},
-            params,
-        )
+        attrs = {"cell": cell, "activation": "tanh", "reverse": 0}
+        node = Node("recurrent", "", ["x", "h"], ["y"], attrs, params)
         layer = Layer(node, inputs, [TensorType((1, 2, units), "int16", -15)], "half_up")
         assert_runs_exactly(replace(layer, node=operator.quantize(layer, dtype)), rng, 2)
 
